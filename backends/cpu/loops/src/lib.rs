@@ -1,0 +1,1 @@
+//! Vectorised tile loops for the CPU backend of ndfuse.

@@ -1,0 +1,46 @@
+//! Who recorded an instruction, and what they are told of it.
+
+use ndfuse_types::Flags;
+
+/// The line that recorded an instruction, and the floating-point error state there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Origin {
+    pub file: &'static str,
+    pub line: u32,
+    /// The exceptions to report.
+    pub watch: Flags,
+    /// The instruction must finish before its call returns, as under `errstate(...="raise")`.
+    pub strict: bool,
+}
+
+/// Floating-point exceptions that an operation raised and that its origin watches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Warning {
+    pub flags: Flags,
+    /// NumPy's name for the operation.
+    pub operation: &'static str,
+    pub origin: Origin,
+}
+
+/// The front end on whose behalf the runtime works. No method is called under the runtime's lock.
+pub trait Caller {
+    /// Where the program is. Small operations ask only when they have something to report.
+    fn origin(&self) -> Origin;
+
+    /// Takes a warning from work that ran during this call, which may have been recorded long before.
+    fn warn(&self, warning: Warning);
+
+    /// Runs work that may take long. Python releases the GIL around it.
+    fn wait(&self, work: &mut (dyn FnMut() + Send)) {
+        work();
+    }
+}
+
+/// A Rust caller: errors name its line, and floating-point exceptions pass in silence, as they do in Rust.
+impl Caller for &'static std::panic::Location<'static> {
+    fn origin(&self) -> Origin {
+        Origin { file: self.file(), line: self.line(), watch: Flags::NONE, strict: false }
+    }
+
+    fn warn(&self, _: Warning) {}
+}

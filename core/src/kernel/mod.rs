@@ -1,0 +1,79 @@
+//! The kernel IR: one loop nest, as a list of values and what becomes of them.
+//!
+//! A kernel holds structure alone. Extents, strides, offsets and scalars are arguments of a launch, so the kernel is
+//! its own cache key and a loop compiles once.
+
+use ndfuse_types::{DType, Flags, Op};
+use serde::{Deserialize, Serialize};
+
+use crate::bytecode::Fold;
+
+/// The position of a node in [`Kernel::nodes`].
+pub type Value = usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Expr {
+    /// This argument's element, as it was before the kernel began.
+    Load(usize),
+    /// This scalar of the launch.
+    Scalar(usize),
+    /// The position in the loop nest, which then has one axis.
+    Index,
+    /// A value converted to the node's type.
+    Cast(Value),
+    /// An operation on values that have its signature's types. Places past its arity repeat the first.
+    Apply(Op, [Value; 3]),
+}
+
+impl Expr {
+    /// The values that this one is computed from.
+    pub fn inputs(&self) -> &[Value] {
+        match self {
+            Expr::Cast(value) => std::slice::from_ref(value),
+            Expr::Apply(op, values) => &values[..op.arity()],
+            Expr::Load(_) | Expr::Scalar(_) | Expr::Index => &[],
+        }
+    }
+
+    pub fn map_inputs(self, convert: impl Fn(Value) -> Value) -> Expr {
+        match self {
+            Expr::Cast(value) => Expr::Cast(convert(value)),
+            Expr::Apply(op, values) => Expr::Apply(op, values.map(convert)),
+            leaf => leaf,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Node {
+    pub expr: Expr,
+    pub dtype: DType,
+    /// The exceptions to report if this node raises them.
+    pub watch: Flags,
+}
+
+/// A value that leaves the kernel through an argument. No two sinks share one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Sink {
+    pub arg: usize,
+    pub value: Value,
+    /// How the value is combined along the launch's folded axes; `None` stores each element.
+    pub fold: Option<Fold>,
+    pub watch: Flags,
+}
+
+/// Nodes come after their inputs. Two arguments of which one is written never overlap, unless the launch says so.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Kernel {
+    /// The type of each array argument.
+    pub args: Vec<DType>,
+    pub nodes: Vec<Node>,
+    pub sinks: Vec<Sink>,
+}
+
+/// A place in a kernel that can raise floating-point exceptions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Site {
+    Node(Value),
+    Sink(usize),
+}
