@@ -1,0 +1,104 @@
+//! The loops that run a kernel over arrays: interleaved blocks, then single registers, then a padded tail.
+
+use super::vector::{Element, Mask, Vector};
+use std::mem::transmute_copy;
+
+/// A kernel's results, and the rare lanes that it leaves to libm. Those lanes must not have raised any flag.
+pub type Evaluated<T, const N: usize> = (Vector<T, N>, Mask<T, N>);
+
+/// A function of one argument. `evaluate` may branch on all lanes, but only between paths that agree on each lane.
+pub trait UnaryKernel {
+    const LIBM_F32: fn(f32) -> f32;
+    const LIBM_F64: fn(f64) -> f64;
+    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N>;
+}
+
+/// A function of two arguments, under the same terms as [`UnaryKernel`].
+pub trait BinaryKernel {
+    const LIBM_F32: fn(f32, f32) -> f32;
+    const LIBM_F64: fn(f64, f64) -> f64;
+    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>, y: Vector<T, N>) -> Evaluated<T, N>;
+}
+
+/// Defines the loop for one kind of kernel.
+macro_rules! array_loop {
+    ($name:ident, $kernel:ident, $($input:ident),+) => {
+        /// # Safety
+        ///
+        /// The processor has AVX2 and FMA, and the pointers meet the terms of [`crate::Unary`] or [`crate::Binary`].
+        #[target_feature(enable = "avx2,fma")]
+        pub unsafe fn $name<K: $kernel, T: Element, const N: usize>(out: *mut T, $($input: *const T,)+ n: usize) {
+            /// Replaces the `rare` lanes of `results`, whose inputs must be readable, by libm's.
+            #[cold]
+            #[inline(never)]
+            #[target_feature(enable = "avx2,fma")]
+            unsafe fn patch<K: $kernel, T: Element>(results: *mut T, $($input: *const T,)+ mut rare: u64) {
+                // libm may use SSE encodings, which are slow on some processors while upper halves are in use.
+                std::arch::x86_64::_mm256_zeroupper();
+                while rare != 0 {
+                    let lane = rare.trailing_zeros() as usize;
+                    rare &= rare - 1;
+                    // SAFETY: the caller vouches for this lane, and `IS_DOUBLE` says which type `T` is.
+                    unsafe {
+                        *results.add(lane) = if T::IS_DOUBLE {
+                            transmute_copy(&K::LIBM_F64($(*$input.add(lane).cast()),+))
+                        } else {
+                            transmute_copy(&K::LIBM_F32($(*$input.add(lane).cast()),+))
+                        };
+                    }
+                }
+            }
+
+            /// Finishes the results in a buffer, because `out` may be an input that libm has yet to read.
+            #[inline(always)]
+            unsafe fn finish<K: $kernel, T: Element, const N: usize>(
+                (results, rare): Evaluated<T, N>,
+                $($input: *const T,)+
+            ) -> Vector<T, N> {
+                if !rare.any() {
+                    return results;
+                }
+                let mut buffer = results;
+                // SAFETY: a vector is an array of its lanes, and the caller vouches for the inputs of rare lanes.
+                unsafe { patch::<K, T>((&raw mut buffer).cast(), $($input,)+ rare.bits()) };
+                buffer
+            }
+
+            /// Runs the elements that do not fill an interleaved block.
+            #[inline(never)]
+            #[target_feature(enable = "avx2,fma")]
+            unsafe fn remainder<K: $kernel, T: Element>(out: *mut T, $($input: *const T,)+ mut done: usize, n: usize) {
+                while done < n {
+                    let count = n - done;
+                    let full = count >= T::LANES;
+                    // SAFETY: only elements from `done` and below `n` are touched; padding lanes are never rare.
+                    unsafe {
+                        $(let $input = $input.add(done);)+
+                        let evaluated =
+                            K::evaluate($(if full { Vector::load($input) } else { Vector::load_first($input, count) }),+);
+                        let results = finish::<K, T, 1>(evaluated, $($input),+);
+                        if full { results.store(out.add(done)) } else { results.store_first(out.add(done), count) }
+                    }
+                    done += T::LANES;
+                }
+            }
+
+            let mut done = 0;
+            while n - done >= N * T::LANES {
+                // SAFETY: a whole block remains, and it is read before it is written.
+                unsafe {
+                    $(let $input = $input.add(done);)+
+                    finish::<K, T, N>(K::evaluate($(Vector::load($input)),+), $($input),+).store(out.add(done));
+                }
+                done += N * T::LANES;
+            }
+            if done < n {
+                // SAFETY: the pointers and the length are the caller's.
+                unsafe { remainder::<K, T>(out, $($input,)+ done, n) };
+            }
+        }
+    };
+}
+
+array_loop!(unary_loop, UnaryKernel, x);
+array_loop!(binary_loop, BinaryKernel, x, y);

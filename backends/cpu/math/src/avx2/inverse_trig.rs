@@ -1,0 +1,104 @@
+//! Inverse trigonometric functions: a multiple of π/4 plus an odd polynomial at an argument of at most 1/2.
+
+use super::coefficients::{ASIN, ATAN};
+use super::driver::{BinaryKernel, Evaluated, UnaryKernel};
+use super::guard::{HUGE, TINY};
+use super::vector::{Constant, Element, Mask, Vector, constant};
+use std::f64::consts::FRAC_PI_4;
+
+/// What `FRAC_PI_4` loses when it is rounded to the element type.
+const FRAC_PI_4_LOW: Constant = constant(-2.1855694e-8, 3.061616997868383e-17);
+
+/// `octants π/4 + t (1 + series)`.
+#[inline(always)]
+fn angle<T: Element, const N: usize>(octants: Vector<T, N>, t: Vector<T, N>, series: Vector<T, N>) -> Vector<T, N> {
+    octants.mul_add(FRAC_PI_4, t) + t.mul_add(series, octants * FRAC_PI_4_LOW)
+}
+
+/// The angle of the point `(run, rise)`, or of `(-run, rise)` where `mirrored`. Neither coordinate is negative.
+#[inline(always)]
+fn upper_half_plane_angle<T: Element, const N: usize>(
+    rise: Vector<T, N>,
+    run: Vector<T, N>,
+    mirrored: Mask<T, N>,
+) -> Vector<T, N> {
+    // The lower bound only changes the origin, where it avoids 0 / 0.
+    let (small, large) = (rise.min(run), rise.max(run).max(TINY));
+    // Near the diagonal, rotate by π/4; the difference is then exact.
+    let diagonal = (small + small).above(large);
+    let t = diagonal.select(small - large, small) / diagonal.select(small + large, large);
+    let octants = diagonal.select(1.0, 0.0);
+
+    let steep = rise.above(run);
+    let octants = steep.select(Vector::splat(2.0) - octants, octants);
+    let octants = mirrored.select(Vector::splat(4.0) - octants, octants);
+    // The negligible addend keeps the square of a very small ratio from underflowing.
+    let square = t.mul_add(t, TINY);
+    angle(octants, t ^ steep.as_sign() ^ mirrored.as_sign(), square * square.polynomial(ATAN.get::<T>()))
+}
+
+pub struct Arctan;
+
+impl UnaryKernel for Arctan {
+    const LIBM_F32: fn(f32) -> f32 = f32::atan;
+    const LIBM_F64: fn(f64) -> f64 = f64::atan;
+
+    #[inline(always)]
+    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N> {
+        let rare = x.is_tiny_or_beyond(HUGE);
+        (upper_half_plane_angle(x.abs().without(rare), Vector::splat(1.0), Mask::none()) | x.sign(), rare)
+    }
+}
+
+pub struct Arctan2;
+
+impl BinaryKernel for Arctan2 {
+    const LIBM_F32: fn(f32, f32) -> f32 = f32::atan2;
+    const LIBM_F64: fn(f64, f64) -> f64 = f64::atan2;
+
+    #[inline(always)]
+    fn evaluate<T: Element, const N: usize>(rise: Vector<T, N>, run: Vector<T, N>) -> Evaluated<T, N> {
+        let rare = rise.is_tiny_or_beyond(HUGE) | run.is_tiny_or_beyond(HUGE);
+        let angle = upper_half_plane_angle(rise.abs().without(rare), run.abs().without(rare), run.is_sign_negative());
+        (angle | rise.sign(), rare)
+    }
+}
+
+/// `(steep, t, series)` such that `t (1 + series)` is `acos(magnitude)` where `steep`, and `asin(magnitude)` elsewhere.
+#[inline(always)]
+fn reduce_sine<T: Element, const N: usize>(magnitude: Vector<T, N>) -> (Mask<T, N>, Vector<T, N>, Vector<T, N>) {
+    // acos(m) = 2 asin(√((1 - m) / 2)).
+    let steep = magnitude.above(0.5);
+    let square = steep.select(magnitude.neg_mul_add(0.5, 0.5), magnitude * magnitude);
+    let root = square.sqrt();
+    (steep, steep.select(root + root, magnitude), square * square.polynomial(ASIN.get::<T>()))
+}
+
+pub struct Arcsin;
+
+impl UnaryKernel for Arcsin {
+    const LIBM_F32: fn(f32) -> f32 = f32::asin;
+    const LIBM_F64: fn(f64) -> f64 = f64::asin;
+
+    #[inline(always)]
+    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N> {
+        let rare = x.is_tiny_or_beyond(1.0);
+        let (steep, t, series) = reduce_sine(x.abs().without(rare));
+        (angle(steep.select(2.0, 0.0), t ^ steep.as_sign(), series) | x.sign(), rare)
+    }
+}
+
+pub struct Arccos;
+
+impl UnaryKernel for Arccos {
+    const LIBM_F32: fn(f32) -> f32 = f32::acos;
+    const LIBM_F64: fn(f64) -> f64 = f64::acos;
+
+    #[inline(always)]
+    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N> {
+        let rare = x.is_tiny_or_beyond(1.0);
+        let (steep, t, series) = reduce_sine(x.abs().without(rare));
+        let octants = steep.select(x.is_sign_negative().select(4.0, 0.0), 2.0);
+        (angle(octants, -t ^ steep.as_sign() ^ x.sign(), series), rare)
+    }
+}

@@ -1,0 +1,111 @@
+//! Logarithms: write `x = 2^k (1 + f)` with `1 + f` between √½ and √2, and use `ln(1 + f) = 2 atanh(f / (2 + f))`.
+//! One division costs less than the table look-ups or the longer polynomial that would replace it.
+
+use super::coefficients::LOG;
+use super::driver::{Evaluated, UnaryKernel};
+use super::exp::LN_2_LOW;
+use super::guard::HUGE;
+use super::vector::{Constant, Element, ROUNDER, Vector, constant};
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, LOG10_2, LOG10_E};
+
+// What each constant loses when it is rounded to the element type.
+const LOG2_E_LOW: Constant = constant(1.925963e-8, 2.0355273740931033e-17);
+const LOG10_E_LOW: Constant = constant(-1.010305e-8, 1.098319650216765e-17);
+const LOG10_2_LOW: Constant = constant(-1.4320989e-8, -2.8037281277851704e-18);
+
+const EXPONENT_BIAS: Constant = constant(127.0, 1023.0);
+
+/// `x = 2^k (1 + f)`, exactly.
+pub struct Split<T, const N: usize> {
+    pub k: Vector<T, N>,
+    pub f: Vector<T, N>,
+    /// `2^k`, if that is finite.
+    scale: Vector<T, N>,
+}
+
+/// `x` must be positive and normal.
+#[inline(always)]
+pub fn split<T: Element, const N: usize>(x: Vector<T, N>) -> Split<T, N> {
+    // The offset carries into the exponent field exactly when the significand is at least √2.
+    let scale = x.add_bits(Vector::splat(1.0).sub_bits(FRAC_1_SQRT_2)) & f64::INFINITY;
+    let k = (scale.shift_from_exponent() | ROUNDER) - (Vector::splat(ROUNDER) + EXPONENT_BIAS);
+    Split { k, f: x.add_bits(1.0).sub_bits(scale) - 1.0, scale }
+}
+
+/// `(s, t)` such that `ln(1 + f) = f - s t`. The product is small, so its rounding errors matter little.
+#[inline(always)]
+fn correction<T: Element, const N: usize>(f: Vector<T, N>) -> (Vector<T, N>, Vector<T, N>) {
+    let s = f / (f + 2.0);
+    let square = s * s;
+    (s, square.neg_mul_add(square.polynomial(LOG.get::<T>()), f))
+}
+
+/// `ln(2^k (1 + f))`.
+#[inline(always)]
+fn natural<T: Element, const N: usize>(k: Vector<T, N>, f: Vector<T, N>) -> Vector<T, N> {
+    let (s, t) = correction(f);
+    k.mul_add(LN_2, f + s.neg_mul_add(t, k * LN_2_LOW))
+}
+
+pub struct Log;
+
+impl UnaryKernel for Log {
+    const LIBM_F32: fn(f32) -> f32 = f32::ln;
+    const LIBM_F64: fn(f64) -> f64 = f64::ln;
+
+    #[inline(always)]
+    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N> {
+        let rare = x.is_not_positive_normal();
+        let Split { k, f, .. } = split(x.without(rare));
+        (natural(k, f), rare)
+    }
+}
+
+pub struct Log2;
+
+impl UnaryKernel for Log2 {
+    const LIBM_F32: fn(f32) -> f32 = f32::log2;
+    const LIBM_F64: fn(f64) -> f64 = f64::log2;
+
+    #[inline(always)]
+    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N> {
+        let rare = x.is_not_positive_normal();
+        let Split { k, f, .. } = split(x.without(rare));
+        let (s, t) = correction(f);
+        (k + f.mul_add(LOG2_E, (s * t).neg_mul_add(LOG2_E, f * LOG2_E_LOW)), rare)
+    }
+}
+
+pub struct Log10;
+
+impl UnaryKernel for Log10 {
+    const LIBM_F32: fn(f32) -> f32 = f32::log10;
+    const LIBM_F64: fn(f64) -> f64 = f64::log10;
+
+    #[inline(always)]
+    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N> {
+        let rare = x.is_not_positive_normal();
+        let Split { k, f, .. } = split(x.without(rare));
+        let (s, t) = correction(f);
+        let low = (s * t).neg_mul_add(LOG10_E, f.mul_add(LOG10_E_LOW, k * LOG10_2_LOW));
+        // The largest term goes in last and is rounded once, which makes powers of ten exact.
+        (k.mul_add(LOG10_2, f.mul_add(LOG10_E, low)), rare)
+    }
+}
+
+pub struct Log1p;
+
+impl UnaryKernel for Log1p {
+    const LIBM_F32: fn(f32) -> f32 = f32::ln_1p;
+    const LIBM_F64: fn(f64) -> f64 = f64::ln_1p;
+
+    #[inline(always)]
+    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N> {
+        let rare = x.is_tiny_or_beyond(HUGE) | x.is_sign_negative().and_not(x.abs().below(1.0));
+        let x = x.without(rare);
+        let Split { k, scale, .. } = split(x + 1.0);
+        // `f` is formed from `x` itself, because `x + 1` has lost its low bits.
+        let inverse_scale = Vector::splat(1.0).add_bits(1.0).sub_bits(scale);
+        (natural(k, x.mul_add(inverse_scale, inverse_scale - 1.0)) | x.sign(), rare)
+    }
+}

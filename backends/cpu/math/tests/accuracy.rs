@@ -1,0 +1,109 @@
+//! Error bounds, and results that must be exact.
+
+mod support;
+
+use std::f64::consts::{E, FRAC_PI_2, FRAC_PI_4, PI};
+use support::functions::{BINARY, Float, Function, UNARY};
+use support::reference::worst_error;
+
+fn ulp_bound(name: &str) -> f64 {
+    match name {
+        "power" => 1.0,
+        "exp" | "exp2" | "log" | "log2" | "log10" | "sin" | "cos" | "hypot" => 1.25,
+        "expm1" | "log1p" | "arccos" | "arctan" => 1.75,
+        _ => 3.0,
+    }
+}
+
+fn check_bounds<T: Float>(samples: usize) {
+    for function in Function::<T>::all() {
+        let (error, arguments) = worst_error(&function, samples);
+        assert!(error <= ulp_bound(function.name), "{} is off by {error} ULP at {arguments:?}", function.name);
+    }
+}
+
+#[test]
+fn f32_errors_are_within_bounds() {
+    check_bounds::<f32>(100_000);
+}
+
+#[test]
+fn f64_errors_are_within_bounds() {
+    check_bounds::<f64>(1_000);
+}
+
+/// The other tests cover whichever loops exist, so this one pins down which those are.
+#[test]
+fn loops_exist_exactly_where_the_processor_allows() {
+    #[cfg(target_arch = "x86_64")]
+    let supported = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+    #[cfg(not(target_arch = "x86_64"))]
+    let supported = false;
+    for name in UNARY.into_iter().chain(BINARY).chain(["cbrt", ""]) {
+        let (unary, binary) = (supported && UNARY.contains(&name), supported && BINARY.contains(&name));
+        assert_eq!((f32::unary(name).is_some(), f32::binary(name).is_some()), (unary, binary), "{name}");
+        assert_eq!((f64::unary(name).is_some(), f64::binary(name).is_some()), (unary, binary), "{name}");
+    }
+}
+
+fn assert_exact<T: Float>(name: &'static str, x: f64, y: f64, expected: f64) {
+    let Some(function) = Function::<T>::named(name) else { return };
+    let result = function.apply(&[T::nearest(x)], &[T::nearest(y)])[0];
+    assert_eq!(result.into(), T::nearest(expected).into(), "{} {name}({x}, {y})", T::NAME);
+}
+
+fn check_exact_results<T: Float>() {
+    let integer_limit = f64::from(T::DIGITS).exp2();
+    for k in T::MIN_NORMAL.log2() as i32 - T::DIGITS + 1..T::MAX.log2().round() as i32 {
+        let (k, power) = (f64::from(k), f64::from(k).exp2());
+        assert_exact::<T>("exp2", k, 0.0, power);
+        assert_exact::<T>("log2", power, 0.0, k);
+        assert_exact::<T>("power", 2.0, k, power);
+    }
+    for k in T::MIN_NORMAL.log10() as i32..=T::MAX.log10() as i32 {
+        let power: f64 = format!("1e{k}").parse().unwrap();
+        assert_exact::<T>("log10", power, 0.0, k.into());
+        if k >= 0 && 5.0_f64.powi(k) < integer_limit {
+            assert_exact::<T>("power", 10.0, k.into(), power);
+        }
+    }
+    for base in (2..2000).map(f64::from) {
+        let (mut k, mut power) = (1.0, -base);
+        while power.abs() < integer_limit {
+            assert_exact::<T>("power", -base, k, power);
+            (k, power) = (k + 1.0, power * -base);
+        }
+        assert_exact::<T>("power", base * base, 0.5, base);
+    }
+    for (m, n) in (2..50).flat_map(|m| (1..m).map(move |n| (f64::from(m), f64::from(n)))) {
+        assert_exact::<T>("hypot", m * m - n * n, 2.0 * m * n, m * m + n * n);
+    }
+    for x in Function::<T>::named("power").map_or(Vec::new(), |power| power.arguments(20_000).0) {
+        let x: f64 = x.into();
+        assert_exact::<T>("power", x, 1.0, x);
+        assert_exact::<T>("power", x, 0.0, 1.0);
+        assert_exact::<T>("power", 1.0, x, 1.0);
+        assert_exact::<T>("hypot", x, 0.0, x.abs());
+    }
+    for name in ["exp", "cos", "cosh"] {
+        assert_exact::<T>(name, 0.0, 0.0, 1.0);
+    }
+    assert_exact::<T>("log", 1.0, 0.0, 0.0);
+    assert_exact::<T>("tanh", 30.0, 0.0, 1.0);
+    assert_exact::<T>("expm1", -1000.0, 0.0, -1.0);
+
+    assert_exact::<T>("sin", FRAC_PI_2, 0.0, 1.0);
+    assert_exact::<T>("cos", PI, 0.0, -1.0);
+    assert_exact::<T>("arcsin", 1.0, 0.0, FRAC_PI_2);
+    assert_exact::<T>("arccos", -1.0, 0.0, PI);
+    assert_exact::<T>("arctan", 1.0, 0.0, FRAC_PI_4);
+    assert_exact::<T>("arctan2", 0.0, -1.0, PI);
+    assert_exact::<T>("arctan2", 1.0, 0.0, FRAC_PI_2);
+    assert_exact::<T>("log", E, 0.0, 1.0);
+}
+
+#[test]
+fn representable_results_are_exact() {
+    check_exact_results::<f32>();
+    check_exact_results::<f64>();
+}
