@@ -3,6 +3,9 @@
 use super::vector::{Element, Mask, Vector};
 use std::mem::transmute_copy;
 
+/// Registers in a block. Fewer leave the latency of the polynomials exposed; more spill as much as they gain.
+const INTERLEAVE: usize = 4;
+
 /// A kernel's results, and the rare lanes that it leaves to libm. Those lanes must not have raised any flag.
 pub type Evaluated<T, const N: usize> = (Vector<T, N>, Mask<T, N>);
 
@@ -27,7 +30,7 @@ macro_rules! array_loop {
         ///
         /// The processor has AVX2 and FMA, and the pointers meet the terms of [`crate::Unary`] or [`crate::Binary`].
         #[target_feature(enable = "avx2,fma")]
-        pub unsafe fn $name<K: $kernel, T: Element, const N: usize>(out: *mut T, $($input: *const T,)+ n: usize) {
+        pub unsafe fn $name<K: $kernel, T: Element>(out: *mut T, $($input: *const T,)+ n: usize) {
             /// Replaces the `rare` lanes of `results`, whose inputs must be readable, by libm's.
             #[cold]
             #[inline(never)]
@@ -74,8 +77,9 @@ macro_rules! array_loop {
                     // SAFETY: only elements from `done` and below `n` are touched; padding lanes are never rare.
                     unsafe {
                         $(let $input = $input.add(done);)+
-                        let evaluated =
-                            K::evaluate($(if full { Vector::load($input) } else { Vector::load_first($input, count) }),+);
+                        let evaluated = K::evaluate($(
+                            if full { Vector::load($input) } else { Vector::load_first($input, count) }
+                        ),+);
                         let results = finish::<K, T, 1>(evaluated, $($input),+);
                         if full { results.store(out.add(done)) } else { results.store_first(out.add(done), count) }
                     }
@@ -84,13 +88,14 @@ macro_rules! array_loop {
             }
 
             let mut done = 0;
-            while n - done >= N * T::LANES {
+            while n - done >= INTERLEAVE * T::LANES {
                 // SAFETY: a whole block remains, and it is read before it is written.
                 unsafe {
                     $(let $input = $input.add(done);)+
-                    finish::<K, T, N>(K::evaluate($(Vector::load($input)),+), $($input),+).store(out.add(done));
+                    let evaluated = K::evaluate($(Vector::load($input)),+);
+                    finish::<K, T, INTERLEAVE>(evaluated, $($input),+).store(out.add(done));
                 }
-                done += N * T::LANES;
+                done += INTERLEAVE * T::LANES;
             }
             if done < n {
                 // SAFETY: the pointers and the length are the caller's.

@@ -224,7 +224,8 @@ impl<T: Element, const N: usize> Vector<T, N> {
         let mut sum = Self::splat(coefficients[degree]);
         while degree > 0 {
             degree -= 1;
-            sum = sum.mul_add(self, coefficients[degree]);
+            // Without the barrier the compiler emits one register's whole chain after another's, which is slower.
+            sum = sum.mul_add(self, coefficients[degree]).opaque();
         }
         sum
     }

@@ -64,6 +64,7 @@ fn multiprecision(name: &str, x: f64, y: f64, constants: &mut Consts) -> BigFloa
         // Saturated to within 2^-140, and beyond the exponent range of `BigFloat` further out.
         "expm1" if x < -100.0 => big(-1.0),
         "tanh" if x.abs() > 50.0 => big(x.signum()),
+        // Trivially exact, and `ln` then `exp` does not give a number for all of them.
         "power" if y == 0.0 || x.abs() == 1.0 => big(x.powf(y)),
         "exp" => a.exp(p, r, c),
         "exp2" => big(2.0).pow(&a, p, r, c),
@@ -85,6 +86,8 @@ fn multiprecision(name: &str, x: f64, y: f64, constants: &mut Consts) -> BigFloa
             let magnitude = a.abs().ln(p, r, c).mul(&b, p, r).exp(p, r, c);
             if x < 0.0 && y % 2.0 != 0.0 { magnitude.neg() } else { magnitude }
         }
+        // `big` drops the sign of zero, which the division below would need.
+        "arctan2" if y == 0.0 => c.pi(p, r).mul(&big(0.5 * x.signum()), p, r),
         "arctan2" => {
             let half_turns = big(if y.is_sign_negative() { x.signum() } else { 0.0 });
             a.div(&b, p, r).atan(p, r, c).add(&c.pi(p, r).mul(&half_turns, p, r), p, r)
