@@ -1,2 +1,14 @@
+//! Bases, views on them, and how two views overlap.
+
+mod base;
+mod index;
 mod layout;
-pub use layout::*;
+mod overlap;
+mod view;
+
+pub(crate) use base::{Base, Key, Stale, Storage};
+pub use index::Index;
+pub(crate) use layout::checked_bytes;
+pub use layout::{Dims, Layout, MAX_AXES, broadcast_shapes, memory_order};
+pub use overlap::{Overlap, overlap};
+pub use view::View;

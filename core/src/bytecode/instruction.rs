@@ -1,8 +1,8 @@
 //! One recorded operation.
 
+use arrayvec::ArrayVec;
 use ndfuse_types::{DType, Flags, Op, Scalar, Signature};
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
 use crate::error::{Error, Result};
 
@@ -111,10 +111,16 @@ pub enum Operand<V> {
 pub struct Instruction<V> {
     pub action: Action,
     pub out: V,
-    pub inputs: SmallVec<[Operand<V>; 3]>,
+    pub inputs: ArrayVec<Operand<V>, 3>,
 }
 
 impl<V> Instruction<V> {
+    /// An instruction with at most three inputs.
+    #[inline]
+    pub fn new(action: Action, out: V, inputs: impl IntoIterator<Item = Operand<V>>) -> Instruction<V> {
+        Instruction { action, out, inputs: inputs.into_iter().collect() }
+    }
+
     /// The inputs that are arrays.
     #[inline]
     pub fn reads(&self) -> impl Iterator<Item = &V> + Clone {
@@ -133,7 +139,7 @@ impl<V> Instruction<V> {
     /// The same instruction on another kind of array.
     #[inline]
     pub fn map<'a, W>(&'a self, mut convert: impl FnMut(&'a V) -> W) -> Instruction<W> {
-        let mut inputs = SmallVec::new();
+        let mut inputs = ArrayVec::new();
         for input in &self.inputs {
             inputs.push(match input {
                 Operand::Array(array) => Operand::Array(convert(array)),

@@ -1,0 +1,105 @@
+//! An allocation, which is made when it is first needed.
+
+use std::cell::UnsafeCell;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use ndfuse_types::DType;
+
+use super::Dims;
+use crate::backend::Buffer;
+use crate::error::Error;
+use crate::runtime::Runtime;
+
+/// Proof of holding a runtime's lock. It opens the [`Storage`] of that runtime's bases, and is never used on others:
+/// every entry point first checks that its views belong to the runtime.
+pub(crate) struct Key(());
+
+impl Key {
+    /// # Safety
+    /// A runtime makes one key, and keeps it under its lock.
+    pub unsafe fn new() -> Key {
+        Key(())
+    }
+}
+
+/// Which of a base's two copies lacks writes that the other has.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Stale {
+    #[default]
+    Neither,
+    Host,
+    Device,
+}
+
+#[derive(Default)]
+pub(crate) struct Storage {
+    pub host: Option<Buffer>,
+    /// Only on a backend with memory of its own.
+    pub device: Option<Box<Buffer>>,
+    pub stale: Stale,
+    /// How many operands of queued instructions read the base, and how many write it.
+    pub readers: u32,
+    pub writers: u32,
+    /// Why the base has no value.
+    pub failure: Option<Box<Error>>,
+}
+
+impl Storage {
+    /// Returns the buffers to the runtime's pools.
+    #[inline]
+    pub fn release(&mut self, runtime: &Runtime) {
+        if let Some(buffer) = self.host.take().filter(|buffer| !buffer.is_foreign()) {
+            runtime.host_pool.give_back(buffer);
+        }
+        if let Some(buffer) = self.device.take() {
+            runtime.device_pool.give_back(*buffer);
+        }
+    }
+}
+
+pub(crate) struct Base {
+    pub runtime: &'static Runtime,
+    /// The type and shape of the array that the base was made for.
+    pub dtype: DType,
+    pub shape: Dims<usize>,
+    pub bytes: usize,
+    /// How many outsiders can see the host copy.
+    pub exports: AtomicUsize,
+    storage: UnsafeCell<Storage>,
+}
+
+// SAFETY: `storage` is reached only with the runtime's one `Key`, or through `&mut self`.
+unsafe impl Sync for Base {}
+
+impl Base {
+    #[inline]
+    pub fn new(runtime: &'static Runtime, dtype: DType, shape: &[usize], bytes: usize, storage: Storage) -> Base {
+        let (shape, exports) = (Dims::from_slice(shape), AtomicUsize::new(0));
+        Base { runtime, dtype, shape, bytes, exports, storage: UnsafeCell::new(storage) }
+    }
+
+    #[inline]
+    pub fn storage<'a>(&'a self, _: &'a Key) -> &'a Storage {
+        // SAFETY: the key is borrowed, so no `storage_mut` borrow can be alive.
+        unsafe { &*self.storage.get() }
+    }
+
+    #[inline]
+    pub fn storage_mut<'a>(&'a self, _: &'a mut Key) -> &'a mut Storage {
+        // SAFETY: the key is borrowed uniquely, so no other borrow of any storage can be alive.
+        unsafe { &mut *self.storage.get() }
+    }
+
+    /// Whether foreign code can see the memory, so that operations on it cannot wait.
+    #[inline]
+    pub fn is_exposed(&self) -> bool {
+        self.exports.load(Ordering::Acquire) != 0
+    }
+}
+
+impl Drop for Base {
+    #[inline]
+    fn drop(&mut self) {
+        self.storage.get_mut().release(self.runtime);
+    }
+}

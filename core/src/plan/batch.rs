@@ -1,0 +1,72 @@
+//! The queue with its bases numbered, so that the passes can keep their facts in vectors.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::Entry;
+use crate::array::{Base, View};
+
+pub(crate) type BaseId = usize;
+
+/// The bases that an entry writes and reads.
+pub(crate) struct Links {
+    pub out: BaseId,
+    pub reads: SmallVec<[BaseId; 3]>,
+}
+
+pub(crate) struct Batch<'a> {
+    pub entries: &'a [Entry],
+    pub links: Vec<Links>,
+    pub bases: Vec<&'a Arc<Base>>,
+    /// Whether anything outside the queue holds the base. If not, nobody can ever ask for its value.
+    pub(super) named: Vec<bool>,
+    /// The entry that is the base's only writer, if it fills a new base.
+    pub(super) definition: Vec<Option<usize>>,
+    ids: FxHashMap<*const Base, BaseId>,
+}
+
+impl<'a> Batch<'a> {
+    pub(super) fn new(entries: &'a [Entry]) -> Batch<'a> {
+        let mut ids = FxHashMap::with_capacity_and_hasher(2 * entries.len(), Default::default());
+        let (mut bases, mut holds) = (Vec::with_capacity(2 * entries.len()), Vec::with_capacity(2 * entries.len()));
+        let mut number = |view: &'a View| {
+            let id = *ids.entry(Arc::as_ptr(&view.base)).or_insert(bases.len());
+            if id == bases.len() {
+                bases.push(&view.base);
+                holds.push(0);
+            }
+            holds[id] += 1;
+            id
+        };
+        let link = |entry: &'a Entry| Links {
+            reads: entry.instruction.reads().map(&mut number).collect(),
+            out: number(&entry.instruction.out),
+        };
+        let links: Vec<Links> = entries.iter().map(link).collect();
+        let named = bases.iter().zip(holds).map(|(base, holds)| Arc::strong_count(base) > holds).collect();
+        let mut definition = vec![None; bases.len()];
+        for (at, (entry, links)) in entries.iter().zip(&links).enumerate() {
+            definition[links.out] = entry.fresh.then_some(at);
+        }
+        Batch { entries, links, bases, named, definition, ids }
+    }
+
+    pub(super) fn id(&self, base: &Base) -> Option<BaseId> {
+        self.ids.get(&std::ptr::from_ref(base)).copied()
+    }
+
+    /// An entry's array inputs, with their bases.
+    pub(super) fn reads(&self, entry: usize) -> impl Iterator<Item = (BaseId, &'a View)> + Clone {
+        self.links[entry].reads.iter().copied().zip(self.entries[entry].instruction.reads())
+    }
+
+    /// Whether the entry is an elementwise formula for an array that nothing else writes.
+    pub(super) fn is_formula(&self, entry: usize) -> bool {
+        use crate::bytecode::Action::{Map, Range};
+        self.definition[self.links[entry].out] == Some(entry)
+            && self.entries[entry].fuses()
+            && matches!(self.entries[entry].instruction.action, Map(..) | Range)
+    }
+}

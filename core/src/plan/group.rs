@@ -1,0 +1,202 @@
+//! Gathers roots into groups, each of which is one loop nest.
+//!
+//! Roots are placed in program order. One may share a group with an earlier root that it depends on only if both use
+//! the same elements at the same indices; after any other overlap it needs a later group.
+
+use smallvec::SmallVec;
+
+use super::inline::{Role, visit_tree};
+use super::{BaseId, Batch, Ending};
+use crate::array::{Overlap, View, overlap};
+use crate::backend::Shift;
+use crate::bytecode::{Action, Axes};
+use crate::runtime::Side;
+
+/// A kernel takes no further root that would bring it past these.
+const MOST_OPERATIONS: usize = 256;
+const MOST_ARGUMENTS: usize = 32;
+/// Accesses to one base that are told apart. Past this, the earlier ones count as touching all of it.
+const MOST_REMEMBERED: usize = 24;
+
+#[derive(Clone, Copy)]
+pub(super) struct Access<'a> {
+    pub base: BaseId,
+    pub view: &'a View,
+    pub writes: bool,
+    /// The elements are final only when the whole group has run.
+    late: bool,
+}
+
+impl Access<'_> {
+    fn repeats(&self, other: &Access<'_>) -> bool {
+        self.base == other.base && self.writes == other.writes && self.view.layout.same_elements(&other.view.layout)
+    }
+}
+
+pub(crate) struct Group<'a> {
+    /// Entries, in program order.
+    pub roots: Vec<usize>,
+    pub shape: &'a [usize],
+    pub folded: Option<Axes>,
+    pub shift: Option<Shift>,
+    pub side: Side,
+    pub ending: Ending,
+    /// It holds one root that shares with no other.
+    pub(super) closed: bool,
+    pub(super) accesses: Vec<Access<'a>>,
+    operations: usize,
+    arguments: usize,
+}
+
+impl<'a> Group<'a> {
+    /// The bases that the group touches, some more than once.
+    pub fn bases(&self) -> impl Iterator<Item = BaseId> {
+        self.accesses.iter().map(|access| access.base)
+    }
+
+    /// Why the group cannot take in another, if it cannot.
+    fn refusal(&self, other: &Group<'a>) -> Option<Ending> {
+        let folds_differ = self.folded.zip(other.folded).is_some_and(|(a, b)| a != b);
+        if self.closed || other.closed || folds_differ || self.shape != other.shape {
+            Some(Ending::Mismatch)
+        } else if self.operations + other.operations > MOST_OPERATIONS
+            || self.arguments + self.new_arguments(other) > MOST_ARGUMENTS
+        {
+            Some(Ending::Limit)
+        } else {
+            None
+        }
+    }
+
+    fn new_arguments(&self, other: &Group<'a>) -> usize {
+        let is_new = |access: &&Access<'a>| {
+            !self.accesses.iter().any(|known| known.repeats(&Access { writes: known.writes, ..**access }))
+        };
+        other.accesses.iter().filter(is_new).count()
+    }
+
+    fn take_in(&mut self, other: Group<'a>) {
+        self.arguments += self.new_arguments(&other);
+        self.operations += other.operations;
+        self.folded = self.folded.or(other.folded);
+        self.roots.extend(other.roots);
+        other.accesses.into_iter().for_each(|access| note(&mut self.accesses, access));
+    }
+}
+
+fn note<'a>(accesses: &mut Vec<Access<'a>>, access: Access<'a>) {
+    if !accesses.iter().any(|known| known.repeats(&access)) {
+        accesses.push(access);
+    }
+}
+
+/// The accesses to one base so far, each with the latest group that makes it.
+#[derive(Clone, Default)]
+struct History<'a> {
+    accesses: SmallVec<[(usize, Access<'a>); 2]>,
+    /// The first group in which a read, and a write, is clear of the accesses that were forgotten.
+    clear_from: [usize; 2],
+}
+
+impl<'a> History<'a> {
+    fn remember(&mut self, group: usize, access: Access<'a>) {
+        if let Some(known) = self.accesses.iter_mut().find(|known| known.1.repeats(&access)) {
+            *known = (known.0.max(group), access);
+            return;
+        }
+        if self.accesses.len() == MOST_REMEMBERED {
+            for (group, forgotten) in self.accesses.drain(..) {
+                let blocked = &mut self.clear_from[usize::from(!forgotten.writes)..];
+                blocked.iter_mut().for_each(|first| *first = (*first).max(group + 1));
+            }
+        }
+        self.accesses.push((group, access));
+    }
+}
+
+pub(super) fn gather<'a>(
+    batch: &Batch<'a>,
+    roles: &[Role],
+    shifts: &[Option<Shift>],
+    ending: Ending,
+) -> Vec<Group<'a>> {
+    let (mut groups, mut histories) = (Vec::<Group<'a>>::new(), vec![History::default(); batch.bases.len()]);
+    for root in (0..roles.len()).filter(|&at| roles[at] == Role::Root) {
+        let alone = group_of_one(batch, roles, root, shifts[root], ending);
+        let place = find_place(&mut groups, &histories, &alone);
+        for &access in &alone.accesses {
+            histories[access.base].remember(place, access);
+        }
+        match groups.get_mut(place) {
+            Some(group) => group.take_in(alone),
+            None => groups.push(alone),
+        }
+    }
+    groups
+}
+
+fn group_of_one<'a>(batch: &Batch<'a>, roles: &[Role], root: usize, shift: Option<Shift>, ending: Ending) -> Group<'a> {
+    let entry = &batch.entries[root];
+    let folded = match entry.instruction.action {
+        Action::Fold { axes, .. } => Some(axes),
+        _ => None,
+    };
+    let mut accesses = Vec::new();
+    let mut read = |base, view| note(&mut accesses, Access { base, view, writes: false, late: false });
+    let operations = visit_tree(batch, roles, root, &mut read);
+    let late = folded.is_some() || !entry.has_kernel();
+    accesses.push(Access { base: batch.links[root].out, view: &entry.instruction.out, writes: true, late });
+    Group {
+        roots: vec![root],
+        shape: entry.shape(),
+        folded,
+        shift,
+        side: entry.side,
+        ending,
+        closed: shift.is_some() || !entry.fuses(),
+        arguments: accesses.len(),
+        accesses,
+        operations,
+    }
+}
+
+/// The group that a root joins: the one that makes its input if it can, else the last one with data in common, else
+/// a new one.
+fn find_place<'a>(groups: &mut [Group<'a>], histories: &[History<'a>], root: &Group<'a>) -> usize {
+    let (mut earliest, mut producer) = (0, None);
+    let mut neighbours = SmallVec::<[usize; 8]>::new();
+    for access in &root.accesses {
+        let history = &histories[access.base];
+        earliest = earliest.max(history.clear_from[usize::from(access.writes)]);
+        for &(group, earlier) in history.accesses.iter().rev() {
+            if group < earliest {
+                continue;
+            }
+            neighbours.push(group);
+            if !access.writes && !earlier.writes {
+                continue;
+            }
+            match overlap(&access.view.layout, &earlier.view.layout) {
+                Overlap::Disjoint => {}
+                Overlap::Same if !earlier.late => {
+                    earliest = group;
+                    producer = if earlier.writes { Some(group) } else { producer };
+                }
+                _ => {
+                    earliest = group + 1;
+                    groups[group].ending = if earlier.late { Ending::Result } else { Ending::Overlap };
+                }
+            }
+        }
+    }
+    if producer == Some(earliest) {
+        match groups[earliest].refusal(root) {
+            None => return earliest,
+            Some(ending) => groups[earliest].ending = ending,
+        }
+    }
+    neighbours.sort_unstable();
+    neighbours.dedup();
+    let mut candidates = neighbours.into_iter().rev().filter(|&group| group >= earliest);
+    candidates.find(|&group| groups[group].refusal(root).is_none()).unwrap_or(groups.len())
+}

@@ -1,0 +1,169 @@
+//! Writes a group as a kernel and its arguments.
+
+use ndfuse_types::{DType, Flags, Op, Scalar};
+use rustc_hash::FxHashMap;
+
+use super::inline::inlined;
+use super::{BaseId, Plan};
+use crate::array::{Layout, View};
+use crate::bytecode::{Action, Fold, Operand};
+use crate::kernel::{Expr, Kernel, Node, Sink, Site, Value};
+
+pub(crate) struct Argument {
+    pub base: BaseId,
+    pub layout: Layout,
+    /// The first entry that needs it.
+    pub entry: usize,
+    pub written: bool,
+    /// Nothing that the base held before is read or survives.
+    pub overwritten: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Lowered {
+    pub kernel: Kernel,
+    pub arguments: Vec<Argument>,
+    pub scalars: Vec<Scalar>,
+    /// The entry that each node, and each sink, comes from.
+    node_entries: Vec<usize>,
+    sink_entries: Vec<usize>,
+}
+
+impl Lowered {
+    /// The entry behind a site, and whether the site is only one of its casts.
+    pub fn blame(&self, site: Site) -> (usize, bool) {
+        match site {
+            Site::Node(node) => (self.node_entries[node], matches!(self.kernel.nodes[node].expr, Expr::Cast(_))),
+            Site::Sink(sink) => (self.sink_entries[sink], false),
+        }
+    }
+}
+
+/// A view that the kernel has touched, and what it holds by now.
+struct Cell<'a> {
+    base: BaseId,
+    view: &'a View,
+    value: Value,
+    argument: Option<usize>,
+    writer: Option<usize>,
+}
+
+struct Lowering<'p, 'a> {
+    plan: &'p Plan<'a>,
+    lowered: Lowered,
+    cells: Vec<Cell<'a>>,
+    known_nodes: FxHashMap<Node, Value>,
+    known_entries: FxHashMap<usize, Value>,
+}
+
+impl<'a> Plan<'a> {
+    /// The kernel for these roots of a group. It stores only what is read later.
+    pub fn lower(&self, group: usize, roots: &[usize]) -> Lowered {
+        let (lowered, cells, known_nodes, known_entries) = Default::default();
+        let mut lowering = Lowering { plan: self, lowered, cells, known_nodes, known_entries };
+        for &root in roots {
+            let (value, entry) = (lowering.compute(root), &self.batch.entries[root]);
+            let (base, out) = (self.batch.links[root].out, &entry.instruction.out);
+            if let Action::Fold { fold, .. } = entry.instruction.action {
+                let argument = lowering.argument(base, out.layout.broadcast(self.groups[group].shape), root);
+                lowering.sink(argument, value, Some(fold), root, true);
+            } else if let Some(cell) = lowering.cell(base, out) {
+                (cell.value, cell.writer) = (value, Some(root));
+            } else {
+                lowering.cells.push(Cell { base, view: out, value, argument: None, writer: Some(root) });
+            }
+        }
+        for cell in std::mem::take(&mut lowering.cells) {
+            let life = self.lives[cell.base];
+            if let Some(root) = cell.writer.filter(|_| life.kept || life.last_read > group) {
+                let argument =
+                    cell.argument.unwrap_or_else(|| lowering.argument(cell.base, cell.view.layout.clone(), root));
+                lowering.sink(argument, cell.value, None, root, cell.argument.is_none() && cell.view.covers_base());
+            }
+        }
+        lowering.lowered
+    }
+}
+
+impl<'a> Lowering<'_, 'a> {
+    /// The value that an entry writes, or that it folds.
+    fn compute(&mut self, at: usize) -> Value {
+        let batch = &self.plan.batch;
+        let instruction = &batch.entries[at].instruction;
+        let mut bases = batch.links[at].reads.iter();
+        let mut values = [0; 3];
+        for (position, input) in instruction.inputs.iter().enumerate() {
+            let value = match input {
+                Operand::Array(view) => self.read(*bases.next().expect("each array has a base"), view, at),
+                Operand::Scalar(scalar) => {
+                    self.lowered.scalars.push(*scalar);
+                    self.node(Expr::Scalar(self.lowered.scalars.len() - 1), scalar.dtype(), Flags::NONE, at)
+                }
+            };
+            let value = match instruction.action {
+                Action::Map(_, signature) => self.cast(value, signature.inputs[position], at),
+                Action::Fold { dtype, .. } => self.cast(value, dtype, at),
+                Action::Range | Action::Matmul => value,
+            };
+            values[position..if position == 0 { 3 } else { position + 1 }].fill(value);
+        }
+        let result = match instruction.action {
+            Action::Fold { .. } => return values[0],
+            Action::Map(Op::Copy | Op::Positive, _) => values[0],
+            Action::Map(op, signature) => {
+                self.node(Expr::Apply(op, values), signature.output, op.raises(op.computes_in(&signature)), at)
+            }
+            Action::Range => self.node(Expr::Index, DType::I64, Flags::NONE, at),
+            Action::Matmul => unreachable!("a matrix product has no kernel"),
+        };
+        self.cast(result, instruction.out.dtype(), at)
+    }
+
+    fn read(&mut self, base: BaseId, view: &'a View, at: usize) -> Value {
+        if let Some(input) = inlined(&self.plan.batch, &self.plan.roles, base) {
+            let value = self.known_entries.get(&input).copied().unwrap_or_else(|| self.compute(input));
+            self.known_entries.insert(input, value);
+            return value;
+        }
+        if let Some(cell) = self.cell(base, view) {
+            return cell.value;
+        }
+        let argument = self.argument(base, view.layout.clone(), at);
+        let value = self.node(Expr::Load(argument), view.dtype(), Flags::NONE, at);
+        self.cells.push(Cell { base, view, value, argument: Some(argument), writer: None });
+        value
+    }
+
+    fn cell(&mut self, base: BaseId, view: &View) -> Option<&mut Cell<'a>> {
+        self.cells.iter_mut().find(|cell| cell.base == base && cell.view.layout.same_elements(&view.layout))
+    }
+
+    fn cast(&mut self, value: Value, to: DType, at: usize) -> Value {
+        let from = self.lowered.kernel.nodes[value].dtype;
+        if from == to { value } else { self.node(Expr::Cast(value), to, from.cast_raises(to), at) }
+    }
+
+    fn node(&mut self, expr: Expr, dtype: DType, raises: Flags, at: usize) -> Value {
+        let node = Node { expr, dtype, watch: raises & self.plan.batch.entries[at].origin.watch };
+        *self.known_nodes.entry(node).or_insert_with(|| {
+            self.lowered.kernel.nodes.push(node);
+            self.lowered.node_entries.push(at);
+            self.lowered.node_entries.len() - 1
+        })
+    }
+
+    fn argument(&mut self, base: BaseId, layout: Layout, entry: usize) -> usize {
+        self.lowered.kernel.args.push(layout.dtype);
+        self.lowered.arguments.push(Argument { base, layout, entry, written: false, overwritten: false });
+        self.lowered.arguments.len() - 1
+    }
+
+    fn sink(&mut self, arg: usize, value: Value, fold: Option<Fold>, at: usize, overwrites: bool) {
+        let raises = fold.map_or(Flags::NONE, |fold| fold.raises(self.lowered.kernel.nodes[value].dtype));
+        let watch = raises & self.plan.batch.entries[at].origin.watch;
+        self.lowered.kernel.sinks.push(Sink { arg, value, fold, watch });
+        self.lowered.sink_entries.push(at);
+        let argument = &mut self.lowered.arguments[arg];
+        (argument.written, argument.overwritten) = (true, overwrites);
+    }
+}

@@ -1,0 +1,154 @@
+//! The planner: decides which queued instructions run now, and in which kernels.
+//!
+//! It works in passes over one [`Batch`]. `select` finds what must run. `inline` picks the values that are computed
+//! wherever they are used, and so need no memory. `group` gathers the other instructions, the roots, into loop nests.
+//! `chain` joins nests that can run a block of rows at a time, and `lower` writes a nest as a kernel.
+
+mod batch;
+mod chain;
+mod group;
+mod inline;
+mod lower;
+mod select;
+
+use std::ops::Range;
+
+pub(crate) use batch::{BaseId, Batch};
+pub(crate) use group::Group;
+pub(crate) use lower::Lowered;
+
+use crate::array::{Base, View};
+use crate::backend::Abilities;
+use crate::bytecode::{Action, Instruction, Origin};
+use crate::runtime::Side;
+use inline::Role;
+
+/// A queued instruction. The inputs of a `Map` have been broadcast to its output's shape.
+pub(crate) struct Entry {
+    pub instruction: Instruction<View>,
+    pub origin: Origin,
+    /// The output is the whole of a base that was made for it.
+    pub fresh: bool,
+    pub side: Side,
+    /// How many flushes have computed this value without storing it.
+    pub recomputed: u8,
+}
+
+impl Entry {
+    /// The shape of the loop nest.
+    fn shape(&self) -> &[usize] {
+        match (self.instruction.action, self.instruction.reads().next()) {
+            (Action::Fold { .. }, Some(input)) => input.shape(),
+            _ => self.instruction.out.shape(),
+        }
+    }
+
+    /// Whether the instruction can be written as a kernel.
+    pub fn has_kernel(&self) -> bool {
+        self.instruction.action != Action::Matmul
+    }
+
+    /// Whether it can share that kernel with others.
+    fn fuses(&self) -> bool {
+        self.has_kernel() && self.side == Side::Device
+    }
+}
+
+/// What a flush must achieve.
+#[derive(Clone, Copy)]
+pub(crate) enum Goal<'a> {
+    /// The base holds its value.
+    Value(&'a Base),
+    /// The base holds its value and nothing queued reads it, so that it may be written.
+    Claim(&'a Base),
+    /// The queue is empty, but perhaps for cheap values that can be computed when they are needed.
+    Everything { keep_recipes: bool },
+}
+
+/// Why a kernel took in no further instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ending {
+    /// The program read an array.
+    Read,
+    /// The program asked for a flush.
+    Flush,
+    /// An operation could not wait: on exposed memory, under a strict error state, or a small write.
+    Urgent,
+    /// The queue reached a limit.
+    QueueFull,
+    /// A later operation uses the same memory through another view.
+    Overlap,
+    /// A later operation needs the finished result of a reduction, a scan or a library call.
+    Result,
+    /// A later operation folds along other axes, or cannot be fused.
+    Mismatch,
+    /// The kernel reached its limit of operations or arguments.
+    Limit,
+}
+
+/// What becomes of a base in this flush.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Life {
+    /// Its value is needed after the flush.
+    pub kept: bool,
+    /// The first and last group that touch it.
+    pub groups: Option<(usize, usize)>,
+    /// The last group that reads it, or 0.
+    last_read: usize,
+    /// It exists only inside one launch.
+    pub local: bool,
+}
+
+pub(crate) struct Plan<'a> {
+    pub batch: Batch<'a>,
+    roles: Vec<Role>,
+    /// For each entry, whether it is still queued afterwards.
+    pub stays: Vec<bool>,
+    /// In the order in which they run.
+    pub groups: Vec<Group<'a>>,
+    /// The groups of each launch.
+    pub launches: Vec<Range<usize>>,
+    pub lives: Vec<Life>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(entries: &'a [Entry], goal: Goal<'_>, ending: Ending, abilities: Abilities) -> Plan<'a> {
+        let batch = Batch::new(entries);
+        let fates = select::select(&batch, goal);
+        let inline::Roles { roles, stays, shifts } = inline::assign_roles(&batch, &fates, goal, abilities);
+        let groups = group::gather(&batch, &roles, &shifts, ending);
+
+        let mut lives: Vec<Life> = batch.named.iter().map(|&kept| Life { kept, ..Life::default() }).collect();
+        for links in batch.links.iter().zip(&stays).filter_map(|(links, &stays)| stays.then_some(links)) {
+            links.reads.iter().chain([&links.out]).for_each(|&base| lives[base].kept = true);
+        }
+        for (number, group) in groups.iter().enumerate() {
+            for access in &group.accesses {
+                let life = &mut lives[access.base];
+                life.groups = Some((life.groups.map_or(number, |(first, _)| first), number));
+                if !access.writes {
+                    life.last_read = number;
+                }
+            }
+        }
+        let launches = if abilities.stages {
+            chain::chain(&batch, &groups, &mut lives)
+        } else {
+            (0..groups.len()).map(|group| group..group + 1).collect()
+        };
+        Plan { batch, roles, stays, groups, launches, lives }
+    }
+
+    /// Whether this flush computes the entry's value on the way to others, without storing it.
+    pub fn recomputes(&self, entry: usize) -> bool {
+        self.roles[entry] == Role::Inlined
+    }
+
+    /// The bases in memory that a root reads, itself or through inlined values.
+    pub fn bases_read(&self, root: usize) -> Vec<BaseId> {
+        let mut bases = Vec::new();
+        inline::visit_tree(&self.batch, &self.roles, root, &mut |base, _| bases.push(base));
+        bases
+    }
+}

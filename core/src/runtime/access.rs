@@ -1,0 +1,153 @@
+//! Reaching an array's values from the host, which runs whatever they wait for.
+
+use std::sync::atomic::Ordering;
+
+use ndfuse_types::Scalar;
+
+use super::{Runtime, Side, State};
+use crate::array::{Index, Stale, Storage, View};
+use crate::backend::{Buffer, DeviceMemory};
+use crate::build::{Input, Recorder, check_writable};
+use crate::error::{Error, Result};
+use crate::plan::{Ending, Goal};
+
+/// An array's memory on the host. While one lives, operations on its base finish before they return.
+pub struct Export {
+    view: View,
+    origin: *mut u8,
+}
+
+// SAFETY: the pointer is only handed out; the view keeps the memory alive from any thread.
+unsafe impl Send for Export {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Export {}
+
+impl Export {
+    /// The address of the element at index zero. The others lie as the view's strides say.
+    pub fn origin(&self) -> *mut u8 {
+        self.origin
+    }
+
+    pub fn view(&self) -> &View {
+        &self.view
+    }
+}
+
+impl Drop for Export {
+    fn drop(&mut self) {
+        self.view.base.exports.fetch_sub(1, Ordering::Release);
+    }
+}
+
+impl Recorder<'_> {
+    /// Computes every named result and waits for the device. Returns the first failure on the way, if any.
+    pub fn flush(&self) -> Result<()> {
+        let runtime = self.runtime;
+        self.run_locked(|state, outcome| {
+            runtime.flush(state, Goal::Everything { keep_recipes: false }, Ending::Flush, outcome);
+            runtime.device.memory().map_or(Ok(()), |memory| memory.sync())?;
+            outcome.failure.take().map_or(Ok(()), Err)
+        })
+    }
+
+    /// Gives the host the array's memory. Unless `for_writing`, the holder must write to no part of the base.
+    pub fn export(&self, view: &View, for_writing: bool) -> Result<Export> {
+        let (runtime, base) = (self.runtime, &view.base);
+        self.when_settled(view, for_writing, |state| {
+            runtime.make_resident(state, base, Side::Host, false)?;
+            runtime.settle(state, base, Side::Host, for_writing)?;
+            base.exports.fetch_add(1, Ordering::AcqRel);
+            let start = runtime.buffer(base.storage(&state.key), Side::Host).host_ptr();
+            let skipped = if view.size() == 0 { 0 } else { view.layout.offset * view.dtype().size() as isize };
+            Ok(Export { view: view.clone(), origin: start.wrapping_offset(skipped) })
+        })
+    }
+
+    /// The element at one index for each axis.
+    #[inline]
+    pub fn read_element(&self, view: &View, position: &[isize]) -> Result<Scalar> {
+        let (runtime, dtype) = (self.runtime, view.dtype());
+        let offset = view.layout.offset_of(position)? as usize * dtype.size();
+        self.when_settled(view, false, |state| {
+            let mut bytes = [0u8; 16];
+            let source = if view.base.storage(&state.key).stale == Stale::Host {
+                runtime.transfer_element(state, view, |memory, buffer| {
+                    memory.read(buffer, offset, &mut bytes[..dtype.size()])
+                })?;
+                bytes.as_ptr()
+            } else {
+                runtime.make_resident(state, &view.base, Side::Host, false)?;
+                runtime.buffer(view.base.storage(&state.key), Side::Host).host_ptr().wrapping_add(offset)
+            };
+            // SAFETY: `source` is `bytes`, or an element of the view, which lies inside the base.
+            Ok(unsafe { Scalar::read(dtype, source) })
+        })
+    }
+
+    /// Sets the element at one index for each axis to a value of the array's type.
+    #[inline]
+    pub fn write_element(&self, view: &View, position: &[isize], value: Scalar) -> Result<()> {
+        check_writable(view, "assignment destination")?;
+        if value.dtype() != view.dtype() {
+            return Err(Error::Type(format!("cannot store {} in an array of {}", value.dtype(), view.dtype())));
+        }
+        let (runtime, offset) = (self.runtime, view.layout.offset_of(position)? as usize * view.dtype().size());
+        if runtime.observer.get().is_some() {
+            let indices: Vec<_> = position.iter().map(|&at| Index::At(at)).collect();
+            return self.assign(&view.slice(&indices)?, Input::Scalar(value));
+        }
+        self.when_settled(view, true, |state| {
+            // Each copy that is current stays so, which spares moving the whole base for one element.
+            let &Storage { stale, ref device, .. } = view.base.storage(&state.key);
+            let on_device = device.is_some() && stale != Stale::Device;
+            if on_device {
+                runtime.transfer_element(state, view, |memory, buffer| memory.write(buffer, offset, value.bytes()))?;
+            }
+            if stale != Stale::Host {
+                runtime.make_resident(state, &view.base, Side::Host, false)?;
+                let start = runtime.buffer(view.base.storage(&state.key), Side::Host).host_ptr();
+                // SAFETY: this is an element of the view, which lies inside the base and is writable.
+                unsafe { value.write(start.add(offset)) };
+                runtime.settle(state, &view.base, Side::Host, !on_device)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Runs `access` under the lock, once nothing queued writes the base, nor reads it if it is `for_writing`.
+    #[inline]
+    fn when_settled<T: Send>(
+        &self,
+        view: &View,
+        for_writing: bool,
+        access: impl Fn(&mut State) -> Result<T> + Sync,
+    ) -> Result<T> {
+        self.check_device(view)?;
+        let runtime = self.runtime;
+        let mut state = runtime.lock();
+        let storage = view.base.storage(&state.key);
+        if storage.writers == 0 && !(for_writing && storage.readers > 0) && storage.stale != Stale::Host {
+            return access(&mut state);
+        }
+        drop(state);
+        self.run_locked(|state, outcome| {
+            let goal = if for_writing { Goal::Claim(&view.base) } else { Goal::Value(&view.base) };
+            runtime.flush(state, goal, Ending::Read, outcome);
+            access(state)
+        })
+    }
+}
+
+impl Runtime {
+    fn transfer_element(
+        &self,
+        state: &mut State,
+        view: &View,
+        transfer: impl FnOnce(&dyn DeviceMemory, &Buffer) -> Result<()>,
+    ) -> Result<()> {
+        self.make_resident(state, &view.base, Side::Device, false)?;
+        state.stats.transfers += 1;
+        let memory = self.device.memory().expect("the base has a copy on the device");
+        transfer(memory, self.buffer(view.base.storage(&state.key), Side::Device))
+    }
+}

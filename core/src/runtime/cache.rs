@@ -1,0 +1,39 @@
+//! Compiled kernels, by their whole structure.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::backend::{Compiler, Program};
+use crate::error::Result;
+use crate::kernel::Kernel;
+
+const KERNELS_IN_A_GENERATION: usize = 1024;
+
+/// A kernel that goes unused for a whole generation is dropped, which bounds the cache.
+#[derive(Default)]
+pub(super) struct KernelCache {
+    recent: FxHashMap<Kernel, Arc<Program>>,
+    older: FxHashMap<Kernel, Arc<Program>>,
+}
+
+impl KernelCache {
+    /// The kernel's program, counting it in `compilations` if it is new.
+    pub fn get(&mut self, kernel: &Kernel, compiler: &dyn Compiler, compilations: &mut u64) -> Result<Arc<Program>> {
+        if let Some(program) = self.recent.get(kernel) {
+            return Ok(program.clone());
+        }
+        let program = match self.older.remove(kernel) {
+            Some(program) => program,
+            None => {
+                *compilations += 1;
+                Arc::from(compiler.compile(kernel)?)
+            }
+        };
+        if self.recent.len() == KERNELS_IN_A_GENERATION {
+            self.older = std::mem::take(&mut self.recent);
+        }
+        self.recent.insert(kernel.clone(), program.clone());
+        Ok(program)
+    }
+}

@@ -1,0 +1,126 @@
+//! A device's runtime: one queue and one lock, and the running of what the planner decides.
+
+mod access;
+mod cache;
+mod execute;
+mod observe;
+mod queue;
+mod record;
+mod residence;
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+pub use access::Export;
+pub use observe::{Observer, Stats};
+pub(crate) use residence::out_of_memory;
+
+use crate::array::{Base, Key};
+use crate::backend::pool::Pool;
+use crate::backend::{Backend, physical_memory};
+use cache::KernelCache;
+use queue::Queue;
+
+/// Operations on fewer elements than this run at once: planning would cost more than it saves.
+pub const DEFAULT_EAGER_BELOW: usize = 2000;
+
+/// The system's allocator reuses smaller blocks well by itself.
+const POOL_HOST_BUFFERS_FROM: usize = 32 << 10;
+
+/// Records and runs the operations on one device's arrays. It lives as long as the process.
+pub struct Runtime {
+    device: Box<dyn Backend>,
+    /// Runs small operations, and those that the device does not support, on host memory.
+    host: Option<Box<dyn Backend>>,
+    fuses: bool,
+    eager_below: AtomicUsize,
+    observer: OnceLock<Box<dyn Observer>>,
+    pub(crate) host_pool: Pool,
+    pub(crate) device_pool: Pool,
+    state: Mutex<State>,
+}
+
+/// What the lock guards.
+struct State {
+    key: Key,
+    queue: Queue,
+    /// Compiled kernels, by [`Side`].
+    caches: [KernelCache; 2],
+    stats: Stats,
+}
+
+/// Which of a runtime's backends does a piece of work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Side {
+    Device,
+    Host,
+}
+
+impl Runtime {
+    /// A runtime on a backend that works on host memory and supports everything.
+    pub fn new(device: Box<dyn Backend>) -> &'static Runtime {
+        assert!(device.memory().is_none(), "a backend with memory of its own needs `Runtime::with_host`");
+        Runtime::start(device, None)
+    }
+
+    /// A runtime on any backend, helped by one that [`Runtime::new`] would take.
+    pub fn with_host(device: Box<dyn Backend>, host: Box<dyn Backend>) -> &'static Runtime {
+        assert!(host.memory().is_none(), "the host's backend must work on host memory");
+        assert!(device.compiler().is_none() || host.compiler().is_some(), "the host's backend must run kernels too");
+        Runtime::start(device, Some(host))
+    }
+
+    fn start(device: Box<dyn Backend>, host: Option<Box<dyn Backend>>) -> &'static Runtime {
+        // SAFETY: this is the runtime's only key, and it goes under the lock.
+        let key = unsafe { Key::new() };
+        let state = State { key, queue: Queue::default(), caches: Default::default(), stats: Stats::default() };
+        Box::leak(Box::new(Runtime {
+            fuses: device.compiler().is_some(),
+            device,
+            host,
+            eager_below: AtomicUsize::new(DEFAULT_EAGER_BELOW),
+            observer: OnceLock::new(),
+            host_pool: Pool::new(POOL_HOST_BUFFERS_FROM),
+            device_pool: Pool::new(0),
+            state: Mutex::new(state),
+        }))
+    }
+
+    /// The device string.
+    pub fn device(&self) -> &str {
+        self.device.name()
+    }
+
+    /// Sets the size from which operations are queued. At 0 all are.
+    pub fn set_eager_below(&self, elements: usize) {
+        self.eager_below.store(elements, Relaxed);
+    }
+
+    /// The largest array worth trying to allocate, in bytes.
+    pub(crate) fn capacity(&self) -> usize {
+        if self.device.memory().is_some() { usize::MAX } else { physical_memory() }
+    }
+
+    pub(crate) fn is_foreign(&self, base: &Base) -> bool {
+        base.storage(&self.lock().key).host.as_ref().is_some_and(|buffer| buffer.is_foreign())
+    }
+
+    #[inline]
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline]
+    fn backend(&self, side: Side) -> &dyn Backend {
+        match (side, &self.host) {
+            (Side::Host, Some(host)) => &**host,
+            _ => &*self.device,
+        }
+    }
+
+    /// The side for work on host memory.
+    #[inline]
+    fn host_side(&self) -> Side {
+        if self.host.is_some() { Side::Host } else { Side::Device }
+    }
+}

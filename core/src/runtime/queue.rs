@@ -1,0 +1,84 @@
+//! The instructions that wait, and the limits on them.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use crate::array::Key;
+use crate::bytecode::{Action, Origin};
+use crate::plan::Entry;
+
+/// From this length the queue looks for a good place to end its batch.
+pub(super) const SOFT_LENGTH: usize = 1024;
+/// From this length the start of any new line is good enough.
+const FIRM_LENGTH: usize = 1536;
+const MOST_ENTRIES: usize = 2048;
+/// The most memory that the queue alone may keep alive, and how much may enter between two looks at it.
+const MOST_PINNED_BYTES: usize = 128 << 20;
+const PINNED_CHECK_BYTES: usize = 32 << 20;
+
+#[derive(Default)]
+pub(super) struct Queue {
+    pub entries: Vec<Entry>,
+    unchecked_bytes: usize,
+    /// Where the last batch was cut. Cutting a loop at the same place each time gives the same kernels.
+    cut: Option<(Origin, Action)>,
+}
+
+impl Queue {
+    pub fn push(&mut self, entry: Entry, key: &mut Key) {
+        for view in entry.instruction.reads() {
+            let storage = view.base.storage_mut(key);
+            if storage.readers + storage.writers == 0 {
+                self.unchecked_bytes += view.base.bytes;
+            }
+            storage.readers += 1;
+        }
+        entry.instruction.out.base.storage_mut(key).writers += 1;
+        self.entries.push(entry);
+    }
+
+    /// Undoes the counts of `push` for an entry that has left.
+    pub fn forget(entry: &Entry, key: &mut Key) {
+        for view in entry.instruction.reads() {
+            view.base.storage_mut(key).readers -= 1;
+        }
+        entry.instruction.out.base.storage_mut(key).writers -= 1;
+    }
+
+    /// Whether the queue should be emptied before it takes this entry.
+    pub fn is_full_before(&mut self, next: &Entry, key: &Key) -> bool {
+        if self.unchecked_bytes >= PINNED_CHECK_BYTES {
+            self.unchecked_bytes = 0;
+            if self.pinned_bytes(key) > MOST_PINNED_BYTES {
+                return true;
+            }
+        }
+        let length = self.entries.len();
+        if length < SOFT_LENGTH {
+            return false;
+        }
+        let place = Some((next.origin, next.instruction.action));
+        let new_line = self.entries[length - 1].origin != next.origin;
+        let full = (new_line && (place == self.cut || length >= FIRM_LENGTH))
+            || (place == self.cut && length >= FIRM_LENGTH)
+            || length >= MOST_ENTRIES;
+        if full {
+            self.cut = place;
+        }
+        full
+    }
+
+    /// The memory of arrays that only queued instructions still hold.
+    fn pinned_bytes(&self, key: &Key) -> usize {
+        let mut seen = FxHashSet::default();
+        let bases = self.entries.iter().flat_map(|entry| entry.instruction.reads()).map(|view| &view.base);
+        let pinned = bases.filter(|base| {
+            let storage = base.storage(key);
+            (storage.host.is_some() || storage.device.is_some())
+                && Arc::strong_count(base) == (storage.readers + storage.writers) as usize
+                && seen.insert(Arc::as_ptr(base))
+        });
+        pinned.map(|base| base.bytes).sum()
+    }
+}

@@ -1,0 +1,223 @@
+//! The one door for instructions: each runs at once or joins the queue.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use ndfuse_types::{DType, Flags, Op, Signature};
+use smallvec::SmallVec;
+
+use super::execute::Outcome;
+use super::{DEFAULT_EAGER_BELOW, Runtime, Side, State};
+use crate::array::{Base, Layout, Overlap, Stale, View, memory_order, overlap};
+use crate::build::Recorder;
+use crate::bytecode::{Action, Instruction, Operand, Warning};
+use crate::error::{Error, Result};
+use crate::plan::{Ending, Entry, Goal};
+
+/// A base up to this size may be moved from the device for the sake of a small operation.
+const CHEAP_TRANSFER_BYTES: usize = 32 << 10;
+
+impl Recorder<'_> {
+    /// Takes a checked instruction. It is `fresh` if its output is the whole of a base that was made for it.
+    #[inline]
+    pub(crate) fn record(&self, instruction: &Instruction<&View>, fresh: bool) -> Result<()> {
+        if instruction.out.size() == 0 {
+            return Ok(());
+        }
+        if let Some(observer) = self.runtime.observer.get() {
+            observer.recorded(instruction, &self.caller.origin());
+        }
+        match instruction.action {
+            Action::Map(_, signature) if !fresh && self.must_stage(instruction) => self.stage(instruction, signature),
+            _ => self.dispatch(instruction, fresh),
+        }
+    }
+
+    /// Whether writing the output could change an input before it is read.
+    #[inline]
+    fn must_stage(&self, instruction: &Instruction<&View>) -> bool {
+        let out = instruction.out;
+        instruction.reads().any(|input| {
+            if input.shares_base(out) {
+                self.runtime.fuses && !matches!(overlap(&input.layout, &out.layout), Overlap::Same | Overlap::Disjoint)
+            } else {
+                // Two bases may be foreign code's names for the same memory.
+                out.base.is_exposed() && input.base.is_exposed() && self.runtime.alias(&input.base, &out.base)
+            }
+        })
+    }
+
+    /// Computes into a new array and copies that. The planner takes the array out again where it can.
+    #[cold]
+    fn stage(&self, instruction: &Instruction<&View>, signature: Signature) -> Result<()> {
+        let out = instruction.out;
+        let order = memory_order(out.ndim(), [&out.layout].into_iter());
+        let staged = self.result(Layout::dense_in(signature.output, out.shape(), order.into_iter()))?;
+        self.dispatch(&Instruction { out: &staged, ..instruction.clone() }, true)?;
+        let action = Action::Map(Op::Copy, Signature::uniform(signature.output));
+        self.dispatch(&Instruction::new(action, out, [Operand::Array(&staged)]), false)
+    }
+
+    #[inline]
+    fn dispatch(&self, instruction: &Instruction<&View>, fresh: bool) -> Result<()> {
+        let runtime = self.runtime;
+        let size = match instruction.action {
+            Action::Map(..) => instruction.out.size(),
+            _ => instruction.arrays().map(|view| view.size()).max().unwrap_or(0),
+        };
+        if !runtime.fuses {
+            return self.run_unplanned(instruction, fresh, size);
+        }
+        let small = size < runtime.eager_below.load(Relaxed);
+        let mut declined = false;
+        if small {
+            let mut state = runtime.lock();
+            if runtime.is_ready_on_host(&state, instruction) {
+                let raised = runtime.run_eagerly(&mut state, instruction, runtime.host_side(), fresh)?;
+                drop(state);
+                match raised {
+                    Some(raised) => {
+                        self.report(raised, instruction.action.name());
+                        return Ok(());
+                    }
+                    None => declined = true,
+                }
+            }
+        }
+        // A small write that had to wait clears the way, so that the ones after it in a loop need not.
+        let clears_the_way = small && !fresh && runtime.memory(Side::Device).is_none();
+        self.enqueue(instruction, fresh, declined, declined || clears_the_way)
+    }
+
+    fn run_unplanned(&self, instruction: &Instruction<&View>, fresh: bool, size: usize) -> Result<()> {
+        let runtime = self.runtime;
+        let mut outcome = Ok(None);
+        let mut work = || {
+            let (mut state, side) = (runtime.lock(), runtime.side_for(instruction));
+            state.stats.fallbacks += u64::from(side == Side::Host);
+            outcome = runtime.run_eagerly(&mut state, instruction, side, fresh);
+        };
+        if size < DEFAULT_EAGER_BELOW {
+            work()
+        } else {
+            self.caller.wait(&mut work)
+        }
+        self.report(outcome?.ok_or_else(|| declined(runtime, &instruction.action))?, instruction.action.name());
+        Ok(())
+    }
+
+    fn enqueue(&self, instruction: &Instruction<&View>, fresh: bool, on_host: bool, urgent: bool) -> Result<()> {
+        let (runtime, out, origin) = (self.runtime, instruction.out, self.caller.origin());
+        let wanted_side = runtime.side_for(instruction);
+        let queued = match instruction.action {
+            Action::Map(..) => instruction.map(|view| view.derive(view.layout.broadcast(out.shape()))),
+            _ => instruction.map(|&view| view.clone()),
+        };
+        let side = if on_host { runtime.host_side() } else { wanted_side };
+        let entry = Entry { instruction: queued, origin, fresh, side, recomputed: 0 };
+
+        let mut state = runtime.lock();
+        let State { queue, key, stats, .. } = &mut *state;
+        if let Some(failure) = instruction.arrays().find_map(|view| view.base.storage(key).failure.as_deref()) {
+            return Err(failure.clone());
+        }
+        stats.fallbacks += u64::from(wanted_side == Side::Host);
+        // Exposure begins under the lock, so this cannot miss an export that another thread is making.
+        let exposed = instruction.arrays().any(|view| view.base.is_exposed());
+        let urgent = urgent || exposed || origin.strict;
+        let full = !urgent && queue.is_full_before(&entry, key);
+        if !urgent && !full {
+            queue.push(entry, key);
+            return Ok(());
+        }
+        drop(state);
+        let mut entry = Some(entry);
+        self.run_locked(|state, outcome| {
+            if full {
+                runtime.shorten_queue(state, outcome);
+            }
+            state.queue.push(entry.take().expect("the work runs once"), &mut state.key);
+            if urgent || instruction.arrays().any(|view| view.base.is_exposed()) {
+                runtime.flush(state, Goal::Value(&out.base), Ending::Urgent, outcome);
+            }
+            out.base.storage(&state.key).failure.as_deref().cloned().map_or(Ok(()), Err)
+        })
+    }
+
+    /// Runs work that may take long under the lock, then delivers its warnings.
+    pub(super) fn run_locked<T: Send>(
+        &self,
+        mut work: impl FnMut(&mut State, &mut Outcome) -> Result<T> + Send,
+    ) -> Result<T> {
+        let (runtime, mut outcome, mut result) = (self.runtime, Outcome::default(), None);
+        self.caller.wait(&mut || result = Some(work(&mut runtime.lock(), &mut outcome)));
+        outcome.warnings.into_iter().for_each(|warning| self.caller.warn(warning));
+        result.expect("`Caller::wait` runs the work")
+    }
+
+    /// Warns of exceptions raised at the caller's present line.
+    #[inline]
+    pub(crate) fn report(&self, raised: Flags, operation: &'static str) {
+        if raised.any() {
+            let origin = self.caller.origin();
+            if (raised & origin.watch).any() {
+                self.caller.warn(Warning { flags: raised & origin.watch, operation, origin });
+            }
+        }
+    }
+}
+
+impl Runtime {
+    fn side_for(&self, instruction: &Instruction<&View>) -> Side {
+        if self.host.is_none() {
+            return Side::Device;
+        }
+        let mut dtypes: SmallVec<[DType; 8]> = instruction.arrays().map(|view| view.dtype()).collect();
+        match instruction.action {
+            Action::Map(op, signature) => dtypes.extend_from_slice(&signature.inputs[..op.arity()]),
+            Action::Fold { dtype, .. } => dtypes.push(dtype),
+            Action::Range | Action::Matmul => {}
+        }
+        if self.device.supports(&instruction.action, &dtypes) { Side::Device } else { Side::Host }
+    }
+
+    /// Whether nothing queued stands in the instruction's way, and running it on the host moves no large array.
+    #[inline]
+    fn is_ready_on_host(&self, state: &State, instruction: &Instruction<&View>) -> bool {
+        let out = instruction.out.base.storage(&state.key);
+        let is_ready = |view: &&View| {
+            let storage = view.base.storage(&state.key);
+            storage.writers == 0 && (storage.stale != Stale::Host || view.base.bytes <= CHEAP_TRANSFER_BYTES)
+        };
+        out.readers == 0
+            && (out.device.is_none()
+                || out.stale == Stale::Device
+                || instruction.out.base.bytes <= CHEAP_TRANSFER_BYTES)
+            && instruction.arrays().all(is_ready)
+    }
+
+    #[inline]
+    fn run_eagerly(
+        &self,
+        state: &mut State,
+        instruction: &Instruction<&View>,
+        side: Side,
+        fresh: bool,
+    ) -> Result<Option<Flags>> {
+        let raised = self.run_raw(state, instruction, side, fresh)?;
+        state.stats.eager_kernels += u64::from(raised.is_some());
+        Ok(raised)
+    }
+
+    fn alias(&self, a: &Base, b: &Base) -> bool {
+        let state = self.lock();
+        let [a, b] = [a, b].map(|base| {
+            let start = base.storage(&state.key).host.as_ref().map_or(0, |buffer| buffer.host_ptr().addr());
+            start..start + base.bytes
+        });
+        a.start < b.end && b.start < a.end
+    }
+}
+
+pub(super) fn declined(runtime: &Runtime, action: &Action) -> Error {
+    Error::Device(format!("device '{}' cannot run {}", runtime.device(), action.name()))
+}
