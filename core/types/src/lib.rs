@@ -4,6 +4,7 @@
 //! generated loops that depend on it are not rebuilt when the planner changes.
 
 mod dtype;
+pub mod element;
 mod flags;
 mod op;
 mod scalar;

@@ -3,6 +3,7 @@
 use half::f16;
 use serde::{Deserialize, Serialize};
 
+use crate::element::round_to_odd;
 use crate::{DType, Kind};
 
 /// A value with no dtype. As an operand it is weak, like a Python scalar: it takes the type of the arrays beside it.
@@ -67,7 +68,7 @@ impl Scalar {
         let (re, im) = number.parts();
         let words = match (dtype, number) {
             (DType::Bool, _) => [u64::from(re != 0.0 || im != 0.0), 0],
-            (DType::F16, _) => [u64::from(round_to_f16(re).to_bits()), 0],
+            (DType::F16, _) => [u64::from(f16::from_f32(round_to_odd(re)).to_bits()), 0],
             (DType::F32, _) => [u64::from((re as f32).to_bits()), 0],
             (DType::F64, _) => [re.to_bits(), 0],
             (DType::C64, _) => [u64::from((re as f32).to_bits()) | u64::from((im as f32).to_bits()) << 32, 0],
@@ -146,15 +147,4 @@ impl Scalar {
             DType::C128 => Number::Complex(f64::from_bits(low), f64::from_bits(high)),
         }
     }
-}
-
-/// Rounds once, where going through float32 would round twice.
-pub(crate) fn round_to_f16(value: f64) -> f16 {
-    let single = value as f32;
-    if !single.is_finite() || f64::from(single) == value {
-        return f16::from_f32(single);
-    }
-    // Rounding to odd keeps the fact that bits were lost.
-    let toward_zero = single.to_bits() - u32::from(f64::from(single).abs() > value.abs());
-    f16::from_f32(f32::from_bits(toward_zero | 1))
 }

@@ -1,0 +1,233 @@
+//! Sums, extremes and searches along a row.
+//!
+//! The compiler cannot find these by itself: it may not reorder floats, and its own ways across lanes compute padding,
+//! which raises exceptions.
+
+use std::arch::x86_64::*;
+use std::mem::{transmute, transmute_copy};
+
+use ndfuse_types::DType;
+use ndfuse_types::element::Element;
+
+/// Hides which lanes of a vector are used, so that the compiler fills none of them with something else.
+#[inline(always)]
+fn all_lanes<V: Copy>(vector: V) -> V {
+    // SAFETY: callers pass vectors of 16 bytes, and no instruction is emitted.
+    unsafe {
+        let mut bits: __m128 = transmute_copy(&vector);
+        std::arch::asm!("/* {} */", inout(xmm_reg) bits, options(pure, nomem, nostack, preserves_flags));
+        transmute_copy(&bits)
+    }
+}
+
+/// Sums in eight lanes of floats, and then the lanes as a balanced tree. `Partial` is `T`, or float32 for float16.
+///
+/// # Safety
+/// The processor has AVX2 and F16C, and the row is a whole number of lanes and not empty.
+#[inline(always)]
+pub unsafe fn sum_in_lanes<T: Element, Partial: Element>(row: &[T]) -> Partial {
+    let is_complex = T::DTYPE != T::DTYPE.real();
+    let lanes = if is_complex { 4 } else { 8 };
+    let groups = (1..row.len() / lanes).map(|group| row.as_ptr().wrapping_add(group * lanes));
+    // SAFETY: every group of lanes lies in the row, and the sum is in the low bytes of the last vector.
+    unsafe {
+        if T::DTYPE.real() == DType::F64 {
+            let first = row.as_ptr().cast::<f64>();
+            let (mut low, mut high) = (_mm256_loadu_pd(first), _mm256_loadu_pd(first.add(4)));
+            for group in groups {
+                low = _mm256_add_pd(low, _mm256_loadu_pd(group.cast()));
+                high = _mm256_add_pd(high, _mm256_loadu_pd(group.cast::<f64>().add(4)));
+            }
+            if is_complex {
+                return transmute_copy(&_mm_add_pd(add_halves(low), add_halves(high)));
+            }
+            let fours = add_halves(_mm256_add_pd(_mm256_unpacklo_pd(low, high), _mm256_unpackhi_pd(low, high)));
+            let [left, right]: [f64; 2] = transmute(all_lanes(fours));
+            return (left + right).cast();
+        }
+        let mut sums = load_singles(row.as_ptr());
+        for group in groups {
+            sums = _mm256_add_ps(sums, load_singles(group));
+        }
+        let (low, high) = (_mm256_castps256_ps128(sums), _mm256_extractf128_ps::<1>(sums));
+        let pairs = if is_complex {
+            _mm_add_ps(_mm_movelh_ps(low, high), _mm_movehl_ps(high, low))
+        } else {
+            _mm_add_ps(_mm_shuffle_ps::<0b1000_1000>(low, high), _mm_shuffle_ps::<0b1101_1101>(low, high))
+        };
+        if is_complex {
+            return transmute_copy(&all_lanes(_mm_add_ps(pairs, _mm_permute_ps::<0b0100_1110>(pairs))));
+        }
+        let fours = all_lanes(_mm_add_ps(pairs, _mm_permute_ps::<0b1011_0001>(pairs)));
+        transmute_copy(&all_lanes(_mm_add_ps(fours, _mm_permute_ps::<0b0100_1110>(fours))))
+    }
+}
+
+#[inline(always)]
+unsafe fn add_halves(vector: __m256d) -> __m128d {
+    // SAFETY: the caller vouches for AVX2.
+    unsafe { _mm_add_pd(_mm256_castpd256_pd128(vector), _mm256_extractf128_pd::<1>(vector)) }
+}
+
+#[inline(always)]
+unsafe fn load_singles<T: Element>(from: *const T) -> __m256 {
+    // SAFETY: the caller vouches for eight floats, and for AVX2 and F16C.
+    unsafe {
+        if T::DTYPE == DType::F16 {
+            _mm256_cvtph_ps(_mm_loadu_si128(from.cast()))
+        } else {
+            _mm256_loadu_ps(from.cast())
+        }
+    }
+}
+
+pub const fn has_extreme(dtype: DType) -> bool {
+    !matches!(dtype, DType::F16 | DType::C64 | DType::C128)
+}
+
+/// The lanewise extreme. With a NaN in a lane, that lane means nothing.
+#[inline(always)]
+unsafe fn better<T: Element, const GREATEST: bool>(a: __m256i, b: __m256i) -> __m256i {
+    macro_rules! either {
+        ($max:ident, $min:ident) => {
+            if GREATEST { $max(a, b) } else { $min(a, b) }
+        };
+    }
+    // SAFETY: the caller vouches for AVX2.
+    unsafe {
+        match T::DTYPE {
+            DType::F32 => {
+                let (a, b) = (_mm256_castsi256_ps(a), _mm256_castsi256_ps(b));
+                _mm256_castps_si256(if GREATEST { _mm256_max_ps(a, b) } else { _mm256_min_ps(a, b) })
+            }
+            DType::F64 => {
+                let (a, b) = (_mm256_castsi256_pd(a), _mm256_castsi256_pd(b));
+                _mm256_castpd_si256(if GREATEST { _mm256_max_pd(a, b) } else { _mm256_min_pd(a, b) })
+            }
+            DType::Bool | DType::U8 => either!(_mm256_max_epu8, _mm256_min_epu8),
+            DType::U16 => either!(_mm256_max_epu16, _mm256_min_epu16),
+            DType::U32 => either!(_mm256_max_epu32, _mm256_min_epu32),
+            DType::I8 => either!(_mm256_max_epi8, _mm256_min_epi8),
+            DType::I16 => either!(_mm256_max_epi16, _mm256_min_epi16),
+            DType::I32 => either!(_mm256_max_epi32, _mm256_min_epi32),
+            _ => {
+                let bias = _mm256_set1_epi64x(if T::DTYPE == DType::U64 { i64::MIN } else { 0 });
+                let greater = _mm256_cmpgt_epi64(_mm256_xor_si256(a, bias), _mm256_xor_si256(b, bias));
+                if GREATEST { _mm256_blendv_epi8(b, a, greater) } else { _mm256_blendv_epi8(a, b, greater) }
+            }
+        }
+    }
+}
+
+/// All ones in the lanes where the comparison holds, for floats.
+#[inline(always)]
+unsafe fn compare<T: Element, const PREDICATE: i32>(a: __m256i, b: __m256i) -> __m256i {
+    // SAFETY: the caller vouches for AVX2.
+    unsafe {
+        match T::DTYPE {
+            DType::F32 => {
+                _mm256_castps_si256(_mm256_cmp_ps::<PREDICATE>(_mm256_castsi256_ps(a), _mm256_castsi256_ps(b)))
+            }
+            DType::F64 => {
+                _mm256_castpd_si256(_mm256_cmp_pd::<PREDICATE>(_mm256_castsi256_pd(a), _mm256_castsi256_pd(b)))
+            }
+            _ => _mm256_setzero_si256(),
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn load<T>(row: &[T], index: usize) -> __m256i {
+    // SAFETY: the caller vouches for AVX2, and for a vector of elements from `index` on.
+    unsafe { _mm256_loadu_si256(row.as_ptr().add(index).cast()) }
+}
+
+/// The greatest or least element, or `None` if there is a NaN.
+///
+/// # Safety
+/// The processor has AVX2, the type is one of [`has_extreme`], and the row fills a vector.
+#[inline(always)]
+pub unsafe fn extreme<T: Element, const GREATEST: bool>(row: &[T]) -> Option<T> {
+    let lanes = size_of::<__m256i>() / size_of::<T>();
+    // SAFETY: every vector lies in the row; the last one overlaps those before it, which does no harm.
+    unsafe {
+        let (first, last) = (load(row, 0), load(row, row.len() - lanes));
+        let mut best = better::<T, GREATEST>(first, last);
+        let mut nans = compare::<T, _CMP_UNORD_Q>(first, last);
+        let mut index = lanes;
+        while index + 4 * lanes < row.len() {
+            let (a, b) = (load(row, index), load(row, index + lanes));
+            let (c, d) = (load(row, index + 2 * lanes), load(row, index + 3 * lanes));
+            let four = better::<T, GREATEST>(better::<T, GREATEST>(a, b), better::<T, GREATEST>(c, d));
+            best = better::<T, GREATEST>(best, four);
+            nans = _mm256_or_si256(
+                nans,
+                _mm256_or_si256(compare::<T, _CMP_UNORD_Q>(a, b), compare::<T, _CMP_UNORD_Q>(c, d)),
+            );
+            index += 4 * lanes;
+        }
+        while index + lanes < row.len() {
+            let one = load(row, index);
+            best = better::<T, GREATEST>(best, one);
+            nans = _mm256_or_si256(nans, compare::<T, _CMP_UNORD_Q>(one, one));
+            index += lanes;
+        }
+        if _mm256_movemask_epi8(nans) != 0 {
+            return None;
+        }
+        best = better::<T, GREATEST>(best, _mm256_permute2x128_si256::<1>(best, best));
+        best = better::<T, GREATEST>(best, _mm256_bsrli_epi128::<8>(best));
+        if size_of::<T>() <= 4 {
+            best = better::<T, GREATEST>(best, _mm256_bsrli_epi128::<4>(best));
+        }
+        if size_of::<T>() <= 2 {
+            best = better::<T, GREATEST>(best, _mm256_bsrli_epi128::<2>(best));
+        }
+        if size_of::<T>() == 1 {
+            best = better::<T, GREATEST>(best, _mm256_bsrli_epi128::<1>(best));
+        }
+        // The cast makes a bool 0 or 1.
+        Some(transmute_copy::<__m256i, T>(&best).cast())
+    }
+}
+
+/// Where `wanted` first occurs.
+///
+/// # Safety
+/// As for [`extreme`], and the row holds `wanted`.
+#[inline(always)]
+pub unsafe fn position<T: Element>(row: &[T], wanted: T) -> usize {
+    let lanes = size_of::<__m256i>() / size_of::<T>();
+    // SAFETY: the copies fill a vector, and every load lies in the row.
+    unsafe {
+        let wanted: __m256i = transmute_copy(&[wanted; 32]);
+        let mut index = 0;
+        loop {
+            // Up to two vectors are searched without a branch, which short rows would mispredict.
+            let (low, high) = (index.min(row.len() - lanes), (index + lanes).min(row.len() - lanes));
+            let found = matches::<T>(load(row, low), wanted)
+                | matches::<T>(load(row, high), wanted) << ((high - low) * size_of::<T>());
+            if found != 0 {
+                return low + found.trailing_zeros() as usize / size_of::<T>();
+            }
+            index += 2 * lanes;
+        }
+    }
+}
+
+/// A bit for each byte of the elements that are equal.
+#[inline(always)]
+unsafe fn matches<T: Element>(values: __m256i, wanted: __m256i) -> u64 {
+    // SAFETY: the caller vouches for AVX2.
+    unsafe {
+        let equal = match (T::DTYPE, size_of::<T>()) {
+            (DType::F32 | DType::F64, _) => compare::<T, _CMP_EQ_OQ>(values, wanted),
+            (DType::Bool, _) => _mm256_cmpeq_epi8(_mm256_min_epu8(values, _mm256_set1_epi8(1)), wanted),
+            (_, 1) => _mm256_cmpeq_epi8(values, wanted),
+            (_, 2) => _mm256_cmpeq_epi16(values, wanted),
+            (_, 4) => _mm256_cmpeq_epi32(values, wanted),
+            _ => _mm256_cmpeq_epi64(values, wanted),
+        };
+        u64::from(_mm256_movemask_epi8(equal) as u32)
+    }
+}

@@ -1,0 +1,108 @@
+//! Reductions, scans, argmax and argmin.
+
+mod arg;
+mod extreme;
+mod pairwise;
+mod reductions;
+mod walk;
+
+use ndfuse_types::element::{Bool, Complex, f16};
+use ndfuse_types::{DType, Op, with_element};
+use reductions::{ComplexRunningProduct, Extreme, FloatSum, HalfProduct, Product, Sum};
+use walk::folder;
+
+use crate::{Position, Source, Strided, Target};
+
+/// A way of folding tiles into accumulators, whose contents are its own.
+#[derive(Clone, Copy)]
+pub struct Folder {
+    /// In bytes. The alignment that an accumulator needs is at most 8.
+    pub accumulator_size: usize,
+    /// Makes `n` contiguous accumulators empty.
+    pub start: unsafe fn(accumulators: *mut u8, n: usize),
+    /// Folds a tile, in increasing order of rows and columns.
+    ///
+    /// `accumulators.step` is 0 to fold along each row, or `accumulator_size` for an accumulator per column.
+    /// `accumulators.pitch` is 0 if all rows fold together. `values` is never repeated. Only scans use `totals`, for
+    /// each running total, and only argmax and argmin use `position`.
+    pub fold:
+        unsafe fn(accumulators: Strided, values: Source, totals: Target, position: Position, rows: usize, cols: usize),
+    /// Folds in `n` accumulators that hold later elements.
+    pub merge: unsafe fn(accumulators: *mut u8, later: *const u8, n: usize),
+    /// Writes `n` contiguous results: of the dtype, or int64 for argmax and argmin.
+    pub finish: unsafe fn(out: *mut u8, accumulators: *const u8, n: usize),
+}
+
+/// The combining step of a reduction or scan.
+#[derive(Clone, Copy)]
+pub enum Combine {
+    Add,
+    Multiply,
+    Maximum,
+    Minimum,
+}
+
+impl Combine {
+    pub const ALL: [Combine; 4] = [Combine::Add, Combine::Multiply, Combine::Maximum, Combine::Minimum];
+
+    #[inline]
+    pub fn of(op: Op, dtype: DType) -> Option<Combine> {
+        match (op, dtype) {
+            (Op::Add, _) | (Op::LogicalOr, DType::Bool) => Some(Combine::Add),
+            (Op::Multiply, _) | (Op::LogicalAnd, DType::Bool) => Some(Combine::Multiply),
+            (Op::Maximum, _) => Some(Combine::Maximum),
+            (Op::Minimum, _) => Some(Combine::Minimum),
+            _ => None,
+        }
+    }
+}
+
+pub fn reduction<const VECTOR: bool>(combine: Combine, dtype: DType) -> Folder {
+    match (combine, dtype) {
+        (Combine::Add, DType::F16) => folder::<FloatSum<f16>, false, VECTOR>(),
+        (Combine::Add, DType::F32) => folder::<FloatSum<f32>, false, VECTOR>(),
+        (Combine::Add, DType::F64) => folder::<FloatSum<f64>, false, VECTOR>(),
+        (Combine::Add, DType::C64) => folder::<FloatSum<Complex<f32>>, false, VECTOR>(),
+        (Combine::Add, DType::C128) => folder::<FloatSum<Complex<f64>>, false, VECTOR>(),
+        (Combine::Multiply, DType::F16) => folder::<HalfProduct, false, VECTOR>(),
+        (Combine::Multiply, DType::C64) => folder::<Product<Complex<f32>>, false, false>(),
+        (Combine::Multiply, DType::C128) => folder::<Product<Complex<f64>>, false, false>(),
+        _ => in_dtype::<false, VECTOR>(combine, dtype),
+    }
+}
+
+pub fn scan<const VECTOR: bool>(combine: Combine, dtype: DType) -> Folder {
+    in_dtype::<true, VECTOR>(combine, dtype)
+}
+
+/// The fold that keeps its totals in `dtype`. Sums and products wrap alike whether or not they are signed.
+fn in_dtype<const SCAN: bool, const VECTOR: bool>(combine: Combine, dtype: DType) -> Folder {
+    macro_rules! arithmetic {
+        ($reduction:ident, $complex:ident) => {
+            match dtype {
+                DType::Bool => unreachable!("sums and products of bools are their extremes"),
+                DType::U8 | DType::I8 => folder::<$reduction<u8>, SCAN, VECTOR>(),
+                DType::U16 | DType::I16 => folder::<$reduction<u16>, SCAN, VECTOR>(),
+                DType::U32 | DType::I32 => folder::<$reduction<u32>, SCAN, VECTOR>(),
+                DType::U64 | DType::I64 => folder::<$reduction<u64>, SCAN, VECTOR>(),
+                DType::F16 => folder::<$reduction<f16>, SCAN, false>(),
+                DType::F32 => folder::<$reduction<f32>, SCAN, VECTOR>(),
+                DType::F64 => folder::<$reduction<f64>, SCAN, VECTOR>(),
+                DType::C64 => folder::<$complex<Complex<f32>>, SCAN, false>(),
+                DType::C128 => folder::<$complex<Complex<f64>>, SCAN, false>(),
+            }
+        };
+    }
+    match (combine, dtype) {
+        (Combine::Add, DType::Bool) => folder::<Extreme<Bool, true>, SCAN, VECTOR>(),
+        (Combine::Multiply, DType::Bool) => folder::<Extreme<Bool, false>, SCAN, VECTOR>(),
+        (Combine::Add, _) => arithmetic!(Sum, Sum),
+        (Combine::Multiply, _) => arithmetic!(Product, ComplexRunningProduct),
+        (Combine::Maximum, _) => with_element!(dtype, T => folder::<Extreme<T, true>, SCAN, VECTOR>()),
+        (Combine::Minimum, _) => with_element!(dtype, T => folder::<Extreme<T, false>, SCAN, VECTOR>()),
+    }
+}
+
+pub fn arg<const GREATEST: bool, const VECTOR: bool>(dtype: DType) -> Folder {
+    with_element!(dtype, T => arg::folder::<T, GREATEST, VECTOR>())
+}

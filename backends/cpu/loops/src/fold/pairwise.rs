@@ -1,0 +1,95 @@
+//! Float sums in NumPy's order: halves are summed apart, down to blocks that are summed in eight lanes.
+
+use ndfuse_types::element::{Complex, Element, f16};
+
+/// The most floats in a block. A complex number counts as two, here and in the lanes.
+const BLOCK: usize = 128;
+
+pub trait Summand: Element {
+    /// The type that a row is summed in.
+    type Partial: Element;
+    /// The type that sums of rows are kept in.
+    type Total: Element;
+    const LANES: usize;
+}
+
+macro_rules! summands {
+    ($($summand:ty: $partial:ty, $total:ty, $lanes:literal;)*) => {$(
+        impl Summand for $summand {
+            type Partial = $partial;
+            type Total = $total;
+            const LANES: usize = $lanes;
+        }
+    )*};
+}
+
+summands! {
+    f16: f32, f64, 8;
+    f32: f32, f64, 8;
+    f64: f64, f64, 8;
+    Complex<f32>: Complex<f32>, Complex<f64>, 4;
+    Complex<f64>: Complex<f64>, Complex<f64>, 4;
+}
+
+/// # Safety
+/// With `VECTOR` on x86-64, the processor has AVX2.
+#[inline(always)]
+pub unsafe fn sum<T: Summand, const VECTOR: bool>(row: &[T]) -> T::Partial {
+    // SAFETY: the caller's promise is passed on.
+    unsafe {
+        if row.len() <= BLOCK / 8 * T::LANES {
+            block::<T, VECTOR>(row)
+        } else if const { VECTOR } {
+            vector_halves(row)
+        } else {
+            scalar_halves(row)
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn halves<T: Summand, const VECTOR: bool>(row: &[T]) -> T::Partial {
+    let (left, right) = row.split_at(row.len() / 2 / T::LANES * T::LANES);
+    // SAFETY: the caller's promise is passed on.
+    unsafe { sum::<T, VECTOR>(left).plus(sum::<T, VECTOR>(right)) }
+}
+
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,f16c"))]
+unsafe fn vector_halves<T: Summand>(row: &[T]) -> T::Partial {
+    // SAFETY: the caller's promise is passed on.
+    unsafe { halves::<T, true>(row) }
+}
+
+fn scalar_halves<T: Summand>(row: &[T]) -> T::Partial {
+    // SAFETY: without `VECTOR` there is nothing to promise.
+    unsafe { halves::<T, false>(row) }
+}
+
+#[inline(always)]
+unsafe fn block<T: Summand, const VECTOR: bool>(row: &[T]) -> T::Partial {
+    let (whole, rest) = row.split_at(row.len() / T::LANES * T::LANES);
+    let mut total = match whole {
+        [] => T::Partial::NEUTRAL,
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: the caller vouches for AVX2, and `whole` is a whole number of lanes.
+        _ if VECTOR => unsafe { crate::avx2::rows::sum_in_lanes(whole) },
+        _ => sum_in_lanes(whole),
+    };
+    for &value in rest {
+        total = total.plus(value.cast());
+    }
+    total
+}
+
+#[inline(always)]
+fn sum_in_lanes<T: Summand>(whole: &[T]) -> T::Partial {
+    let mut lanes = [T::Partial::NEUTRAL; 8];
+    for values in whole.chunks_exact(T::LANES) {
+        for (lane, &value) in lanes.iter_mut().zip(values) {
+            *lane = lane.plus(value.cast());
+        }
+    }
+    let [a, b, c, d, e, f, g, h] = lanes;
+    let first_four = a.plus(b).plus(c.plus(d));
+    if T::LANES == 4 { first_four } else { first_four.plus(e.plus(f).plus(g.plus(h))) }
+}
