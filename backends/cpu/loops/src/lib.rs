@@ -13,6 +13,8 @@ mod copy;
 mod fold;
 mod map;
 mod table;
+#[cfg(test)]
+mod tests;
 mod tile;
 
 pub use copy::copy_tile;

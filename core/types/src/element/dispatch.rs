@@ -254,7 +254,7 @@ fn on_complex<R: Real, V: Visitor>(op: Op, visitor: V) -> Option<V::Output> {
         Op::Divide => visitor.costly_binary(complex::divide::<R>),
         Op::Power => visitor.costly_binary(complex::power::<R>),
         Op::Negative => visitor.unary(|z| complex::each_part(z, R::neg)),
-        Op::Absolute => visitor.costly_unary(complex::absolute::<R>),
+        Op::Absolute => visitor.unary(complex::absolute::<R>),
         Op::Sign => visitor.costly_unary(complex::sign::<R>),
         Op::Conjugate => visitor.unary(|z: Complex<R>| Complex::new(z.re, -z.im)),
         Op::Square => visitor.costly_unary(|z: Complex<R>| z.times(z)),

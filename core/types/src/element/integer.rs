@@ -81,7 +81,8 @@ pub trait Integer:
     fn reciprocal(self) -> Self {
         if self == Self::ZERO {
             (Flags::DIVIDE | Flags::INVALID).raise();
-            return Self::of_real(f64::INFINITY);
+            // Hidden, or the conversion is hoisted out of this branch and raises for every element.
+            return Self::of_real(std::hint::black_box(f64::INFINITY));
         }
         if self.absolute() == Self::ONE { self } else { Self::ZERO }
     }

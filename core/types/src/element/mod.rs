@@ -18,7 +18,7 @@ pub use float16::round_to_odd;
 pub use half::f16;
 pub use integer::Integer;
 pub use num_complex::Complex;
-pub use real::{Float, Real};
+pub use real::{Float, Real, floor_divide, remainder};
 
 use crate::DType;
 

@@ -47,6 +47,7 @@ pub trait Real:
     fn trunc(self) -> Self;
     fn round_ties_even(self) -> Self;
     fn copysign(self, sign: Self) -> Self;
+    fn mul_add(self, factor: Self, term: Self) -> Self;
     fn is_sign_negative(self) -> bool;
 
     #[inline(always)]
@@ -162,7 +163,7 @@ macro_rules! reals {
                 let next = Self::from_bits(start.to_bits() + 1);
                 if next.is_infinite() {
                     Flags::OVERFLOW.raise();
-                } else if next.is_subnormal() {
+                } else if next.is_subnormal() && start != 0.0 {
                     Flags::UNDERFLOW.raise();
                 }
                 next - start
@@ -191,6 +192,11 @@ macro_rules! reals {
             #[inline(always)]
             fn is_sign_negative(self) -> bool {
                 $real::is_sign_negative(self)
+            }
+
+            #[inline(always)]
+            fn mul_add(self, factor: Self, term: Self) -> Self {
+                $real::mul_add(self, factor, term)
             }
 
             reals!(@inherent $real: abs sqrt floor ceil trunc round_ties_even);

@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use ndfuse_types::element::{Element, f16, round_to_odd};
+use ndfuse_types::element::{Complex, Element, f16, round_to_odd};
 use ndfuse_types::{DType, Flags, with_element};
 
 use super::staged::cast_through;
@@ -19,6 +19,12 @@ pub fn lookup(from: DType, to: DType) -> Option<MapLoop> {
         (F64, I32) => vector_loop::<DoubleToInt>,
         (I64, F64) => vector_loop::<LongToDouble>,
         (F64, I64) => vector_loop::<DoubleToLong>,
+        (F64, U32) => vector_loop::<DoubleToUnsigned>,
+        (F64, U64) => vector_loop::<DoubleToUnsignedLong>,
+        (F32, C64) => vector_loop::<SingleToComplex>,
+        (F64, C128) => vector_loop::<DoubleToComplex>,
+        (F32, U32) => cast_through::<f32, f64, u32>,
+        (F32, U64) => cast_through::<f32, f64, u64>,
         (F32, U8 | I8) => cast_through::<f32, i32, u8>,
         (F32, U16 | I16) => cast_through::<f32, i32, u16>,
         (F32, I64) => cast_through::<f32, f64, i64>,
@@ -27,6 +33,9 @@ pub fn lookup(from: DType, to: DType) -> Option<MapLoop> {
         (F16, F16 | U32) | (C128, F16) => return None,
         (F16, _) => with_element!(to, To => cast_through::<f16, f32, To>),
         (_, F16) => with_element!(from, From => cast_through::<From, f32, f16>),
+        (C64 | C128, _) => return None,
+        (_, C64) => with_element!(from, From => cast_through::<From, f32, Complex<f32>>),
+        (_, C128) => with_element!(from, From => cast_through::<From, f64, Complex<f64>>),
         _ => return None,
     })
 }
@@ -64,7 +73,11 @@ cast_kernel!(DoubleToHalf: f64 => f16, 4, double_to_half);
 cast_kernel!(SingleToInt: f32 => i32, 8, single_to_int);
 cast_kernel!(DoubleToInt: f64 => i32, 4, double_to_int);
 cast_kernel!(LongToDouble: i64 => f64, 4, long_to_double);
-cast_kernel!(DoubleToLong: f64 => i64, 4, double_to_long);
+cast_kernel!(DoubleToLong: f64 => i64, 4, double_to_wide);
+cast_kernel!(DoubleToUnsigned: f64 => u32, 4, double_to_wide);
+cast_kernel!(DoubleToUnsignedLong: f64 => u64, 4, double_to_wide);
+cast_kernel!(SingleToComplex: f32 => Complex<f32>, 4, single_to_complex);
+cast_kernel!(DoubleToComplex: f64 => Complex<f64>, 2, double_to_complex);
 
 #[inline(always)]
 unsafe fn half_to_single(out: *mut f32, x: *const f16) {
@@ -129,18 +142,61 @@ unsafe fn long_to_double(out: *mut f64, x: *const i64) {
     }
 }
 
-/// AVX2 converts only to 32 bits, so whole numbers below 2⁵¹ are read from the fraction of a sum instead.
+/// Added to a whole number below 2⁵¹, this leaves that number in the low bits of the fraction. AVX2 has no other way
+/// between doubles and 64-bit integers.
+const WHOLE_OFFSET: f64 = (3u64 << 51) as f64;
+
+/// # Safety
+/// The processor has AVX2. The result is right for whole numbers below 2⁵¹.
 #[inline(always)]
-unsafe fn double_to_long(out: *mut i64, x: *const f64) {
+pub unsafe fn whole_to_long(whole: __m256d) -> __m256i {
+    // SAFETY: the caller vouches for AVX2.
+    unsafe {
+        let offset = _mm256_set1_pd(WHOLE_OFFSET);
+        _mm256_sub_epi64(_mm256_castpd_si256(_mm256_add_pd(whole, offset)), _mm256_castpd_si256(offset))
+    }
+}
+
+/// # Safety
+/// As for [`whole_to_long`], of which this is the inverse.
+#[inline(always)]
+pub unsafe fn small_to_double(small: __m256i) -> __m256d {
+    // SAFETY: the caller vouches for AVX2.
+    unsafe {
+        let offset = _mm256_set1_pd(WHOLE_OFFSET);
+        _mm256_sub_pd(_mm256_castsi256_pd(_mm256_add_epi64(small, _mm256_castpd_si256(offset))), offset)
+    }
+}
+
+/// For uint32, int64 and uint64, with the values that are too large for the short way taken singly.
+#[inline(always)]
+unsafe fn double_to_wide<To: Element>(out: *mut To, x: *const f64) {
+    let limit = if size_of::<To>() == 4 { 1u64 << 31 } else { 1 << 51 };
     // SAFETY: the caller vouches for four elements and for AVX2.
     unsafe {
-        let whole = _mm256_round_pd::<{ _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC }>(_mm256_loadu_pd(x));
+        let whole = _mm256_round_pd::<_MM_FROUND_TRUNC>(_mm256_loadu_pd(x));
         let magnitude = _mm256_andnot_pd(_mm256_set1_pd(-0.0), whole);
-        if _mm256_movemask_pd(_mm256_cmp_pd::<_CMP_LT_OQ>(magnitude, _mm256_set1_pd((1u64 << 51) as f64))) != 0b1111 {
-            return (0..4).for_each(|lane| *out.add(lane) = x.add(lane).read().cast());
+        if _mm256_movemask_pd(_mm256_cmp_pd::<_CMP_LT_OQ>(magnitude, _mm256_set1_pd(limit as f64))) != 0b1111 {
+            (0..4).for_each(|lane| *out.add(lane) = x.add(lane).read().cast());
+        } else if size_of::<To>() == 4 {
+            double_to_int(out.cast(), x);
+        } else {
+            _mm256_storeu_si256(out.cast(), whole_to_long(whole));
         }
-        let offset = _mm256_set1_pd((3u64 << 51) as f64);
-        let sum = _mm256_castpd_si256(_mm256_add_pd(whole, offset));
-        _mm256_storeu_si256(out.cast(), _mm256_sub_epi64(sum, _mm256_castpd_si256(offset)));
+    }
+}
+
+#[inline(always)]
+unsafe fn single_to_complex(out: *mut Complex<f32>, x: *const f32) {
+    // SAFETY: the caller vouches for four elements and for AVX2.
+    unsafe { _mm256_storeu_si256(out.cast(), _mm256_cvtepu32_epi64(_mm_loadu_si128(x.cast()))) }
+}
+
+#[inline(always)]
+unsafe fn double_to_complex(out: *mut Complex<f64>, x: *const f64) {
+    // SAFETY: the caller vouches for two elements and for AVX2.
+    unsafe {
+        let doubled = _mm256_permute4x64_pd::<0b0101_0000>(_mm256_zextpd128_pd256(_mm_loadu_pd(x)));
+        _mm256_storeu_pd(out.cast(), _mm256_blend_pd::<0b1010>(doubled, _mm256_setzero_pd()));
     }
 }

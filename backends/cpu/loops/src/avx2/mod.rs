@@ -2,6 +2,8 @@
 
 mod casts;
 mod complex;
+mod division;
+mod power;
 pub mod rows;
 mod staged;
 pub mod transpose;
@@ -37,9 +39,10 @@ pub fn table() -> Table {
                 (_, DType::F16, Op::Maximum) => Some(vector_loop::<HalfExtreme<true>> as _),
                 (_, DType::F16, Op::Minimum) => Some(vector_loop::<HalfExtreme<false>> as _),
                 (_, DType::F16, _) => staged::half_loop(op),
-                (Kind::Float, ..) => staged::math_loop(op, from),
+                (Kind::Float, ..) => division::lookup(op, from).or_else(|| staged::math_loop(op, from)),
+                (Kind::Unsigned | Kind::Signed, ..) => division::lookup(op, from).or_else(|| power::lookup(op, from)),
                 (Kind::Complex, ..) => complex::lookup(op, from),
-                _ => None,
+                (Kind::Bool, ..) => None,
             };
             if better.is_some() {
                 table.maps[op as usize][from as usize] = better;

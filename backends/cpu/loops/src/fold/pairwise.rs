@@ -2,6 +2,8 @@
 
 use ndfuse_types::element::{Complex, Element, f16};
 
+use crate::tile::keep_rolled;
+
 /// The most floats in a block. A complex number counts as two, here and in the lanes.
 const BLOCK: usize = 128;
 
@@ -76,6 +78,7 @@ unsafe fn block<T: Summand, const VECTOR: bool>(row: &[T]) -> T::Partial {
         _ => sum_in_lanes(whole),
     };
     for &value in rest {
+        keep_rolled();
         total = total.plus(value.cast());
     }
     total
