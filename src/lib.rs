@@ -1,1 +1,6 @@
 //! ndfuse.
+
+#[doc(hidden)]
+pub mod runtime;
+
+pub use runtime::devices;

@@ -1,1 +1,102 @@
 //! The tuned CPU backend of ndfuse.
+//!
+//! A kernel runs over tiles that fit the first-level cache. `nest` chooses the tiles, `program` turns the kernel into
+//! steps on them, and `walker` runs the steps. That is the first tier. Once a kernel has done enough work, `emit`
+//! replaces each run of simple steps by one loop of machine code, with the same bits. `launch` shares out the tiles.
+
+mod eager;
+mod emit;
+mod launch;
+mod matmul;
+mod nest;
+mod program;
+mod scratch;
+mod strided;
+mod threads;
+mod variants;
+mod walker;
+
+use std::num::NonZeroUsize;
+
+use ndfuse_core::backend::{Abilities, Arg, Backend, Compiler, Program, Report, Stage};
+use ndfuse_core::bytecode::{Action, Instruction};
+use ndfuse_core::kernel::Kernel;
+use ndfuse_core::{Flags, Result};
+
+use eager::FoldKernels;
+use threads::Threads;
+use variants::Variants;
+
+/// When kernels become machine code. On a processor without an emitter, they never do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum MachineCode {
+    Off,
+    /// Once a kernel has enough work to repay it.
+    #[default]
+    Auto,
+    Always,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// How many threads run a kernel, the caller's included. By default, one for each processor.
+    pub threads: Option<NonZeroUsize>,
+    pub machine_code: MachineCode,
+}
+
+pub struct Cpu {
+    threads: Threads,
+    machine_code: MachineCode,
+    fold_kernels: FoldKernels,
+}
+
+impl Cpu {
+    pub fn new(options: Options) -> Cpu {
+        let count = options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
+        let machine_code = if Cpu::emits_machine_code() { options.machine_code } else { MachineCode::Off };
+        Cpu { threads: Threads::new(count), machine_code, fold_kernels: FoldKernels::default() }
+    }
+
+    /// Whether there is an emitter for this processor.
+    pub fn emits_machine_code() -> bool {
+        emit::is_available()
+    }
+}
+
+impl Backend for Cpu {
+    fn name(&self) -> &str {
+        "cpu"
+    }
+
+    fn compiler(&self) -> Option<&dyn Compiler> {
+        Some(self)
+    }
+
+    unsafe fn execute(&self, instruction: &Instruction<Arg<'_>>) -> Result<Option<Flags>> {
+        // SAFETY: the caller's promises are passed on.
+        unsafe {
+            match instruction.action {
+                Action::Map(op, signature) => Ok(eager::map(op, &signature, instruction)),
+                Action::Fold { fold, dtype, axes } => self.fold_at_once(fold, dtype, axes, instruction).map(Some),
+                Action::Range => Ok(Some(eager::range(&instruction.out))),
+                Action::Matmul => Ok(Some(matmul::matmul(&self.threads, instruction))),
+            }
+        }
+    }
+}
+
+impl Compiler for Cpu {
+    fn abilities(&self) -> Abilities {
+        Abilities { stages: true, shifted_stores: true }
+    }
+
+    fn compile(&self, _: &Kernel) -> Result<Box<Program>> {
+        // The steps depend on the strides, which only a launch tells.
+        Ok(Box::new(Variants::default()))
+    }
+
+    unsafe fn launch(&self, stages: &[Stage<'_>]) -> Result<Report> {
+        // SAFETY: the caller's promises are passed on.
+        unsafe { launch::launch(&self.threads, self.machine_code, stages) }
+    }
+}

@@ -38,7 +38,8 @@ pub struct StageArg<'a> {
 }
 
 /// The kernel's only sink overlaps its loads, as in a stencil done in place: what is stored at index `i` of `axis`
-/// may be loaded at indices from `i - reach` to `i + reach`, and those loads must see the old value.
+/// may be loaded at indices from `i - reach` to `i + reach`, and those loads must see the old value. The sink's
+/// argument is not one of the loads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shift {
     pub axis: usize,

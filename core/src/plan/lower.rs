@@ -76,8 +76,8 @@ impl<'a> Plan<'a> {
         for cell in std::mem::take(&mut lowering.cells) {
             let life = self.lives[cell.base];
             if let Some(root) = cell.writer.filter(|_| life.kept || life.last_read > group) {
-                let argument =
-                    cell.argument.unwrap_or_else(|| lowering.argument(cell.base, cell.view.layout.clone(), root));
+                let shared = cell.argument.filter(|_| self.groups[group].shift.is_none());
+                let argument = shared.unwrap_or_else(|| lowering.argument(cell.base, cell.view.layout.clone(), root));
                 lowering.sink(argument, cell.value, None, root, cell.argument.is_none() && cell.view.covers_base());
             }
         }

@@ -1,0 +1,123 @@
+//! Runs a launch: binds each stage to its loops and its program, and shares the work between threads.
+
+mod rows;
+mod shifted;
+mod single;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use ndfuse_core::backend::{Arg, Place, Report, Stage};
+use ndfuse_core::{Error, Layout, Result};
+use smallvec::SmallVec;
+
+use crate::MachineCode;
+use crate::emit::Splat;
+use crate::nest::Nest;
+use crate::program::Access;
+use crate::scratch::Scratch;
+use crate::threads::{Tasks, Threads};
+use crate::variants::{Variant, Variants};
+use crate::walker::{Origins, Walker, slot_bytes, splat};
+
+/// Less work than this, in additions of one byte, is done before another thread could wake.
+const PARALLEL_WORK: usize = 3 << 20;
+/// The elements in a task: enough to hide the cost of starting one, and few enough to stay in the second-level cache.
+const TASK_ELEMENTS: usize = 1 << 14;
+
+/// # Safety
+/// As for [`ndfuse_core::backend::Compiler::launch`].
+pub unsafe fn launch(threads: &Threads, mode: MachineCode, stages: &[Stage<'_>]) -> Result<Report> {
+    let (mut job, first) = (Job { threads, mode, stages: SmallVec::new(), outcome: Mutex::default() }, &stages[0]);
+    let by_rows = stages.len() > 1 || first.args.iter().any(|arg| matches!(arg.place, Place::Local(_)));
+    // SAFETY: the caller's promises are passed on.
+    unsafe {
+        if let Some(shift) = first.shift {
+            shifted::run(&mut job, first, shift);
+        } else if by_rows {
+            rows::run(&mut job, stages);
+        } else {
+            single::run(&mut job, first);
+        }
+    }
+    let Outcome { report, failure } = job.outcome.into_inner().unwrap_or_else(PoisonError::into_inner);
+    failure.map_or(Ok(report), Err)
+}
+
+/// A stage that is ready to be walked.
+struct Bound {
+    nest: Nest,
+    variant: Arc<Variant>,
+    scalars: Vec<Splat>,
+    /// Null for local arrays.
+    origins: Origins,
+}
+
+// SAFETY: the origins are only addresses. Each way of launching gives threads parts that write different elements.
+unsafe impl Sync for Bound {}
+
+#[derive(Default)]
+struct Outcome {
+    report: Report,
+    failure: Option<Error>,
+}
+
+struct Job<'a> {
+    threads: &'a Threads,
+    mode: MachineCode,
+    stages: SmallVec<[Bound; 1]>,
+    outcome: Mutex<Outcome>,
+}
+
+impl Job<'_> {
+    /// Adds a stage, whose arguments the walkers will see with these layouts.
+    fn bind(&mut self, stage: &Stage<'_>, layouts: &[&Layout], outermost: Option<usize>) {
+        let nest = Nest::new(stage, layouts, outermost);
+        let accesses: SmallVec<[Access; 32]> =
+            layouts.iter().enumerate().map(|(arg, layout)| nest.access(arg, layout.dtype.size())).collect();
+        let variants: &Variants = stage.program.downcast_ref().expect("the program came from this backend");
+        let variant = variants.get(stage.kernel, &accesses);
+        variant.warm(
+            nest.size(),
+            self.mode,
+            &mut self.outcome.get_mut().unwrap_or_else(PoisonError::into_inner).report,
+        );
+        let origins = stage.args.iter().map(|arg| match arg.place {
+            Place::Buffer(buffer) => Arg { buffer, layout: arg.layout }.host_origin(),
+            Place::Local(_) => std::ptr::null_mut(),
+        });
+        let (scalars, origins) = (stage.scalars.iter().map(splat).collect(), origins.collect());
+        self.stages.push(Bound { nest, variant, scalars, origins });
+    }
+
+    fn is_worth_threads(&self) -> bool {
+        let work = |stage: &Bound| {
+            let program = &stage.variant.program;
+            let widest = program.operands.iter().map(|operand| operand.dtype.size()).max().unwrap_or(1);
+            stage.nest.size().saturating_mul(program.cost * widest)
+        };
+        self.stages.iter().map(work).fold(0, usize::saturating_add) >= PARALLEL_WORK
+    }
+
+    /// Runs `work` on one or more threads, each with its tasks and a walker for every stage.
+    fn share(&self, tasks: usize, work: impl Fn(&mut [Walker<'_>], Tasks<'_>) -> Result<()> + Sync) {
+        self.threads.run(tasks, tasks > 1 && self.is_worth_threads(), &|tasks| {
+            let room = |stage: &Bound| stage.variant.program.slots * slot_bytes(&stage.nest, &stage.variant.program);
+            let mut walkers = SmallVec::<[Walker<'_>; 1]>::new();
+            let done = Scratch::new(self.stages.iter().map(room).max().unwrap_or(0)).and_then(|slots| {
+                walkers.extend(self.stages.iter().map(|Bound { nest, variant, scalars, .. }| {
+                    Walker::new(nest, &variant.program, variant.code(), scalars, &slots)
+                }));
+                work(&mut walkers, tasks)
+            });
+            let mut outcome = self.outcome.lock().unwrap_or_else(PoisonError::into_inner);
+            for (stage, walker) in walkers.iter().enumerate() {
+                outcome.report.raised.extend(walker.raised.iter().map(|&(site, flags)| (stage, site, flags)));
+            }
+            outcome.failure = outcome.failure.take().or(done.err());
+        });
+    }
+}
+
+fn layouts<'a>(stage: &Stage<'a>) -> SmallVec<[&'a Layout; 8]> {
+    stage.args.iter().map(|arg| arg.layout).collect()
+}

@@ -1,0 +1,45 @@
+//! Several stages, run a block of rows at a time. Each thread holds one block of every local array.
+
+use ndfuse_core::backend::{Place, Stage};
+
+use super::{Job, TASK_ELEMENTS, layouts};
+use crate::scratch::Scratch;
+use crate::walker::Part;
+
+pub(super) unsafe fn run(job: &mut Job<'_>, stages: &[Stage<'_>]) {
+    stages.iter().for_each(|stage| job.bind(stage, &layouts(stage), Some(0)));
+    let rows = stages[0].shape[0];
+    let longest_row = stages.iter().map(|stage| stage.shape[1..].iter().product()).max().unwrap_or(1usize);
+    let block = (TASK_ELEMENTS / longest_row).clamp(1, rows);
+
+    let mut pitches = Vec::new();
+    for arg in stages.iter().flat_map(|stage| &stage.args) {
+        if let Place::Local(local) = arg.place {
+            pitches.resize(pitches.len().max(local + 1), 0);
+            pitches[local] = arg.layout.strides[0] as usize * arg.layout.dtype.size();
+        }
+    }
+    let mut starts = vec![0];
+    pitches.iter().for_each(|pitch| starts.push(starts[starts.len() - 1] + (pitch * block).next_multiple_of(64) + 64));
+
+    let job = &*job;
+    job.share(rows.div_ceil(block), |walkers, tasks| {
+        let locals = Scratch::new(starts[pitches.len()])?;
+        for task in tasks {
+            let (first, end) = (task * block, rows.min((task + 1) * block));
+            for ((stage, bound), walker) in stages.iter().zip(&job.stages).zip(&mut *walkers) {
+                let mut origins = bound.origins.clone();
+                for (origin, arg) in origins.iter_mut().zip(&stage.args) {
+                    if let Place::Local(local) = arg.place {
+                        let row_zero = locals.ptr().wrapping_add(starts[local]).wrapping_sub(first * pitches[local]);
+                        *origin = row_zero.wrapping_offset(arg.layout.offset * arg.layout.dtype.size() as isize);
+                    }
+                }
+                let (axis, scale) = (bound.nest.outer, bound.nest.axes[bound.nest.outer].extent / rows);
+                // SAFETY: these rows of every argument are this task's alone, and those of a local are in `locals`.
+                unsafe { walker.run(&origins, &Part { axis, range: first * scale..end * scale }) }?;
+            }
+        }
+        Ok(())
+    });
+}

@@ -1,0 +1,168 @@
+//! Matrix products: the gemm crate for floats and complex numbers, and plain loops for the rest.
+//!
+//! The result is cut into blocks by its shape alone, so its bits do not depend on the number of threads.
+
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+use half::f16;
+use ndfuse_core::backend::Arg;
+use ndfuse_core::bytecode::Instruction;
+use ndfuse_core::{DType, Flags, Scalar};
+
+use crate::threads::Threads;
+
+/// Fewer multiplications than this are done before another thread could wake.
+const PARALLEL_PRODUCTS: usize = 1 << 20;
+/// The multiplications in a task of small matrices.
+const TASK_PRODUCTS: usize = 1 << 18;
+/// Each block packs the whole of one factor again, so blocks are few, and thick enough to repay that.
+const PREFERRED_BLOCK: usize = 256;
+const BLOCK_ALIGNMENT: usize = 16;
+const MOST_BLOCKS: usize = 16;
+/// Reading a matrix costs about as much as multiplying it by this many columns.
+const THIN_PRODUCT_WEIGHT: usize = 8;
+
+/// Rows and columns lie this many elements apart.
+#[derive(Clone, Copy)]
+struct Matrix {
+    ptr: *mut u8,
+    row: isize,
+    col: isize,
+}
+
+/// `out = a @ b`, with `a` of `rows` by `inner` elements.
+#[derive(Clone, Copy)]
+struct Product {
+    out: Matrix,
+    a: Matrix,
+    b: Matrix,
+    rows: usize,
+    inner: usize,
+    cols: usize,
+}
+
+/// # Safety
+/// As for [`ndfuse_core::backend::Backend::execute`], with a `Matmul` instruction.
+pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> Flags {
+    let mut inputs = instruction.reads();
+    let (out, Some(a), Some(b)) = (&instruction.out, inputs.next(), inputs.next()) else {
+        unreachable!("a product has two factors")
+    };
+    let (dtype, stack) = (out.layout.dtype, out.layout.ndim() - 2);
+    let (rows, inner, cols) = (a.layout.shape[stack], a.layout.shape[stack + 1], b.layout.shape[stack + 1]);
+    let count: usize = out.layout.shape[..stack].iter().product();
+    let products = rows.max(cols).saturating_mul(inner * rows.min(cols).max(THIN_PRODUCT_WEIGHT));
+    let longer = rows.max(cols);
+    let blocks = if products < PARALLEL_PRODUCTS || count >= MOST_BLOCKS { 1 } else { block_count(longer) };
+    let thickness = longer.div_ceil(blocks).next_multiple_of(BLOCK_ALIGNMENT);
+    let blocks = longer.div_ceil(thickness);
+    let (jobs, jobs_in_a_task) = (count * blocks, (TASK_PRODUCTS / products).max(1));
+
+    let product = |job: usize| {
+        let (first, size) = (job % blocks * thickness, dtype.size() as isize);
+        let (row, col) = if rows >= cols { (first, 0) } else { (0, first) };
+        let matrix = |array: &Arg<'_>, row: usize, col: usize| {
+            let strides = &array.layout.strides;
+            let (mut offset, mut rest) =
+                (row as isize * strides[stack] + col as isize * strides[stack + 1], job / blocks);
+            for axis in (0..stack).rev() {
+                offset += (rest % out.layout.shape[axis]) as isize * strides[axis];
+                rest /= out.layout.shape[axis];
+            }
+            Matrix {
+                ptr: array.host_origin().wrapping_offset(offset * size),
+                row: strides[stack],
+                col: strides[stack + 1],
+            }
+        };
+        let cut = thickness.min(longer - first);
+        let (rows, cols) = if rows >= cols { (cut, cols) } else { (rows, cut) };
+        Product { out: matrix(out, row, col), a: matrix(a, row, 0), b: matrix(b, 0, col), rows, inner, cols }
+    };
+    let raised = AtomicU8::new(0);
+    threads.run(jobs.div_ceil(jobs_in_a_task), products.saturating_mul(count) >= PARALLEL_PRODUCTS, &|tasks| {
+        Flags::take();
+        for job in tasks.flat_map(|task| task * jobs_in_a_task..jobs.min((task + 1) * jobs_in_a_task)) {
+            // SAFETY: the block lies inside the arrays, and no other job writes it.
+            unsafe { multiply(dtype, product(job)) };
+        }
+        raised.fetch_or(Flags::take().bits(), Relaxed);
+    });
+    let raised = raised.into_inner();
+    // SAFETY: the output is dense and has just been written.
+    let shown = if raised == 0 || !dtype.is_inexact() { Flags::NONE } else { unsafe { visible_exceptions(out) } };
+    shown.each().filter(|(flag, _)| raised & flag.bits() != 0).fold(Flags::NONE, |all, (flag, _)| all | flag)
+}
+
+/// A power of two, so that the usual numbers of threads share the blocks evenly.
+fn block_count(extent: usize) -> usize {
+    1 << (extent / PREFERRED_BLOCK).clamp(2, MOST_BLOCKS).ilog2()
+}
+
+/// The library computes on padding too, so only the exceptions that left a mark in the result count.
+unsafe fn visible_exceptions(out: &Arg<'_>) -> Flags {
+    let dtype = out.layout.dtype;
+    (0..out.layout.size()).fold(Flags::NONE, |flags, at| {
+        // SAFETY: this is an element of the dense output.
+        let (re, im) = unsafe { Scalar::read(dtype, out.host_origin().add(at * dtype.size())) }.number().parts();
+        match (re.is_nan() || im.is_nan(), re.is_infinite() || im.is_infinite()) {
+            (true, _) => flags | Flags::INVALID | Flags::OVERFLOW,
+            (_, true) => flags | Flags::OVERFLOW,
+            _ => flags,
+        }
+    })
+}
+
+unsafe fn multiply(dtype: DType, product: Product) {
+    // SAFETY: each arm has the element type of `dtype`; signed integers wrap to the same bits as unsigned ones.
+    unsafe {
+        match dtype {
+            DType::F32 => tuned(product, 0.0f32, 1.0),
+            DType::F64 => tuned(product, 0.0f64, 1.0),
+            DType::C64 => tuned(product, gemm::c32::ZERO, gemm::c32::ONE),
+            DType::C128 => tuned(product, gemm::c64::ZERO, gemm::c64::ONE),
+            DType::F16 => plain(product, |sum, a: f16, b: f16| sum + a.to_f32() * b.to_f32(), f16::from_f32),
+            DType::Bool => plain(product, |any: u8, a: u8, b: u8| any | u8::from(a != 0) & u8::from(b != 0), |any| any),
+            DType::U8 | DType::I8 => plain(product, |sum, a: u8, b| a.wrapping_mul(b).wrapping_add(sum), |sum| sum),
+            DType::U16 | DType::I16 => plain(product, |sum, a: u16, b| a.wrapping_mul(b).wrapping_add(sum), |sum| sum),
+            DType::U32 | DType::I32 => plain(product, |sum, a: u32, b| a.wrapping_mul(b).wrapping_add(sum), |sum| sum),
+            DType::U64 | DType::I64 => plain(product, |sum, a: u64, b| a.wrapping_mul(b).wrapping_add(sum), |sum| sum),
+        }
+    }
+}
+
+unsafe fn tuned<T: 'static>(Product { out, a, b, rows, inner, cols }: Product, zero: T, one: T) {
+    // SAFETY: the caller's matrices hold elements of `T` in these shapes.
+    #[rustfmt::skip]
+    unsafe {
+        gemm::gemm(
+            rows, cols, inner,
+            out.ptr.cast::<T>(), out.col, out.row, false,
+            a.ptr.cast::<T>(), a.col, a.row,
+            b.ptr.cast::<T>(), b.col, b.row,
+            zero, one, false, false, false, gemm::Parallelism::None,
+        )
+    };
+}
+
+unsafe fn plain<T: Copy, Sum: Copy + Default>(
+    product: Product,
+    add: impl Fn(Sum, T, T) -> Sum,
+    finish: impl Fn(Sum) -> T,
+) {
+    let Product { out, a, b, rows, inner, cols } = product;
+    let at = |matrix: Matrix, row: usize, col: usize| {
+        matrix.ptr.cast::<T>().wrapping_offset(row as isize * matrix.row + col as isize * matrix.col)
+    };
+    let mut sums = vec![Sum::default(); cols];
+    for row in 0..rows {
+        // SAFETY: all indices lie inside the caller's matrices, which hold elements of `T`.
+        unsafe {
+            for k in 0..inner {
+                let factor = *at(a, row, k);
+                sums.iter_mut().enumerate().for_each(|(col, sum)| *sum = add(*sum, factor, *at(b, k, col)));
+            }
+            sums.iter_mut().enumerate().for_each(|(col, sum)| *at(out, row, col) = finish(std::mem::take(sum)));
+        }
+    }
+}

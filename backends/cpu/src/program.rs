@@ -1,0 +1,300 @@
+//! A kernel as steps on tiles, for one pattern of access to its arguments.
+//!
+//! A tile is done in four parts: packed arguments are gathered into slots, the steps run, folds take their values,
+//! and packed results are scattered. Steps form segments, each of which the emitter can make into one loop.
+
+use std::ops::Range;
+
+use ndfuse_core::bytecode::Fold;
+use ndfuse_core::kernel::{Expr, Kernel, Value};
+use ndfuse_core::{DType, Flags, Op};
+use ndfuse_loops::{Folder, MapLoop, arg_folder, cast_loop, map_loop, reduce_folder, scan_folder};
+
+use crate::emit;
+
+/// How the steps reach an argument's part of a tile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Where it is: its rows are contiguous.
+    Direct,
+    /// Where it is: each row is one element.
+    Repeated,
+    /// Through a slot.
+    Packed,
+}
+
+/// The position of an operand in [`Program::operands`]. The kernel's arguments come first.
+pub type OperandId = usize;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Home {
+    Arg(Access),
+    Scalar(usize),
+    /// Room for one tile in the thread's scratch memory.
+    Slot(usize),
+}
+
+#[derive(Clone, Copy)]
+pub struct Operand {
+    pub home: Home,
+    pub dtype: DType,
+    /// The last step that reads it. `usize::MAX` if it must outlast the steps.
+    pub last_use: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Work {
+    Apply(Op, DType),
+    /// From the first type to the second. Between equal types it is a copy.
+    Cast(DType, DType),
+}
+
+pub struct Step {
+    pub work: Work,
+    pub run: MapLoop,
+    inputs: [OperandId; 3],
+    pub out: OperandId,
+    /// It saves an argument that a later step overwrites, so that the steps after it can be run again.
+    pub is_backup: bool,
+    pub node: Value,
+    pub raises: Flags,
+    pub watch: Flags,
+}
+
+impl Step {
+    pub fn inputs(&self) -> &[OperandId] {
+        &self.inputs[..if let Work::Apply(op, _) = self.work { op.arity() } else { 1 }]
+    }
+
+    /// The inputs, padded as a [`MapLoop`] takes them.
+    pub fn padded_inputs(&self) -> [OperandId; 3] {
+        self.inputs
+    }
+}
+
+pub struct Segment {
+    pub steps: Range<usize>,
+    /// The bytes in a lane of its machine code. `None` if the emitter does not know its steps.
+    pub width: Option<usize>,
+}
+
+pub struct FoldStep {
+    pub sink: usize,
+    pub arg: usize,
+    pub folder: Folder,
+    pub values: OperandId,
+    /// Where a scan puts its running totals.
+    pub totals: Option<OperandId>,
+    pub watch: Flags,
+}
+
+#[derive(Default)]
+pub struct Program {
+    pub operands: Vec<Operand>,
+    pub slots: usize,
+    /// Arguments, each with the operand that it is gathered into or scattered from.
+    pub gathers: Vec<(usize, OperandId)>,
+    pub scatters: Vec<(usize, OperandId)>,
+    /// The operand that holds the kernel's index.
+    pub index: Option<OperandId>,
+    pub steps: Vec<Step>,
+    pub segments: Vec<Segment>,
+    pub folds: Vec<FoldStep>,
+    /// Whether anyone wants to hear of exceptions.
+    pub watches: bool,
+    /// Time for one element, in additions, roughly.
+    pub cost: usize,
+}
+
+const TO_THE_END: usize = usize::MAX;
+
+impl Program {
+    pub fn new(kernel: &Kernel, accesses: &[Access]) -> Program {
+        let mut program = Program::default();
+        for (&dtype, &access) in kernel.args.iter().zip(accesses) {
+            program.add_operand(Home::Arg(access), dtype, TO_THE_END);
+        }
+        let mut places = program.place_leaves(kernel, accesses);
+        program.add_steps(kernel, accesses, &mut places);
+        program.add_sinks(kernel, accesses, &places);
+        program.cut_segments();
+        program.assign_slots();
+        program.watches = kernel.nodes.iter().any(|n| n.watch.any()) || kernel.sinks.iter().any(|s| s.watch.any());
+        let step_cost = |step: &Step| if let Work::Apply(op, _) = step.work { op.cost() as usize } else { 1 };
+        program.cost = program.steps.iter().map(step_cost).sum::<usize>()
+            + kernel.args.len()
+            + 2 * (program.gathers.len() + program.scatters.len() + program.folds.len());
+        program
+    }
+
+    fn add_operand(&mut self, home: Home, dtype: DType, last_use: usize) -> OperandId {
+        self.operands.push(Operand { home, dtype, last_use });
+        self.operands.len() - 1
+    }
+
+    /// A slot that nothing else ever uses.
+    fn own_slot(&mut self, dtype: DType) -> OperandId {
+        self.slots += 1;
+        self.add_operand(Home::Slot(self.slots - 1), dtype, TO_THE_END)
+    }
+
+    /// A slot that `assign_slots` chooses.
+    fn temporary(&mut self, dtype: DType) -> OperandId {
+        self.add_operand(Home::Slot(usize::MAX), dtype, self.steps.len())
+    }
+
+    fn push(&mut self, work: Work, inputs: [OperandId; 3], out: OperandId, node: Value) -> &mut Step {
+        let (run, raises) = match work {
+            Work::Apply(op, dtype) => (map_loop(op, dtype).expect("the kernel is well typed"), op.raises(dtype)),
+            Work::Cast(from, to) => (cast_loop(from, to), from.cast_raises(to)),
+        };
+        for input in inputs {
+            self.operands[input].last_use = self.operands[input].last_use.max(self.steps.len());
+        }
+        self.steps.push(Step { work, run, inputs, out, is_backup: false, node, raises, watch: Flags::NONE });
+        self.steps.last_mut().expect("a step was just added")
+    }
+
+    fn copy(&mut self, from: OperandId, to: OperandId, node: Value) -> &mut Step {
+        let dtype = self.operands[from].dtype;
+        self.push(Work::Cast(dtype, dtype), [from; 3], to, node)
+    }
+
+    /// The operand of each node that is not computed.
+    fn place_leaves(&mut self, kernel: &Kernel, accesses: &[Access]) -> Vec<OperandId> {
+        let computed = kernel.nodes.iter().filter(|node| !node.expr.inputs().is_empty()).count();
+        let needs_backups = computed > 1 || kernel.sinks.len() > 1;
+        let mut places = vec![usize::MAX; kernel.nodes.len()];
+        for (value, node) in kernel.nodes.iter().enumerate() {
+            places[value] = match node.expr {
+                Expr::Load(arg) if accesses[arg] == Access::Packed => {
+                    let slot = self.own_slot(node.dtype);
+                    self.gathers.push((arg, slot));
+                    slot
+                }
+                Expr::Load(arg) if needs_backups && kernel.sinks.iter().any(|sink| sink.arg == arg) => {
+                    let backup = self.temporary(node.dtype);
+                    self.copy(arg, backup, value).is_backup = true;
+                    backup
+                }
+                Expr::Load(arg) => arg,
+                Expr::Scalar(scalar) => self.add_operand(Home::Scalar(scalar), node.dtype, TO_THE_END),
+                Expr::Index => {
+                    self.index = Some(self.own_slot(node.dtype));
+                    self.operands.len() - 1
+                }
+                Expr::Cast(_) | Expr::Apply(..) => continue,
+            };
+        }
+        places
+    }
+
+    /// Adds the computed nodes, and the stores that need no scatter. A node is computed straight into its first.
+    fn add_steps(&mut self, kernel: &Kernel, accesses: &[Access], places: &mut [OperandId]) {
+        for (value, node) in kernel.nodes.iter().enumerate() {
+            let stores = kernel.sinks.iter().filter(|sink| sink.value == value && sink.fold.is_none());
+            let mut targets = stores.map(|sink| sink.arg).filter(|&arg| accesses[arg] == Access::Direct);
+            let computed = match node.expr {
+                Expr::Cast(input) => Some((Work::Cast(kernel.nodes[input].dtype, node.dtype), [input; 3])),
+                Expr::Apply(op, inputs) => {
+                    Some((Work::Apply(op, kernel.nodes[inputs[op.promoted_operands().start]].dtype), inputs))
+                }
+                Expr::Load(_) | Expr::Scalar(_) | Expr::Index => None,
+            };
+            if let Some((work, inputs)) = computed {
+                places[value] = targets.next().unwrap_or_else(|| self.temporary(node.dtype));
+                self.push(work, inputs.map(|input| places[input]), places[value], value).watch = node.watch;
+            }
+            targets.for_each(|target| _ = self.copy(places[value], target, value));
+        }
+    }
+
+    fn add_sinks(&mut self, kernel: &Kernel, accesses: &[Access], places: &[OperandId]) {
+        for (number, sink) in kernel.sinks.iter().enumerate() {
+            let (mut values, dtype) = (places[sink.value], kernel.nodes[sink.value].dtype);
+            let direct = accesses[sink.arg] == Access::Direct;
+            match sink.fold {
+                None if direct => continue,
+                None => self.scatters.push((sink.arg, values)),
+                Some(fold) => {
+                    if matches!(self.operands[values].home, Home::Scalar(_) | Home::Arg(Access::Repeated)) {
+                        let spread = self.temporary(dtype);
+                        self.copy(std::mem::replace(&mut values, spread), spread, sink.value);
+                    }
+                    let scans = matches!(fold, Fold::Scan(_));
+                    let totals = scans.then(|| if direct { sink.arg } else { self.own_slot(dtype) });
+                    self.scatters.extend(totals.filter(|_| !direct).map(|totals| (sink.arg, totals)));
+                    let folder = folder(fold, dtype);
+                    self.folds.push(FoldStep {
+                        sink: number,
+                        arg: sink.arg,
+                        folder,
+                        values,
+                        totals,
+                        watch: sink.watch,
+                    });
+                }
+            }
+            self.operands[values].last_use = TO_THE_END;
+        }
+    }
+
+    /// A segment is a run of steps that the emitter knows, of one width, whose values fit in its registers.
+    fn cut_segments(&mut self) {
+        let (mut start, mut width) = (0, None);
+        for (at, step) in self.steps.iter().enumerate() {
+            let lanes = emit::lanes(step.work);
+            let held = self.steps[start..at].iter().filter(|s| !s.is_backup && self.operands[s.out].last_use >= at);
+            let joins = match lanes {
+                emit::Lanes::Unknown => false,
+                emit::Lanes::Any => true,
+                emit::Lanes::Of(bytes) => width.is_none_or(|width| width == bytes),
+            };
+            if at > start && !(joins && held.count() < emit::REGISTERS) {
+                self.segments.push(Segment { steps: start..at, width: width.or(Some(1)) });
+                (start, width) = (at, None);
+            }
+            match lanes {
+                emit::Lanes::Unknown => {
+                    self.segments.push(Segment { steps: at..at + 1, width: None });
+                    start = at + 1;
+                }
+                emit::Lanes::Any => {}
+                emit::Lanes::Of(bytes) => width = Some(bytes),
+            }
+        }
+        if start < self.steps.len() {
+            self.segments.push(Segment { steps: start..self.steps.len(), width: width.or(Some(1)) });
+        }
+    }
+
+    /// Reuses slots. What a segment reads from memory stays intact to its end, so that it can be run again.
+    fn assign_slots(&mut self) {
+        let (mut free, mut busy) = (Vec::new(), Vec::<(usize, usize)>::new());
+        for segment in &self.segments {
+            for at in segment.steps.clone() {
+                let (step, operand) = (&self.steps[at], self.operands[self.steps[at].out]);
+                free.extend(busy.extract_if(.., |&mut (_, until)| until < at).map(|(slot, _)| slot));
+                if operand.home != Home::Slot(usize::MAX) {
+                    continue;
+                }
+                let slot = free.pop().unwrap_or(self.slots);
+                self.slots = self.slots.max(slot + 1);
+                self.operands[step.out].home = Home::Slot(slot);
+                let in_registers = !step.is_backup && segment.steps.contains(&operand.last_use);
+                let last_segment = self.segments.iter().find(|segment| segment.steps.contains(&operand.last_use));
+                let until = last_segment.map_or(TO_THE_END, |segment| segment.steps.end - 1);
+                busy.push((slot, if in_registers { operand.last_use } else { until }));
+            }
+        }
+    }
+}
+
+pub fn folder(fold: Fold, dtype: DType) -> Folder {
+    let folder = match fold {
+        Fold::Reduce(op) => reduce_folder(op, dtype),
+        Fold::Scan(op) => scan_folder(op, dtype),
+        Fold::ArgMax | Fold::ArgMin => Some(arg_folder(fold == Fold::ArgMax, dtype)),
+    };
+    folder.expect("the fold is well typed")
+}
