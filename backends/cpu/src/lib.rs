@@ -6,6 +6,7 @@
 
 mod eager;
 mod emit;
+mod indexed;
 mod launch;
 mod matmul;
 mod nest;
@@ -79,6 +80,8 @@ impl Backend for Cpu {
                 Action::Map(op, signature) => Ok(eager::map(op, &signature, instruction)),
                 Action::Fold { fold, dtype, axes } => self.fold_at_once(fold, dtype, axes, instruction).map(Some),
                 Action::Range => Ok(Some(eager::range(&instruction.out))),
+                Action::Gather => Ok(Some(indexed::gather(&self.threads, instruction))),
+                Action::Scatter { add } => Ok(Some(indexed::scatter(instruction, add))),
                 Action::Matmul => Ok(Some(matmul::matmul(&self.threads, instruction))),
             }
         }

@@ -44,6 +44,14 @@ impl Dense {
         unsafe { std::slice::from_raw_parts_mut(self.words.as_mut_ptr().cast(), self.count) }
     }
 
+    /// Sets the element `at` to the element `position` of another array of the same type.
+    pub fn copy_element(&mut self, at: usize, from: &Dense, position: usize) {
+        assert!(self.dtype == from.dtype && at < self.count && position < from.count);
+        let (size, to, from) = (self.dtype.size(), self.words.as_mut_ptr().cast::<u8>(), from.words.as_ptr());
+        // SAFETY: both elements exist, in different arrays.
+        unsafe { to.add(at * size).copy_from_nonoverlapping(from.cast::<u8>().add(position * size), size) };
+    }
+
     /// Copies an operand, broadcast to `shape` and with those axes then put in `order`.
     ///
     /// # Safety

@@ -5,6 +5,7 @@
 
 mod dense;
 mod fold;
+mod indexed;
 mod map;
 mod matmul;
 
@@ -53,6 +54,17 @@ impl Backend for Reference {
                 let mut range = Dense::zeros(DType::I64, out.layout.size())?;
                 range.elements_mut().iter_mut().zip(0i64..).for_each(|(element, index)| *element = index);
                 range
+            }
+            Action::Gather => {
+                let source = shape_of(&inputs[0]);
+                indexed::gather(&read(0, source, &Vec::from_iter(0..source.len()))?, &read(1, shape, &order)?)?
+            }
+            Action::Scatter { add } => {
+                let listed = shape_of(&inputs[1]);
+                let copies = (0..inputs.len()).map(|input| read(input, listed, &Vec::from_iter(0..listed.len())));
+                // SAFETY: the caller vouches for the output.
+                let before = unsafe { Dense::read(&Operand::Array(*out), shape, &order) }?;
+                indexed::scatter(before, &copies.collect::<Result<Vec<_>>>()?, add, &mut raised)?
             }
             Action::Matmul => {
                 let (left, right, last) = (shape_of(&inputs[0]), shape_of(&inputs[1]), shape.len() - 1);

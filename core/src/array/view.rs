@@ -81,6 +81,14 @@ impl View {
         View { writable: false, ..self }
     }
 
+    /// Undoes [`View::read_only`], unless some elements may coincide.
+    ///
+    /// # Safety
+    /// The base must not wrap memory that may only be read.
+    pub unsafe fn assume_writable(self) -> View {
+        View { writable: self.layout.is_injective(), ..self }
+    }
+
     /// A view with a layout that the caller has derived so as to keep the invariants.
     #[inline]
     pub(crate) fn derive(&self, layout: Layout) -> View {

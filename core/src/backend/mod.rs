@@ -36,7 +36,7 @@ pub trait Backend: Send + Sync {
     fn compiler(&self) -> Option<&dyn Compiler>;
 
     /// Runs one instruction, and returns the exceptions that it raised. `None` declines it, and the runtime makes a
-    /// kernel of it instead. Instructions that have no kernel, such as `Matmul`, may not be declined.
+    /// kernel of it instead. `Matmul`, `Gather` and `Scatter` have no kernel, and may not be declined.
     ///
     /// # Safety
     /// Every layout lies inside its buffer, and nothing else touches the buffers during the call.

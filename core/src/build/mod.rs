@@ -2,6 +2,8 @@
 
 mod create;
 mod fold;
+mod import;
+mod indexed;
 mod map;
 mod matmul;
 mod statistics;

@@ -70,7 +70,7 @@ impl Fold {
     }
 }
 
-/// What an instruction does. Only `Map` writes to existing arrays; the others fill a new, dense one.
+/// What an instruction does. Only `Map` and `Scatter` write to existing arrays; the others fill a new, dense one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Action {
     /// The inputs are broadcast to the output's shape and cast to the signature's types, and the result is cast to
@@ -83,6 +83,12 @@ pub enum Action {
     Range,
     /// The matrix product over the last two axes of two inputs. Both have the output's type and its other axes.
     Matmul,
+    /// `out[i] = source.flat[indices[i]]`, from the inputs `source` and `indices`. Positions count in C order, and are
+    /// int64 and in range.
+    Gather,
+    /// `out.flat[indices[i]] = values[i]`, or `+=`, for each `i` in C order, from the inputs `values`, `indices` and
+    /// perhaps a bool mask that says which `i` count. The inputs have one shape and do not overlap the output.
+    Scatter { add: bool },
 }
 
 impl Action {
@@ -94,6 +100,14 @@ impl Action {
             Action::Fold { .. } => "reduce",
             Action::Range => "arange",
             Action::Matmul => "matmul",
+            Action::Gather => "take",
+            Action::Scatter { add } => {
+                if *add {
+                    "add"
+                } else {
+                    "put"
+                }
+            }
         }
     }
 }

@@ -103,7 +103,7 @@ impl<'a> Lowering<'_, 'a> {
             let value = match instruction.action {
                 Action::Map(_, signature) => self.cast(value, signature.inputs[position], at),
                 Action::Fold { dtype, .. } => self.cast(value, dtype, at),
-                Action::Range | Action::Matmul => value,
+                _ => value,
             };
             values[position..if position == 0 { 3 } else { position + 1 }].fill(value);
         }
@@ -114,7 +114,7 @@ impl<'a> Lowering<'_, 'a> {
                 self.node(Expr::Apply(op, values), signature.output, op.raises(op.computes_in(&signature)), at)
             }
             Action::Range => self.node(Expr::Index, DType::I64, Flags::NONE, at),
-            Action::Matmul => unreachable!("a matrix product has no kernel"),
+            action => unreachable!("{action:?} has no kernel"),
         };
         self.cast(result, instruction.out.dtype(), at)
     }

@@ -45,7 +45,12 @@ impl Entry {
 
     /// Whether the instruction can be written as a kernel.
     pub fn has_kernel(&self) -> bool {
-        self.instruction.action != Action::Matmul
+        matches!(self.instruction.action, Action::Map(..) | Action::Fold { .. } | Action::Range)
+    }
+
+    /// Whether nothing that the output's base held before survives.
+    fn overwrites_base(&self) -> bool {
+        self.instruction.out.covers_base() && !matches!(self.instruction.action, Action::Scatter { .. })
     }
 
     /// Whether it can share that kernel with others.

@@ -48,7 +48,7 @@ fn find_dead(batch: &Batch<'_>) -> Vec<Fate> {
     for (at, links) in batch.links.iter().enumerate().rev() {
         if wanted[links.out] {
             fates[at] = Fate::Waits;
-            wanted[links.out] = !batch.entries[at].instruction.out.covers_base();
+            wanted[links.out] = !batch.entries[at].overwrites_base();
             links.reads.iter().for_each(|&base| wanted[base] = true);
         }
     }

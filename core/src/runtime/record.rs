@@ -175,7 +175,7 @@ impl Runtime {
         match instruction.action {
             Action::Map(op, signature) => dtypes.extend_from_slice(&signature.inputs[..op.arity()]),
             Action::Fold { dtype, .. } => dtypes.push(dtype),
-            Action::Range | Action::Matmul => {}
+            _ => {}
         }
         if self.device.supports(&instruction.action, &dtypes) { Side::Device } else { Side::Host }
     }

@@ -1,0 +1,84 @@
+//! Gather and scatter.
+
+use ndfuse_core::backend::Arg;
+use ndfuse_core::bytecode::Instruction;
+use ndfuse_core::{Dims, Flags, Layout, Op, Scalar};
+use ndfuse_loops::{Source, Target, map_loop};
+
+use crate::threads::Threads;
+
+const TASK_ELEMENTS: usize = 1 << 14;
+
+/// An array whose elements are found by their position in C order.
+struct Flat {
+    origin: *mut u8,
+    size: usize,
+    /// Extents and strides in bytes, merged where possible, the innermost first.
+    axes: Dims<(usize, isize)>,
+}
+
+// SAFETY: it holds only an address; tasks write different elements.
+unsafe impl Sync for Flat {}
+
+impl Flat {
+    fn new(array: &Arg<'_>) -> Flat {
+        let (layout, mut axes): (&Layout, Dims<(usize, isize)>) = (array.layout, Dims::new());
+        for (extent, stride) in layout.axes().rev().filter(|&(extent, _)| extent != 1) {
+            let stride = stride * layout.dtype.size() as isize;
+            match axes.last_mut() {
+                Some(inner) if inner.0 as isize * inner.1 == stride => inner.0 *= extent,
+                _ => axes.push((extent, stride)),
+            }
+        }
+        Flat { origin: array.host_origin(), size: layout.size(), axes }
+    }
+
+    #[inline]
+    fn at(&self, mut position: usize) -> *mut u8 {
+        assert!(position < self.size, "index {position} was not checked");
+        let Some((outermost, inner)) = self.axes.split_last() else { return self.origin };
+        let mut offset = 0;
+        for &(extent, stride) in inner {
+            offset += (position % extent) as isize * stride;
+            position /= extent;
+        }
+        self.origin.wrapping_offset(offset + position as isize * outermost.1)
+    }
+}
+
+/// # Safety
+/// As for [`ndfuse_core::backend::Backend::execute`], with a `Gather` instruction.
+pub unsafe fn gather(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> Flags {
+    let (arrays, dtype): (Vec<Flat>, _) = (instruction.arrays().map(Flat::new).collect(), instruction.out.layout.dtype);
+    let [source, indices, out] = &arrays[..] else { unreachable!("a gather has two inputs") };
+    threads.run(out.size.div_ceil(TASK_ELEMENTS), out.size > 4 * TASK_ELEMENTS, &|tasks| {
+        for at in tasks.flat_map(|task| task * TASK_ELEMENTS..out.size.min((task + 1) * TASK_ELEMENTS)) {
+            // SAFETY: `Flat::at` gives only elements of the arrays, and the indices are int64.
+            unsafe { Scalar::read(dtype, source.at(*indices.at(at).cast::<i64>() as usize)).write(out.at(at)) };
+        }
+    });
+    Flags::NONE
+}
+
+/// # Safety
+/// As for [`ndfuse_core::backend::Backend::execute`], with a `Scatter` instruction.
+pub unsafe fn scatter(instruction: &Instruction<Arg<'_>>, add: bool) -> Flags {
+    let (arrays, dtype): (Vec<Flat>, _) = (instruction.arrays().map(Flat::new).collect(), instruction.out.layout.dtype);
+    let [values, indices, mask @ .., out] = &arrays[..] else { unreachable!("a scatter has two or three inputs") };
+    let sum = map_loop(Op::Add, dtype).filter(|_| add);
+    Flags::take();
+    for at in 0..indices.size {
+        // SAFETY: `Flat::at` gives only elements of the arrays; the indices are int64 and the mask is bytes.
+        unsafe {
+            if mask.iter().all(|mask| *mask.at(at) != 0) {
+                let (from, to) = (values.at(at), out.at(*indices.at(at).cast::<i64>() as usize));
+                let terms = [to, from, from].map(|ptr| Source { ptr, pitch: 0, repeated: false });
+                match sum {
+                    Some(sum) => sum(Target { ptr: to, pitch: 0 }, &terms, 1, 1),
+                    None => Scalar::read(dtype, from).write(to),
+                }
+            }
+        }
+    }
+    Flags::take() & Op::Add.raises(dtype)
+}
