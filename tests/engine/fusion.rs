@@ -1,0 +1,61 @@
+//! What the planner fuses, as an observer sees it.
+
+use std::sync::{Arc, Mutex};
+
+use ndfuse_core::bytecode::Instruction;
+use ndfuse_core::{Axes, Ending, Observer, Op, Origin, View};
+
+use crate::support::{Script, Shorthand, cpu, float, range};
+
+#[derive(Default)]
+struct Log {
+    recorded: Vec<u32>,
+    launched: Vec<(Vec<u32>, Ending)>,
+}
+
+struct Logger(Arc<Mutex<Log>>);
+
+impl Observer for Logger {
+    fn recorded(&self, _: &Instruction<&View>, origin: &Origin) {
+        self.0.lock().unwrap().recorded.push(origin.line);
+    }
+
+    fn launched(&self, origins: &[Origin], ending: Ending) {
+        self.0.lock().unwrap().launched.push((origins.iter().map(|origin| origin.line).collect(), ending));
+    }
+}
+
+#[test]
+fn an_observer_sees_every_instruction_and_why_each_kernel_ended() {
+    let (runtime, script, log) = (cpu(), Script::default(), Arc::default());
+    let r = runtime.recorder(&script);
+    let (a, small) = (r.counting(&[5000]), r.counting(&[3]));
+    assert!(runtime.observe(Box::new(Logger(Arc::clone(&log)))).is_ok());
+    script.line.set(1);
+    r.map_into(Op::Add, &[(&small).into(), float(1.0)], None, &small).unwrap();
+    script.line.set(2);
+    r.map_into(Op::Add, &[(&a).into(), float(1.0)], None, &a).unwrap();
+    script.line.set(3);
+    let tail = a.slice(&[range(1, 5000)]).unwrap();
+    let total = r.reduce(Op::Add, &tail, Axes::all(1), None, false).unwrap();
+    script.line.set(4);
+    assert_eq!(r.floats(&r.binary(Op::Subtract, &tail, &total))[0], 2.0 - 12_502_499.0);
+
+    let log = log.lock().unwrap();
+    assert_eq!(log.recorded, [1, 2, 3, 4]);
+    assert_eq!(log.launched, [(vec![2], Ending::Overlap), (vec![3], Ending::Result), (vec![4], Ending::Read)]);
+}
+
+#[test]
+fn a_read_leaves_unrelated_work_queued() {
+    let (runtime, script) = (cpu(), Script::default());
+    let r = runtime.recorder(&script);
+    let (a, b) = (r.counting(&[5000]), r.counting(&[5000]));
+    let before = runtime.stats();
+    let (unrelated, wanted) = (r.map(Op::Sin, &[(&b).into()], None).unwrap(), r.binary(Op::Add, &a, &a));
+    assert_eq!(r.floats(&wanted)[3], 6.0);
+    assert_eq!((runtime.stats().kernels, runtime.stats().allocations), (before.kernels + 1, before.allocations + 1));
+    drop(unrelated);
+    r.flush().unwrap();
+    assert_eq!(runtime.stats().kernels, before.kernels + 1);
+}
