@@ -5,6 +5,17 @@ use std::mem::MaybeUninit;
 use crate::tile::keep_rolled;
 use crate::{Source, Target};
 
+/// Accesses go through this, and offsets wrap, because the standard library's checks on pointers, repeated in every
+/// lane of hundreds of loops, make debug builds slow to compile.
+#[repr(C, packed)]
+struct Unaligned<T>(T);
+
+#[inline(always)]
+unsafe fn load<T: Copy>(from: *const T) -> T {
+    // SAFETY: the caller vouches for the value, unless it has no bytes.
+    unsafe { (*from.cast::<Unaligned<T>>()).0 }
+}
+
 /// What a loop computes. An input that does not exist has the type `()`.
 ///
 /// Elements are accessed unaligned, because complex64 may be moved as a `u64`.
@@ -25,12 +36,12 @@ pub trait Kernel {
     unsafe fn chunk<const N: usize>(out: *mut Self::Out, x: *const Self::X, y: *const Self::Y, z: *const Self::Z) {
         // SAFETY: `N` elements are accessed through each pointer.
         unsafe {
-            let x = x.cast::<[Self::X; N]>().read_unaligned();
-            let y = y.cast::<[Self::Y; N]>().read_unaligned();
-            let z = z.cast::<[Self::Z; N]>().read_unaligned();
+            let x = load(x.cast::<[Self::X; N]>());
+            let y = load(y.cast::<[Self::Y; N]>());
+            let z = load(z.cast::<[Self::Z; N]>());
             let mut lane = 0;
             while lane < N {
-                out.add(lane).write_unaligned(Self::element(x[lane], y[lane], z[lane]));
+                (*out.cast::<Unaligned<[Self::Out; N]>>()).0[lane] = Self::element(x[lane], y[lane], z[lane]);
                 lane += 1;
             }
         }
@@ -45,7 +56,12 @@ pub unsafe fn scalar_loop<K: Kernel>(out: Target, [xs, ys, zs]: &[Source; 3], ro
         for col in 0..cols {
             // SAFETY: the caller vouches for the tile.
             unsafe {
-                one_element::<K>(out.add(col), x.add(col * steps[0]), y.add(col * steps[1]), z.add(col * steps[2]))
+                one_element::<K>(
+                    out.wrapping_add(col),
+                    x.wrapping_add(col * steps[0]),
+                    y.wrapping_add(col * steps[1]),
+                    z.wrapping_add(col * steps[2]),
+                )
             };
         }
     }
@@ -55,7 +71,7 @@ pub unsafe fn scalar_loop<K: Kernel>(out: Target, [xs, ys, zs]: &[Source; 3], ro
 unsafe fn one_element<K: Kernel>(out: *mut K::Out, x: *const K::X, y: *const K::Y, z: *const K::Z) {
     keep_rolled();
     // SAFETY: the caller passes the addresses of elements.
-    unsafe { out.write_unaligned(K::element(x.read_unaligned(), y.read_unaligned(), z.read_unaligned())) }
+    unsafe { (*out.cast::<Unaligned<K::Out>>()).0 = K::element(load(x), load(y), load(z)) }
 }
 
 /// A [`MapLoop`](super::MapLoop) that takes several vectors at a time, then one vector, then one element.
@@ -97,7 +113,7 @@ impl<T: Copy> Cursor<T> {
             return Cursor { ptr: source.row(row), step: 1 };
         }
         // SAFETY: the caller vouches for the row's one element.
-        let value = unsafe { source.row::<T>(row).read_unaligned() };
+        let value = unsafe { load(source.row::<T>(row)) };
         Cursor { ptr: copies.0.write([value; N]).as_ptr(), step: 0 }
     }
 
@@ -132,16 +148,16 @@ unsafe fn chunked<K: Kernel, const LONG: usize, const SHORT: usize>(
             while left >= LONG {
                 keep_rolled();
                 K::chunk::<LONG>(out, x.take(LONG), y.take(LONG), z.take(LONG));
-                (out, left) = (out.add(LONG), left - LONG);
+                (out, left) = (out.wrapping_add(LONG), left - LONG);
             }
             while left >= SHORT {
                 keep_rolled();
                 K::chunk::<SHORT>(out, x.take(SHORT), y.take(SHORT), z.take(SHORT));
-                (out, left) = (out.add(SHORT), left - SHORT);
+                (out, left) = (out.wrapping_add(SHORT), left - SHORT);
             }
             while left > 0 {
                 one_element::<K>(out, x.take(1), y.take(1), z.take(1));
-                (out, left) = (out.add(1), left - 1);
+                (out, left) = (out.wrapping_add(1), left - 1);
             }
         }
     }
