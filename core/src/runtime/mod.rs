@@ -91,6 +91,11 @@ impl Runtime {
         self.device.name()
     }
 
+    /// The size from which operations are queued.
+    pub fn eager_below(&self) -> usize {
+        self.eager_below.load(Relaxed)
+    }
+
     /// Sets the size from which operations are queued. At 0 all are.
     pub fn set_eager_below(&self, elements: usize) {
         self.eager_below.store(elements, Relaxed);
