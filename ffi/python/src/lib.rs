@@ -1,1 +1,33 @@
-//! The Python extension module of ndfuse.
+//! The extension module of the `ndfuse` Python package.
+//!
+//! A call takes one of two roads. [`native`] records it with `ndfuse-core` when it is sure to match NumPy; otherwise
+//! it declines, and [`fallback`] has NumPy do it on the same memory.
+//!
+//! The array and function types fill CPython's type slots by hand, because on small arrays the cost of a call is
+//! the cost of the program. All of it relies on the GIL.
+
+mod arguments;
+mod array;
+mod boundary;
+mod caller;
+mod device;
+mod exchange;
+mod fallback;
+mod function;
+mod native;
+mod numpy;
+mod operand;
+
+use pyo3::prelude::*;
+
+type Object<'py> = Bound<'py, PyAny>;
+
+#[pymodule(gil_used = true)]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    let py = module.py();
+    numpy::load(py)?;
+    function::add_types(module)?;
+    array::add_type(module)?;
+    native::install(module)?;
+    device::add_functions(module)
+}

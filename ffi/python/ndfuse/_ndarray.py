@@ -1,0 +1,117 @@
+"""The parts of `ndfuse.ndarray` that need no speed, and its kinship with `numpy.ndarray`."""
+
+import sys
+import types
+from typing import Any
+
+import numpy
+
+from ._flags import Flags
+from ._native import (
+    become_like,
+    export,
+    export_for_good,
+    fallback_function,
+    fallback_method,
+    functions,
+    ndarray,
+    set_metaclass,
+    set_writable,
+)
+
+# Methods that do no arithmetic, and so are not counted as fallbacks.
+_CONVERSIONS = """
+    __complex__ __dlpack__ __format__ __repr__ __str__ dump dumps item to_device tobytes tofile tolist view
+"""
+
+
+class _ArrayClass(type):
+    """Makes `ndfuse.ndarray` stand for `numpy.ndarray` in `isinstance`, `issubclass` and `class` statements."""
+
+    def __new__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any], **keywords: Any) -> Any:
+        return type(name, tuple(numpy.ndarray if base is ndarray else base for base in bases), namespace, **keywords)
+
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return type(instance) is ndarray or isinstance(instance, numpy.ndarray)
+
+    def __subclasscheck__(cls, subclass: type) -> bool:
+        return subclass is ndarray or issubclass(subclass, numpy.ndarray)
+
+
+class _Members:
+    """What is copied into the class."""
+
+    flags = property(Flags)
+    data = property(memoryview)
+
+    @property
+    def flat(self) -> Any:
+        return export(self).flat
+
+    @flat.setter
+    def flat(self, values: Any) -> None:
+        export(self).flat = values  # type: ignore[misc]  # NumPy's stubs lack the setter
+
+    @property
+    def ctypes(self) -> Any:
+        return export_for_good(self).ctypes
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        return export_for_good(self).__array_interface__
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return numpy.array(export(self), dtype=dtype, copy=copy)
+
+    def __array_namespace__(self, *, api_version: Any = None) -> types.ModuleType:
+        numpy.empty(0).__array_namespace__(api_version=api_version)  # refuses a version that it lacks
+        return sys.modules["ndfuse"]
+
+    def __dlpack_device__(self) -> Any:
+        return numpy.empty(0).__dlpack_device__()
+
+    def __class_getitem__(cls, parameters: Any) -> types.GenericAlias:
+        return types.GenericAlias(cls, parameters)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functions[numpy.array], (export(self),)
+
+    def __deepcopy__(self: Any, memo: dict[int, Any]) -> Any:
+        return self.__copy__()
+
+    def setflags(self, write: bool | None = None, align: bool | None = None, uic: bool | None = None) -> None:
+        """Set whether the array can be written. It is always aligned, and never a copy to be written back."""
+        if uic:
+            raise ValueError("cannot set WRITEBACKIFCOPY flag to True")
+        if write is not None:
+            set_writable(self, bool(write))
+
+    def resize(self: Any, *new_shape: Any, refcheck: bool = True) -> None:
+        """Change the shape and size in place. If the size changes, earlier views keep the old elements."""
+        if not self.flags.forc:
+            raise ValueError("resize only works on single-segment arrays")
+        resized = numpy.array(export(self), order="A")
+        resized.resize(*new_shape, refcheck=False)
+        if resized.size == self.size:
+            become_like(self, self.reshape(resized.shape, order="A"))
+        elif self.base is None:
+            become_like(self, functions[numpy.array](resized))
+        else:
+            raise ValueError("cannot resize this array: it does not own its data")
+
+
+def complete_class() -> None:
+    set_metaclass(_ArrayClass)
+    ndarray.__doc__ = numpy.ndarray.__doc__
+    ndarray.__array_priority__ = 0.0
+    ndarray.device = "cpu"  # the only one that NumPy's `device=` arguments know
+    ndarray.__new__ = fallback_function(numpy.ndarray.__new__, "converts")
+    ndarray.__contains__ = fallback_method(numpy.ndarray.__contains__, "computes")
+    for name, member in vars(_Members).items():
+        if isinstance(member, (types.FunctionType, property, classmethod)):
+            setattr(ndarray, name, member)
+    for name in _CONVERSIONS.split():
+        setattr(ndarray, name, fallback_method(getattr(numpy.ndarray, name), "converts"))
+    for name, member in vars(numpy.ndarray).items():
+        if callable(member) and not name.startswith("_") and not hasattr(ndarray, name):
+            setattr(ndarray, name, fallback_method(member, "computes"))

@@ -1,0 +1,1 @@
+"""The benchmark command, `python -m ndfuse.bench`. It has nothing to import."""

@@ -1,0 +1,156 @@
+//! A call's arguments, and the reading of the kinds that NumPy's functions share.
+//!
+//! Whatever is unusual or wrong is declined, which leaves NumPy to accept it or to word the error.
+
+use ndfuse_core::{DType, Dims, Number};
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use pyo3::{PyTypeInfo, ffi};
+use smallvec::SmallVec;
+
+use crate::Object;
+use crate::boundary::{Native, OrDecline, Stop, require};
+use crate::numpy::{dtype_of_descriptor, dtype_of_scalar_type, numpy, read_scalar};
+
+/// Arguments as the vectorcall protocol lays them out.
+#[derive(Clone, Copy)]
+pub struct Call<'a, 'py> {
+    pub py: Python<'py>,
+    pub positional: &'a [Object<'py>],
+    /// One value for each of the `names`.
+    pub values: &'a [Object<'py>],
+    pub names: Option<&'a Bound<'py, PyTuple>>,
+}
+
+/// An argument that may have been left out.
+pub type Argument<'a, 'py> = Option<&'a Object<'py>>;
+
+impl<'a, 'py> Call<'a, 'py> {
+    #[inline]
+    pub fn positional(py: Python<'py>, positional: &'a [Object<'py>]) -> Self {
+        Call { py, positional, values: &[], names: None }
+    }
+
+    /// Runs `body` on arguments that came as a tuple and a dictionary.
+    pub fn unpack<T>(
+        positional: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+        body: impl FnOnce(Call<'_, 'py>) -> Native<T>,
+    ) -> Native<T> {
+        let py = positional.py();
+        let positional: SmallVec<[Object; 4]> = positional.iter().collect();
+        let (names, values): (Vec<_>, Vec<_>) = keywords.into_iter().flatten().unzip();
+        let names = (!names.is_empty()).then(|| PyTuple::new(py, names)).transpose()?;
+        body(Call { py, positional: &positional, values: &values, names: names.as_ref() })
+    }
+
+    pub fn keywords(self) -> impl Iterator<Item = (Object<'py>, &'a Object<'py>)> {
+        self.names.into_iter().flatten().zip(self.values)
+    }
+
+    /// The arguments for these parameters, of which the first `by_position` need no name. One that is named `""` can
+    /// be given only by position.
+    #[inline]
+    pub fn bind<const N: usize>(self, parameters: [&str; N], by_position: usize) -> Native<[Argument<'a, 'py>; N]> {
+        require(self.positional.len() <= by_position)?;
+        let mut bound = std::array::from_fn(|at| self.positional.get(at));
+        if self.names.is_some() {
+            self.bind_keywords(&parameters, &mut bound)?;
+        }
+        Ok(bound)
+    }
+
+    fn bind_keywords(self, parameters: &[&str], bound: &mut [Argument<'a, 'py>]) -> Native<()> {
+        for (name, value) in self.keywords() {
+            let name = text(&name)?;
+            let at = parameters.iter().position(|&parameter| parameter == name).or_decline()?;
+            require(bound[at].replace(value).is_none())?;
+        }
+        Ok(())
+    }
+}
+
+/// The argument, unless it is `None`.
+#[inline]
+pub fn given<'a, 'py>(argument: Argument<'a, 'py>) -> Argument<'a, 'py> {
+    argument.filter(|object| !object.is_none())
+}
+
+pub fn text<'a>(object: &'a Object<'_>) -> Native<&'a str> {
+    object.cast::<PyString>().or_decline()?.to_str().or_decline()
+}
+
+/// The value of a Python `int`, if it fits.
+#[inline]
+pub fn small_int(object: &Object<'_>) -> Option<i64> {
+    if !object.is_exact_instance_of::<PyInt>() {
+        return None;
+    }
+    let mut overflow = 0;
+    // SAFETY: the object is an `int`, for which this sets no error.
+    let value = unsafe { ffi::PyLong_AsLongLongAndOverflow(object.as_ptr(), &mut overflow) };
+    (overflow == 0).then_some(value)
+}
+
+/// A Python or NumPy integer, but not a bool.
+#[inline]
+pub fn integer(object: &Object<'_>) -> Native<isize> {
+    if let Some(value) = small_int(object) {
+        return value.try_into().or_decline();
+    }
+    match read_scalar(object).or_decline()?.number() {
+        Number::Int(value) => value.try_into().or_decline(),
+        _ => Err(Stop::Declined),
+    }
+}
+
+/// An integer, or a tuple or list of them.
+pub fn integers(object: &Object<'_>) -> Native<Dims<isize>> {
+    if let Ok(tuple) = object.cast_exact::<PyTuple>() {
+        tuple.iter_borrowed().map(|item| integer(&item)).collect()
+    } else if let Ok(list) = object.cast_exact::<PyList>() {
+        list.iter().map(|item| integer(&item)).collect()
+    } else {
+        Ok(Dims::from_slice(&[integer(object)?]))
+    }
+}
+
+pub fn shape(object: &Object<'_>) -> Native<Dims<usize>> {
+    integers(object)?.into_iter().map(|extent| extent.try_into().or_decline()).collect()
+}
+
+#[inline]
+pub fn flag(argument: Argument<'_, '_>, default: bool) -> Native<bool> {
+    argument.map_or(Ok(default), |object| Ok(object.cast_exact::<PyBool>().or_decline()?.is_true()))
+}
+
+/// A `dtype=` argument.
+#[inline]
+pub fn dtype(argument: Argument<'_, '_>) -> Native<Option<DType>> {
+    given(argument).map(named_dtype).transpose()
+}
+
+fn named_dtype(object: &Object<'_>) -> Native<DType> {
+    let py = object.py();
+    if object.as_ptr() == PyFloat::type_object_raw(py).cast() {
+        return Ok(DType::F64);
+    }
+    match dtype_of_scalar_type(object.as_ptr()) {
+        Some(dtype) => Ok(dtype),
+        None => dtype_of_descriptor(&numpy().dtype.bind(py).call1((object,)).or_decline()?).or_decline(),
+    }
+}
+
+/// The letter of an `order=` argument.
+pub fn order(argument: Argument<'_, '_>, default: u8) -> Native<u8> {
+    match given(argument).map(text).transpose()?.map(str::as_bytes) {
+        None => Ok(default),
+        Some(&[letter @ (b'C' | b'F' | b'A' | b'K')]) => Ok(letter),
+        Some(_) => Err(Stop::Declined),
+    }
+}
+
+/// Accepts the `device=` arguments that NumPy does. They mean nothing, since `ndfuse.use` chooses the device.
+pub fn host_device(argument: Argument<'_, '_>) -> Native<()> {
+    require(given(argument).map(text).transpose()?.is_none_or(|device| device == "cpu"))
+}

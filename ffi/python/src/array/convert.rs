@@ -1,0 +1,120 @@
+//! An array as something else: a Python number, a buffer, or a NumPy array.
+
+use std::cell::RefCell;
+use std::ffi::{c_int, c_void};
+
+use ndfuse_core::{Dims, Number};
+use pyo3::exceptions::PyWarning;
+use pyo3::ffi::{self, PyObject};
+use pyo3::prelude::*;
+use pyo3::types::PyFloat;
+
+use super::Array;
+use crate::Object;
+use crate::boundary::{Held, Native, Slots, argument, enter, enter_for_object, without_panic};
+use crate::caller::record;
+use crate::exchange;
+use crate::fallback::{Role, call_method};
+
+/// The value of an array with one element, which must also have no axes unless `any_shape`.
+fn sole_element(array: &Object<'_>, any_shape: bool) -> Native<Option<Number>> {
+    let view = Array::expected(array)?.view();
+    if view.size() != 1 || view.ndim() > 0 && !any_shape {
+        return Ok(None);
+    }
+    let position = Dims::from_elem(0, view.ndim());
+    record(array.py(), view.runtime(), |recorder| Ok(Some(recorder.read_element(&view, &position)?.number())))
+}
+
+fn in_numpy<'py>(method: &str, array: &Object<'py>) -> Native<Object<'py>> {
+    call_method(method, Role::Converts, std::slice::from_ref(array))
+}
+
+unsafe extern "C" fn to_bool(array: *mut PyObject) -> c_int {
+    // SAFETY: CPython holds the GIL, and passes a live object.
+    unsafe {
+        enter(-1, |_| match sole_element(argument(&array), true)? {
+            Some(number) => Ok((number.parts() != (0.0, 0.0)).into()),
+            None => Ok(in_numpy("__bool__", argument(&array))?.is_truthy()?.into()),
+        })
+    }
+}
+
+unsafe extern "C" fn to_float(array: *mut PyObject) -> *mut PyObject {
+    // SAFETY: CPython holds the GIL, and passes a live object.
+    unsafe {
+        enter_for_object(|py| match sole_element(argument(&array), false)? {
+            Some(Number::Float(value)) => Ok(PyFloat::new(py, value).into_any()),
+            _ => in_numpy("__float__", argument(&array)),
+        })
+    }
+}
+
+unsafe extern "C" fn to_int(array: *mut PyObject) -> *mut PyObject {
+    // SAFETY: CPython holds the GIL, and passes a live object.
+    unsafe { enter_for_object(|_| in_numpy("__int__", argument(&array))) }
+}
+
+unsafe extern "C" fn to_index(array: *mut PyObject) -> *mut PyObject {
+    // SAFETY: CPython holds the GIL, and passes a live object.
+    unsafe { enter_for_object(|_| in_numpy("__index__", argument(&array))) }
+}
+
+thread_local! {
+    /// A warning that was raised as an error while the array at this address gave its buffer. `numpy.asarray` discards
+    /// the error and asks for `__array_interface__` next, which raises it again.
+    static DISCARDED: RefCell<Option<(usize, PyErr)>> = const { RefCell::new(None) };
+}
+
+/// The buffer is that of an export, to which CPython also sends its release.
+unsafe extern "C" fn get_buffer(array: *mut PyObject, buffer: *mut ffi::Py_buffer, flags: c_int) -> c_int {
+    // SAFETY: CPython holds the GIL, and passes a live object and a buffer to fill.
+    unsafe {
+        (*buffer).obj = std::ptr::null_mut();
+        enter(-1, |py| {
+            DISCARDED.take();
+            let export = exchange::export(py, &Array::expected(argument(&array))?.view()).map_err(PyErr::from);
+            if let Some(error) = export.as_ref().err().filter(|error| error.is_instance_of::<PyWarning>(py)) {
+                DISCARDED.set(Some((array.addr(), error.clone_ref(py))));
+            }
+            if ffi::PyObject_GetBuffer(export?.as_ptr(), buffer, flags) < 0 {
+                Err(PyErr::fetch(py).into())
+            } else {
+                Ok(0)
+            }
+        })
+    }
+}
+
+/// A NumPy array on the same memory.
+#[pyfunction]
+fn export<'py>(array: &Object<'py>) -> PyResult<Object<'py>> {
+    without_panic(|| Ok(exchange::export(array.py(), &Array::expected(array)?.view())?))
+}
+
+/// As `export`, but the memory stays exposed while its owner lives, for those who keep only the address.
+#[pyfunction]
+fn export_for_good<'py>(array: &Object<'py>) -> PyResult<Object<'py>> {
+    if let Some((_, error)) = DISCARDED.take().filter(|&(address, _)| address == array.as_ptr().addr()) {
+        return Err(error);
+    }
+    let (exported, array) = (export(array)?, Array::expected(array)?);
+    let owner = array.owner.as_ref().and_then(|owner| Array::of(owner.get(exported.py())));
+    owner.unwrap_or(array).pin.get_or_init(|| Held::new(&exported));
+    Ok(exported)
+}
+
+pub fn slots() -> Slots {
+    vec![
+        (ffi::Py_nb_bool, to_bool as *mut c_void),
+        (ffi::Py_nb_float, to_float as *mut c_void),
+        (ffi::Py_nb_int, to_int as *mut c_void),
+        (ffi::Py_nb_index, to_index as *mut c_void),
+        (ffi::Py_bf_getbuffer, get_buffer as *mut c_void),
+    ]
+}
+
+pub fn add_functions(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(export, module)?)?;
+    module.add_function(wrap_pyfunction!(export_for_good, module)?)
+}

@@ -1,0 +1,144 @@
+//! `ndfuse.ndarray`: a Python object that holds a view.
+
+mod attributes;
+mod convert;
+mod index;
+mod operators;
+
+use std::cell::{Cell, OnceCell, Ref, RefCell, UnsafeCell};
+use std::ffi::c_void;
+use std::sync::OnceLock;
+
+use ndfuse_core::View;
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::ffi::{self, PyObject};
+use pyo3::prelude::*;
+use pyo3::types::PyType;
+
+use crate::boundary::{Header, Held, Native, destroy, enter_for_object, has_type, instantiate, make_type};
+use crate::{Object, exchange};
+
+#[repr(C)]
+pub struct Array {
+    header: Header,
+    weakrefs: UnsafeCell<*mut PyObject>,
+    /// Borrowed for the length of a call, during which another thread may try to set `shape`.
+    view: RefCell<View>,
+    /// NumPy's `base`. It has the same memory as the view, so it keeps nothing else alive.
+    owner: Option<Held>,
+    /// An export that lasts as long as the array, once its bare address has been given away.
+    pin: OnceCell<Held>,
+    /// The user made it read-only, and so may undo that.
+    frozen: Cell<bool>,
+}
+
+static CLASS: OnceLock<Py<PyAny>> = OnceLock::new();
+
+#[inline]
+pub fn class() -> &'static Py<PyAny> {
+    CLASS.get().expect("the type is made with the module")
+}
+
+impl Array {
+    #[inline]
+    pub fn of<'a>(object: &'a Object<'_>) -> Option<&'a Array> {
+        // SAFETY: the instances of this class are `Array`s.
+        has_type(object, class()).then(|| unsafe { &*object.as_ptr().cast() })
+    }
+
+    /// The array that a slot or a private function was called on.
+    #[inline]
+    fn expected<'a>(object: &'a Object<'_>) -> Native<&'a Array> {
+        Array::of(object).ok_or_else(|| PyTypeError::new_err("expected an ndfuse array").into())
+    }
+
+    /// An array with memory of its own.
+    #[inline]
+    pub fn owning(py: Python<'_>, view: View) -> Native<Object<'_>> {
+        Array::make(py, view, None)
+    }
+
+    /// An array that was derived from `source`, ours or NumPy's, and that may be a view of it.
+    #[inline]
+    pub fn viewing<'py>(source: &Object<'py>, view: View) -> Native<Object<'py>> {
+        let owner = match Array::of(source) {
+            Some(array) if !array.view().shares_base(&view) => None,
+            Some(Array { owner: Some(owner), .. }) => Some(owner.get(source.py())),
+            _ => Some(source),
+        };
+        Array::make(source.py(), view, owner.map(Held::new))
+    }
+
+    #[inline]
+    fn make(py: Python<'_>, view: View, owner: Option<Held>) -> Native<Object<'_>> {
+        let array = Array {
+            header: Header::blank(),
+            weakrefs: UnsafeCell::new(std::ptr::null_mut()),
+            view: RefCell::new(view),
+            owner,
+            pin: OnceCell::new(),
+            frozen: Cell::new(false),
+        };
+        // SAFETY: the class was made for `Array`.
+        unsafe { instantiate(py, class(), array) }
+    }
+
+    #[inline]
+    pub fn view(&self) -> Ref<'_, View> {
+        self.view.borrow()
+    }
+
+    fn set_view(&self, view: View) -> Native<()> {
+        let in_use = |_| PyValueError::new_err("cannot change an array's shape, type or flags while it is in use");
+        *self.view.try_borrow_mut().map_err(in_use)? = view;
+        Ok(())
+    }
+}
+
+unsafe extern "C" fn deallocate(object: *mut PyObject) {
+    // SAFETY: CPython holds the GIL, and passes an `Array` with no reference left.
+    unsafe {
+        if !(*(*object.cast::<Array>()).weakrefs.get()).is_null() {
+            ffi::PyObject_ClearWeakRefs(object);
+        }
+        destroy::<Array>(object);
+        exchange::release_foreign_memory(Python::assume_attached());
+    }
+}
+
+/// Keeps `object.__new__` from making an array with no view.
+unsafe extern "C" fn refuse_to_allocate(_: *mut ffi::PyTypeObject, _: isize) -> *mut PyObject {
+    // SAFETY: CPython holds the GIL.
+    unsafe { enter_for_object(|_| Err(PyTypeError::new_err("an ndfuse array cannot be left uninitialised").into())) }
+}
+
+/// Gives the array class its metaclass. The stable ABI cannot do that as it makes a class until Python 3.12.
+#[pyfunction]
+fn set_metaclass(metaclass: &Bound<'_, PyType>) -> PyResult<()> {
+    let py = metaclass.py();
+    let plain = py.get_type::<PyType>();
+    if !metaclass.is_subclass(&plain)? || !metaclass.getattr("__basicsize__")?.eq(plain.getattr("__basicsize__")?)? {
+        return Err(PyTypeError::new_err("the metaclass must be laid out as `type` is"));
+    }
+    // SAFETY: the class is a valid instance of either metaclass, and holds a reference to the new one for ever.
+    unsafe { (*class().as_ptr()).ob_type = metaclass.clone().into_ptr().cast() };
+    Ok(())
+}
+
+pub fn add_type(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    let lifetime = vec![
+        (ffi::Py_tp_alloc, refuse_to_allocate as *mut c_void),
+        (ffi::Py_tp_dealloc, deallocate as *mut c_void),
+        (ffi::Py_tp_hash, ffi::PyObject_HashNotImplemented as *mut c_void),
+    ];
+    let slots = [lifetime, attributes::slots(), convert::slots(), index::slots(), operators::slots()].concat();
+    let flags = ffi::Py_TPFLAGS_DISALLOW_INSTANTIATION as u32;
+    let offsets = [(c"__weaklistoffset__", std::mem::offset_of!(Array, weakrefs))];
+    // SAFETY: an `Array` begins with a header, and each slot has its proper signature.
+    let class = unsafe { make_type::<Array>(module.py(), c"ndfuse.ndarray", flags, &offsets, slots) }?;
+    module.add("ndarray", &class)?;
+    CLASS.get_or_init(|| class.unbind());
+    module.add_function(wrap_pyfunction!(set_metaclass, module)?)?;
+    attributes::add_functions(module)?;
+    convert::add_functions(module)
+}

@@ -1,0 +1,168 @@
+//! Which device new arrays are made on, and the functions that concern a whole device.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::ThreadId;
+
+use ndfuse_core::{Error, Runtime};
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+
+use crate::boundary::{exception, without_panic};
+use crate::caller::record;
+use crate::{exchange, fallback};
+
+/// The process's device, with the number of the call of `use` that chose it.
+fn default() -> MutexGuard<'static, Option<(&'static Runtime, u64)>> {
+    static DEFAULT: Mutex<Option<(&Runtime, u64)>> = Mutex::new(None);
+    DEFAULT.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+thread_local! {
+    /// The device of this thread's innermost `with` block.
+    static BLOCK: Cell<Option<&'static Runtime>> = const { Cell::new(None) };
+    /// The device of this thread's last call of `use`, until that proves to open a block or not.
+    static UNDECIDED: Cell<Option<(&'static Runtime, u64)>> = const { Cell::new(None) };
+}
+
+/// The runtime for new arrays.
+pub fn current() -> PyResult<&'static Runtime> {
+    if let Some(runtime) = UNDECIDED.get().map(|(runtime, _)| runtime).or(BLOCK.get()) {
+        return Ok(runtime);
+    }
+    let mut default = default();
+    match *default {
+        Some((runtime, _)) => Ok(runtime),
+        None => Ok(default.insert((ndfuse::runtime::from_environment().map_err(refused)?, 0)).0),
+    }
+}
+
+fn refused(error: Error) -> PyErr {
+    if let Error::Device(message) = error { PyValueError::new_err(message) } else { exception(&error) }
+}
+
+/// The result of `use`. Its own thread changes device at once. The others follow when it is dropped without having
+/// opened a block, so that they never see a block's device, even between the call and `__enter__`.
+#[pyclass(module = "ndfuse._native")]
+struct DeviceChoice {
+    runtime: &'static Runtime,
+    number: u64,
+    thread: ThreadId,
+    entered: bool,
+    outer_blocks: Vec<Option<&'static Runtime>>,
+}
+
+impl DeviceChoice {
+    /// Withdraws this choice if it is the thread's undecided one, and says whether it was.
+    fn decide(&self) -> bool {
+        let undecided = UNDECIDED.get().is_some_and(|(_, number)| number == self.number);
+        if undecided {
+            UNDECIDED.set(None);
+        }
+        undecided
+    }
+}
+
+#[pymethods]
+impl DeviceChoice {
+    fn __enter__(&mut self) {
+        self.decide();
+        self.entered = true;
+        self.thread = std::thread::current().id();
+        self.outer_blocks.push(BLOCK.replace(Some(self.runtime)));
+    }
+
+    #[pyo3(signature = (*_exception))]
+    fn __exit__(&mut self, _exception: &Bound<'_, PyTuple>) -> PyResult<()> {
+        match self.outer_blocks.pop().filter(|_| self.thread == std::thread::current().id()) {
+            Some(outer) => BLOCK.set(outer),
+            None => return Err(PyRuntimeError::new_err("this thread has not entered the device's block")),
+        }
+        Ok(())
+    }
+
+    fn __repr__(&self) -> String {
+        format!("ndfuse.use('{}')", self.runtime.device())
+    }
+}
+
+impl Drop for DeviceChoice {
+    fn drop(&mut self) {
+        if self.entered {
+            return;
+        }
+        let latest = self.decide();
+        if BLOCK.get().is_some() && latest {
+            BLOCK.set(Some(self.runtime));
+        } else if default().is_none_or(|(_, number)| number < self.number) {
+            *default() = Some((self.runtime, self.number));
+        }
+    }
+}
+
+/// Make new arrays on `device`: in the whole process as a call, or in this thread alone as a `with` block.
+///
+/// A call inside a block lasts until the block ends. Arrays stay on the device that they were made on, and
+/// `ndfuse.asarray` brings one to the current device.
+#[pyfunction(name = "use")]
+fn use_device(device: &str) -> PyResult<DeviceChoice> {
+    static CALLS: AtomicU64 = AtomicU64::new(1);
+    let runtime = without_panic(|| ndfuse::runtime::open(device).map_err(refused))?;
+    let (number, thread) = (CALLS.fetch_add(1, Relaxed), std::thread::current().id());
+    // An earlier call whose result is still held, as by a prompt's `_`, opened no block.
+    if let Some(earlier) = UNDECIDED.replace(Some((runtime, number))) {
+        *default() = Some(earlier);
+    }
+    Ok(DeviceChoice { runtime, number, thread, entered: false, outer_blocks: Vec::new() })
+}
+
+/// List the device strings that this machine accepts.
+#[pyfunction]
+fn devices() -> PyResult<Vec<String>> {
+    without_panic(|| Ok(ndfuse::devices()))
+}
+
+/// Compute every result that is still pending, on every device, and wait for them.
+#[pyfunction]
+fn flush(py: Python<'_>) -> PyResult<()> {
+    without_panic(|| {
+        let runtimes = ndfuse::runtime::opened().into_iter();
+        let outcomes: Vec<_> = runtimes.map(|runtime| record(py, runtime, |recorder| Ok(recorder.flush()?))).collect();
+        exchange::release_foreign_memory(py);
+        Ok(outcomes.into_iter().collect::<Result<(), _>>()?)
+    })
+}
+
+/// Count what the current device has done. `fallbacks` includes the calls that NumPy computed, on any device.
+#[pyfunction]
+fn stats(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
+    without_panic(|| {
+        let runtime = current()?;
+        let (stats, counts) = (py.detach(|| runtime.stats()), PyDict::new(py));
+        counts.set_item("device", runtime.device())?;
+        for (name, count) in [
+            ("kernels", stats.kernels),
+            ("eager_kernels", stats.eager_kernels),
+            ("machine_code_kernels", stats.machine_code_kernels),
+            ("compilations", stats.compilations),
+            ("allocations", stats.allocations),
+            ("fallbacks", stats.fallbacks + fallback::count()),
+            ("transfers", stats.transfers),
+            ("used_bytes", stats.used_bytes as u64),
+            ("peak_bytes", stats.peak_bytes as u64),
+        ] {
+            counts.set_item(name, count)?;
+        }
+        Ok(counts)
+    })
+}
+
+pub fn add_functions(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<DeviceChoice>()?;
+    module.add_function(wrap_pyfunction!(use_device, module)?)?;
+    module.add_function(wrap_pyfunction!(devices, module)?)?;
+    module.add_function(wrap_pyfunction!(flush, module)?)?;
+    module.add_function(wrap_pyfunction!(stats, module)?)
+}

@@ -1,0 +1,81 @@
+//! `where` and `clip`.
+
+use ndfuse_core::{DType, Input, Kind, Op};
+
+use super::ufunc::{elementwise, with_inputs};
+use crate::Object;
+use crate::arguments::{Argument, Call, given};
+use crate::array::Array;
+use crate::boundary::{Native, OrDecline, Stop, require};
+use crate::caller::record;
+use crate::operand::{Source, array_or_scalar, own_dtype, runtime_of, value};
+
+/// `where` with three arguments. Unlike a ufunc, it gives an array even when that has no axes.
+pub fn choose<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
+    let ([condition, x, y], None) = (call.positional, call.names) else { return Err(Stop::Declined) };
+    let runtime = runtime_of(call.positional)?;
+    with_inputs([condition, x, y], runtime, |inputs| {
+        Array::owning(call.py, record(call.py, runtime, |recorder| Ok(recorder.map(Op::Where, inputs, None)?))?)
+    })
+}
+
+pub fn clip_function<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
+    match call.bind(["a", "a_min", "a_max", "out", "min", "max"], 4)? {
+        [a, low @ Some(_), high @ Some(_), out, None, None] | [a, None, None, out, low, high] => {
+            clip(a, low, high, out)
+        }
+        _ => Err(Stop::Declined),
+    }
+}
+
+pub fn clip_method<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
+    let [a, low, high, out] = call.bind(["", "min", "max", "out"], 4)?;
+    clip(a, low, high, out)
+}
+
+fn clip<'py>(
+    a: Argument<'_, 'py>,
+    low: Argument<'_, 'py>,
+    high: Argument<'_, 'py>,
+    out: Argument<'_, 'py>,
+) -> Native<Object<'py>> {
+    let (a, out) = (a.or_decline()?, given(out));
+    require(value(a).is_none())?;
+    let (low, high) = match (given(low), given(high)) {
+        (Some(low), Some(high)) => (low, high),
+        (Some(low), None) => return elementwise(Op::Maximum, [a, low], None, out),
+        (None, Some(high)) => return elementwise(Op::Minimum, [a, high], None, out),
+        (None, None) => return Err(Stop::Declined),
+    };
+    let (py, runtime) = (a.py(), runtime_of([a, low, high].into_iter().chain(out))?);
+    let target = out.map(|out| Source::target(out, runtime)).transpose()?;
+    with_inputs([a, low, high], runtime, |inputs| {
+        let dtype = Some(common_type(inputs)?);
+        // On a tie, as between 0.0 and -0.0, these give their second operand. NumPy's `clip` keeps the element if the
+        // bounds are scalars, and otherwise takes the bound.
+        let scalar_bounds = !inputs[1..].iter().any(|bound| matches!(bound, Input::Array(view) if view.ndim() > 0));
+        record(py, runtime, |recorder| {
+            let first = if scalar_bounds { [inputs[1], inputs[0]] } else { [inputs[0], inputs[1]] };
+            let raised = recorder.map(Op::Maximum, &first, dtype)?;
+            let last =
+                if scalar_bounds { [inputs[2], Input::Array(&raised)] } else { [Input::Array(&raised), inputs[2]] };
+            match out.zip(target.as_deref()) {
+                None => array_or_scalar(py, recorder, recorder.map(Op::Minimum, &last, dtype)?),
+                Some((out, target)) => {
+                    Ok(recorder.map_into(Op::Minimum, &last, dtype, target).map(|()| out.clone())?)
+                }
+            }
+        })
+    })
+}
+
+/// The real type that the three operands of `clip` share.
+fn common_type(inputs: &[Input<'_>]) -> Native<DType> {
+    let strong = inputs.iter().filter(|input| !matches!(input, Input::Weak(_))).map(|&input| own_dtype(input));
+    let common = strong.clone().fold(DType::Bool, DType::promote);
+    // Promotion in pairs can overshoot when none of three types holds the others.
+    require(strong.clone().count() < 3 || strong.clone().any(|dtype| dtype == common))?;
+    let weak = inputs.iter().filter_map(|input| if let Input::Weak(number) = input { Some(number) } else { None });
+    let common = weak.fold(common, |common, number| number.promote(common));
+    require(common.kind() != Kind::Complex).map(|()| common)
+}

@@ -1,0 +1,132 @@
+"""Choosing a device, and using one from several threads."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy
+import pytest
+
+import ndfuse as np
+from support import LARGE, assert_same, run_python, sample
+
+SHOW_DEVICE = "import ndfuse as np; np.ones(3).sum(); print(np.stats()['device'])"
+
+
+def device():
+    return np.stats()["device"]
+
+
+def in_another_thread(work):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(work).result()
+
+
+def test_devices_and_stats():
+    assert {"cpu", "ndarray"} <= set(np.devices())
+    assert {"device", "kernels", "compilations", "allocations", "fallbacks", "peak_bytes"} <= set(np.stats())
+
+
+@pytest.mark.parametrize(
+    ("settings", "chosen"),
+    [
+        ({}, "cpu"),
+        ({"NDFUSE_DEVICE": "ndarray"}, "ndarray"),
+        ({"GPUARRAY_DEVICE": "ndarray"}, "ndarray"),
+        ({"NDFUSE_DEVICE": "cpu", "GPUARRAY_DEVICE": "ndarray"}, "cpu"),
+    ],
+)
+def test_the_environment_chooses(settings, chosen):
+    assert run_python(SHOW_DEVICE, **settings).stdout.split() == [chosen]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("NDFUSE_DEVICE", "cpu:x"), ("GPUARRAY_DEVICE", "cuda99"), ("NDFUSE_EAGER_BELOW", "many")]
+)
+def test_a_bad_setting_is_an_error_at_first_use(name, value):
+    *_, frame, error = run_python("import ndfuse as np\nnp.ones(3)", **{name: value}).stderr.splitlines()
+    assert error.startswith(f"ValueError: {name}") and value in error
+    assert "line 2" in frame or "np.ones" in frame or "^" in frame
+
+
+def test_a_call_chooses_for_every_thread():
+    program = """
+import threading, ndfuse as np
+def show():
+    print(np.stats()["device"])
+for device in ("ndarray", "cpu"):
+    np.use(device)
+    show()
+    thread = threading.Thread(target=show)
+    thread.start()
+    thread.join()
+held = np.use("ndarray")
+with np.use("cpu"):
+    show()
+show()
+"""
+    assert run_python(program).stdout.split() == ["ndarray", "ndarray", "cpu", "cpu", "cpu", "ndarray"]
+
+
+def test_blocks_nest_and_end():
+    outside = device()
+    with np.use("ndarray"):
+        with pytest.raises(KeyError), np.use("cpu"):
+            assert device() == "cpu"
+            raise KeyError
+        assert device() == "ndarray"
+        np.use("cpu")
+        assert device() == "cpu"
+    assert device() == in_another_thread(device) == outside
+
+
+def test_a_block_does_not_reach_other_threads():
+    outside = device()
+    other = "ndarray" if outside == "cpu" else "cpu"
+    block = np.use(other)
+    assert in_another_thread(device) == outside
+    with block:
+        assert (device(), in_another_thread(device)) == (other, outside)
+
+
+def test_an_array_stays_on_its_device_until_it_is_brought():
+    with np.use("ndarray"):
+        a = np.arange(4.0)
+    with np.use("cpu"):
+        np.flush()
+        before = np.stats()["kernels"]
+        assert (a * 2).sum() == 12
+        assert np.stats()["kernels"] == before
+        with pytest.raises(RuntimeError, match="cannot use an array on device 'cpu'"):
+            a + np.ones(4)
+        assert_same(np.asarray(a) + np.ones(4), numpy.arange(4.0) + 1)
+
+
+@pytest.mark.parametrize("size", [8, 20 * LARGE])
+def test_threads_share_arrays(size):
+    values = sample(size)
+    shared, rows, start = np.array(values) * 2, np.zeros((4, size)), threading.Barrier(4)
+
+    def work(k):
+        start.wait()
+        for _ in range(30):
+            rows[k] += 1
+            result = np.sort(shared * k + 1)
+        return result
+
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(work, range(4)))
+    assert_same(results, [numpy.sort(values * 2 * k + 1) for k in range(4)])
+    assert_same(rows, numpy.full((4, size), 30.0))
+
+
+def test_each_thread_has_its_own_error_state():
+    zero = np.zeros(LARGE)
+
+    def divide_quietly():
+        with np.errstate(divide="ignore"):
+            return (1 / zero).max()
+
+    with np.errstate(divide="raise"):
+        assert in_another_thread(divide_quietly) == numpy.inf
+        with pytest.raises(FloatingPointError):
+            1 / zero
