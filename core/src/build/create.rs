@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use ndfuse_types::{DType, Kind, Number, Op, Scalar};
 
 use super::{Input, Recorder};
-use crate::array::{Base, Layout, Stale, Storage, View, checked_bytes, memory_order};
+use crate::array::{Base, Dims, Layout, Stale, Storage, View, checked_bytes};
 use crate::backend::Buffer;
 use crate::bytecode::{Action, Instruction};
 use crate::error::{Error, Result};
@@ -29,7 +29,14 @@ impl Order<'_> {
     fn layout(self, dtype: DType, shape: &[usize]) -> Layout {
         match self {
             Order::Like(model) if model.ndim() == shape.len() && !model.is_c_contiguous() => {
-                Layout::dense_in(dtype, shape, memory_order(shape.len(), [model].into_iter()).into_iter())
+                // Unlike a ufunc's result, a copy has any axis that repeats its elements innermost.
+                let mut order: Dims<usize> = (0..shape.len()).collect();
+                if model.is_f_contiguous() {
+                    order.reverse();
+                } else {
+                    order.sort_by_key(|&axis| std::cmp::Reverse(model.strides[axis].unsigned_abs()));
+                }
+                Layout::dense_in(dtype, shape, order.into_iter())
             }
             Order::F => Layout::dense_in(dtype, shape, (0..shape.len()).rev()),
             Order::C | Order::Like(_) => Layout::dense(dtype, shape),

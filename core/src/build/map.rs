@@ -130,6 +130,7 @@ impl Recorder<'_> {
     /// The cheaper operation that NumPy uses for this exponent, if any. Refuses negative powers of integers.
     fn simplify_power(&self, exponent: Input<'_>, dtype: DType) -> Result<Option<Op>> {
         let least = match exponent {
+            Input::Weak(number) if dtype.is_integer() => self.weak_scalar(number, dtype)?.number(),
             Input::Weak(number) => number,
             Input::Scalar(scalar) => scalar.number(),
             Input::Array(view) if dtype.is_integer() && view.dtype().kind() == Kind::Signed && view.size() > 0 => {
@@ -236,12 +237,13 @@ fn cast_refused(op: Op, what: &str, from: DType, to: DType) -> Error {
     Error::Type(format!("Cannot cast ufunc '{}' {what} {detail}", op.name()))
 }
 
-/// A weak integer beyond the range of `dtype` compares with its elements as an infinity does.
+/// A weak integer beyond the range of `dtype` compares with integer elements as an infinity does.
 #[inline]
 fn compare_out_of_range<'a>(inputs: &[Input<'a>], dtype: DType) -> Option<Inputs<'a>> {
     let (low, high) = dtype.integer_range()?;
     (0..2).find_map(|at| match (inputs[at], inputs[1 - at]) {
         (_, Input::Weak(_)) => None,
+        (_, Input::Array(view)) if view.dtype() == DType::Bool => None,
         (Input::Weak(Number::Int(value)), _) if !(low..=high).contains(&value) => {
             let mut replaced = Inputs::from_slice(inputs);
             replaced[at] = Input::Weak(Number::Float(f64::INFINITY.copysign(value as f64)));
