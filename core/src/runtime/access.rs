@@ -114,6 +114,14 @@ impl Recorder<'_> {
         })
     }
 
+    /// Makes every later use of the view's base fail with `error`, for a front end that has no way to return it.
+    pub fn poison(&self, view: &View, error: Error) -> Result<()> {
+        self.when_settled(view, true, |state| {
+            view.base.storage_mut(&mut state.key).failure.get_or_insert_with(|| Box::new(error.clone()));
+            Ok(())
+        })
+    }
+
     /// Runs `access` under the lock, once nothing queued writes the base, nor reads it if it is `for_writing`.
     #[inline]
     fn when_settled<T: Send>(
