@@ -100,8 +100,10 @@ pub struct Program {
     pub steps: Vec<Step>,
     pub segments: Vec<Segment>,
     pub folds: Vec<FoldStep>,
-    /// Whether anyone wants to hear of exceptions.
-    pub watches: bool,
+    /// The exceptions that anyone wants to hear of.
+    pub watched: Flags,
+    /// It overwrites an argument that it reads, so a part cannot be run twice.
+    pub updates: bool,
     /// Time for one element, in additions, roughly.
     pub cost: usize,
 }
@@ -119,7 +121,9 @@ impl Program {
         program.add_sinks(kernel, accesses, &places);
         program.cut_segments();
         program.assign_slots();
-        program.watches = kernel.nodes.iter().any(|n| n.watch.any()) || kernel.sinks.iter().any(|s| s.watch.any());
+        let watches = kernel.nodes.iter().map(|node| node.watch).chain(kernel.sinks.iter().map(|sink| sink.watch));
+        program.watched = watches.fold(Flags::NONE, |all, watch| all | watch);
+        program.updates = kernel.sinks.iter().any(|s| kernel.nodes.iter().any(|node| node.expr == Expr::Load(s.arg)));
         let step_cost = |step: &Step| if let Work::Apply(op, _) = step.work { op.cost() as usize } else { 1 };
         program.cost = program.steps.iter().map(step_cost).sum::<usize>()
             + kernel.args.len()

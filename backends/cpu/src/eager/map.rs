@@ -16,7 +16,56 @@ const LARGEST_ELEMENT: usize = 16;
 
 /// # Safety
 /// As for [`ndfuse_core::backend::Backend::execute`], and an input overlaps the output exactly or not at all.
+#[inline]
 pub unsafe fn map(op: Op, signature: &Signature, instruction: &Instruction<Arg<'_>>) -> Option<Flags> {
+    // SAFETY: the caller's promises are passed on.
+    unsafe { map_vectors(op, signature, instruction).or_else(|| map_any(op, signature, instruction)) }
+}
+
+/// The commonest case: dense arrays of one size, and scalars, with nothing to cast.
+#[inline]
+unsafe fn map_vectors(op: Op, signature: &Signature, instruction: &Instruction<Arg<'_>>) -> Option<Flags> {
+    let (out, dtype) = (&instruction.out, op.computes_in(signature));
+    let size = dense_size(out.layout, signature.output)?;
+    let mut sources = [Source { ptr: std::ptr::null(), pitch: 0, repeated: true }; 3];
+    let mut updates = false;
+    for ((source, input), &wanted) in sources.iter_mut().zip(&instruction.inputs).zip(&signature.inputs) {
+        match input {
+            Operand::Scalar(scalar) => source.ptr = scalar.bytes().as_ptr(),
+            Operand::Array(input) if dense_size(input.layout, wanted) == Some(size) => {
+                (source.ptr, source.repeated) = (input.host_origin(), false);
+                updates |= source.ptr == out.host_origin();
+            }
+            Operand::Array(_) => return None,
+        }
+    }
+    let (run, raises) = (map_loop(op, dtype)?, op.raises(dtype));
+    // SAFETY: every array is a vector of this size, of the loop's types.
+    let compute = || unsafe { run(Target { ptr: out.host_origin(), pitch: 0 }, &sources, 1, size) };
+    if !raises.any() {
+        compute();
+        return Some(Flags::NONE);
+    }
+    // Reading the flags is slow. If the work can be repeated, stale ones are ruled out only when some are set.
+    if !updates {
+        compute();
+    }
+    if !Flags::take().any() && !updates {
+        return Some(Flags::NONE);
+    }
+    compute();
+    Some(Flags::take() & raises)
+}
+
+/// The size of an array that has this type and is dense in C order.
+#[inline]
+fn dense_size(layout: &Layout, dtype: DType) -> Option<usize> {
+    let grow = |size: usize, (extent, stride)| (stride == size as isize || extent == 1).then_some(size * extent);
+    if layout.dtype == dtype { layout.axes().rev().try_fold(1, grow) } else { None }
+}
+
+#[inline(never)]
+unsafe fn map_any(op: Op, signature: &Signature, instruction: &Instruction<Arg<'_>>) -> Option<Flags> {
     let (out, dtype) = (instruction.out.layout, op.computes_in(signature));
     let size = out.size();
     let is_dense = out.is_c_contiguous() || out.is_f_contiguous();

@@ -1,0 +1,110 @@
+//! The accumulators of a walk's reductions and scans.
+
+use ndfuse_core::kernel::Site;
+use ndfuse_core::{Dims, Flags, Result};
+use ndfuse_loops::{Position, Strided};
+use smallvec::{SmallVec, smallvec};
+
+use super::{Cursor, Origins, Part, Walker};
+use crate::nest::Nest;
+use crate::scratch::Scratch;
+use crate::strided::{self, Run};
+
+/// The unfinished results of a part's folds: for each fold, one accumulator for each index of the other axes.
+pub struct Accumulators {
+    memory: Scratch,
+    count: usize,
+    /// Where each fold's accumulators begin, and then where its finished results may go.
+    starts: SmallVec<[usize; 4]>,
+}
+
+impl Accumulators {
+    fn of(&self, fold: usize) -> *mut u8 {
+        self.memory.ptr().wrapping_add(self.starts[fold])
+    }
+}
+
+impl Walker<'_> {
+    pub(super) fn start_folds(&self, count: usize) -> Result<Option<Accumulators>> {
+        if self.program.folds.is_empty() {
+            return Ok(None);
+        }
+        let mut starts: SmallVec<[usize; 4]> = smallvec![0];
+        for fold in &self.program.folds {
+            starts.push(starts[starts.len() - 1] + (count * fold.folder.accumulator_size).next_multiple_of(64));
+        }
+        let widest = self.program.folds.iter().map(|fold| self.program.operands[fold.arg].dtype.size()).max();
+        let memory = Scratch::new(starts[starts.len() - 1] + count * widest.unwrap_or(0))?;
+        let accumulators = Accumulators { memory, count, starts };
+        for (number, fold) in self.program.folds.iter().enumerate() {
+            // SAFETY: the fold has room for `count` accumulators.
+            unsafe { (fold.folder.start)(accumulators.of(number), count) };
+        }
+        Ok(Some(accumulators))
+    }
+
+    /// Folds in the accumulators of a later part along a folded axis.
+    pub fn merge(&mut self, accumulators: &Accumulators, later: &Accumulators) {
+        assert_eq!(accumulators.count, later.count);
+        for (number, fold) in self.program.folds.iter().enumerate() {
+            // SAFETY: `walk` made both for this program, with this many accumulators.
+            unsafe { (fold.folder.merge)(accumulators.of(number), later.of(number), later.count) };
+            self.note(Site::Sink(fold.sink), Flags::take() & fold.watch);
+        }
+    }
+
+    /// Stores the results of a part's reductions.
+    ///
+    /// # Safety
+    /// As for [`Walker::run`], and `walk` made the accumulators for this part.
+    pub unsafe fn finish(&mut self, origins: &Origins, part: &Part, accumulators: &Accumulators) {
+        let (nest, results) = (self.nest, accumulators.of(self.program.folds.len()));
+        let (steps, _) = accumulator_steps(nest, part);
+        for (number, fold) in self.program.folds.iter().enumerate().filter(|(_, fold)| fold.totals.is_none()) {
+            let size = self.program.operands[fold.arg].dtype.size();
+            let runs = nest.axes.iter().enumerate().filter(|(_, axis)| !axis.folded).map(|(number, axis)| Run {
+                extent: part.extent(nest, number),
+                to: axis.strides[fold.arg],
+                from: steps[number] * size as isize,
+            });
+            let skipped = part.range.start as isize * nest.axes[part.axis].strides[fold.arg];
+            // SAFETY: `results` has room for one result for each accumulator, and the runs are the part's.
+            unsafe {
+                (fold.folder.finish)(results, accumulators.of(number), accumulators.count);
+                strided::copy(size, origins[fold.arg].wrapping_offset(skipped), results, runs);
+            }
+            self.note(Site::Sink(fold.sink), Flags::take() & fold.watch);
+        }
+    }
+
+    pub(super) unsafe fn fold_tile(
+        &mut self,
+        cursor: &Cursor,
+        all: &Accumulators,
+        steps: [isize; 2],
+        rows: usize,
+        cols: usize,
+    ) {
+        let (row, col) = (self.nest.axes[self.nest.down].position as i64, self.nest.along().position as i64);
+        let position = Position { start: cursor.position as i64, row, col };
+        for (number, fold) in self.program.folds.iter().enumerate() {
+            let size = fold.folder.accumulator_size as isize;
+            let ptr = all.of(number).wrapping_offset(cursor.accumulator * size);
+            let accumulators = Strided { ptr, pitch: steps[0] * size, step: steps[1] * size };
+            let totals = self.target(fold.totals.unwrap_or(fold.values));
+            // SAFETY: the values are this tile's, and the accumulators are those of its indices.
+            unsafe { (fold.folder.fold)(accumulators, self.table[fold.values], totals, position, rows, cols) };
+            self.check(Site::Sink(fold.sink), fold.watch);
+        }
+    }
+}
+
+/// The distance between a part's accumulators along each axis, and their number.
+pub(super) fn accumulator_steps(nest: &Nest, part: &Part) -> (Dims<isize>, usize) {
+    let (mut steps, mut count): (Dims<isize>, _) = (smallvec![0; nest.axes.len()], 1);
+    for axis in (0..steps.len()).rev().filter(|&axis| !nest.axes[axis].folded) {
+        steps[axis] = count as isize;
+        count *= part.extent(nest, axis);
+    }
+    (steps, count)
+}

@@ -1,0 +1,174 @@
+//! One thread's walk over part of a stage, tile by tile.
+
+mod folds;
+mod tile;
+
+use std::ops::Range;
+
+pub use folds::Accumulators;
+use folds::accumulator_steps;
+use ndfuse_core::kernel::Site;
+use ndfuse_core::{Dims, Flags, Result, Scalar};
+use ndfuse_loops::Source;
+use smallvec::{SmallVec, smallvec};
+
+use crate::emit::{Code, Splat};
+use crate::nest::Nest;
+use crate::program::{Access, Home, OperandId, Program};
+use crate::scratch::Scratch;
+
+/// The address of each argument's element at index zero.
+pub type Origins = SmallVec<[*mut u8; 8]>;
+
+/// The indices from `range` along one axis of a nest, and all along the others.
+#[derive(Clone)]
+pub struct Part {
+    pub axis: usize,
+    pub range: Range<usize>,
+}
+
+impl Part {
+    fn extent(&self, nest: &Nest, axis: usize) -> usize {
+        if axis == self.axis { self.range.len() } else { nest.axes[axis].extent }
+    }
+}
+
+/// Where a tile is.
+struct Cursor {
+    args: Origins,
+    position: isize,
+    accumulator: isize,
+}
+
+pub struct Walker<'a> {
+    nest: &'a Nest,
+    program: &'a Program,
+    code: Option<&'a Code>,
+    scalars: &'a [Splat],
+    /// Where each operand's part of the present tile is.
+    table: Vec<Source>,
+    /// The number of columns that the slots' pitches are set for.
+    pitched_for: usize,
+    /// What each gather last fetched, which an operand that is broadcast over tiles need not fetch again.
+    gathered: SmallVec<[(*mut u8, usize, usize); 4]>,
+    /// Reading the processor's flags stalls it. So where a part can be run again, they are read only at its end,
+    /// until there is something to explain.
+    checks_each_step: bool,
+    reruns: [u8; 4],
+    pub raised: Vec<(Site, Flags)>,
+}
+
+pub fn splat(scalar: &Scalar) -> Splat {
+    let mut splat = Splat([0; 32]);
+    splat.0.chunks_exact_mut(scalar.bytes().len()).for_each(|lane| lane.copy_from_slice(scalar.bytes()));
+    splat
+}
+
+/// The bytes of one slot. The extra line keeps neighbours from sharing cache sets exactly.
+pub fn slot_bytes(nest: &Nest, program: &Program) -> usize {
+    let slots = program.operands.iter().filter(|operand| matches!(operand.home, Home::Slot(_)));
+    slots.map(|operand| (nest.tile_size() * operand.dtype.size()).next_multiple_of(64) + 64).max().unwrap_or(0)
+}
+
+impl<'a> Walker<'a> {
+    /// `slots` has room for the program's slots, and is this walker's own during each walk.
+    pub fn new(
+        nest: &'a Nest,
+        program: &'a Program,
+        code: Option<&'a Code>,
+        scalars: &'a [Splat],
+        slots: &Scratch,
+    ) -> Self {
+        let slot_bytes = slot_bytes(nest, program);
+        let source = |(id, home): (OperandId, Home)| match home {
+            Home::Arg(access) => Source {
+                ptr: std::ptr::null(),
+                pitch: nest.axes[nest.down].strides[id],
+                repeated: access == Access::Repeated,
+            },
+            Home::Scalar(scalar) => Source { ptr: scalars[scalar].0.as_ptr(), pitch: 0, repeated: true },
+            Home::Slot(slot) => Source { ptr: slots.ptr().wrapping_add(slot * slot_bytes), pitch: 0, repeated: false },
+        };
+        let table = program.operands.iter().map(|operand| operand.home).enumerate().map(source).collect();
+        let checks_each_step = program.updates && program.watched.any();
+        let (gathered, reruns, raised) = (SmallVec::new(), [0; 4], Vec::new());
+        Walker { nest, program, code, scalars, table, pitched_for: 0, gathered, checks_each_step, reruns, raised }
+    }
+
+    /// Runs a part whose folded axes are whole, and stores its results.
+    ///
+    /// # Safety
+    /// The part's elements of each argument, counted from `origins`, must be this thread's to use as the kernel does.
+    pub unsafe fn run(&mut self, origins: &Origins, part: &Part) -> Result<()> {
+        // SAFETY: the caller's promise is passed on.
+        unsafe {
+            if let Some(accumulators) = self.walk(origins, part)? {
+                self.finish(origins, part, &accumulators);
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs a part, and leaves its reductions unfinished.
+    ///
+    /// # Safety
+    /// As for [`Walker::run`].
+    pub unsafe fn walk(&mut self, origins: &Origins, part: &Part) -> Result<Option<Accumulators>> {
+        // SAFETY: the caller's promise is passed on, and only a program that updates nothing runs twice.
+        unsafe {
+            let accumulators = self.walk_tiles(origins, part)?;
+            if self.checks_each_step || !(Flags::take() & self.program.watched).any() {
+                return Ok(accumulators);
+            }
+            self.checks_each_step = true;
+            self.walk_tiles(origins, part)
+        }
+    }
+
+    unsafe fn walk_tiles(&mut self, origins: &Origins, part: &Part) -> Result<Option<Accumulators>> {
+        let (nest, last) = (self.nest, self.nest.axes.len() - 1);
+        let extents: Dims<usize> = (0..=last).map(|axis| part.extent(nest, axis)).collect();
+        let (accumulator_steps, count) = accumulator_steps(nest, part);
+        let accumulators = self.start_folds(count)?;
+        let mut cursor = Cursor { args: origins.clone(), position: 0, accumulator: 0 };
+        cursor.advance(nest, part.axis, part.range.start as isize, 0);
+        self.gathered = smallvec![(std::ptr::null_mut(), 0, 0); self.program.gathers.len()];
+        Flags::take();
+
+        let mut at: Dims<usize> = smallvec![0; last + 1];
+        let (at, extents, steps) = (&mut at[..], &extents[..], &accumulator_steps[..]);
+        'tiles: loop {
+            let [rows, cols] = [nest.down, last].map(|axis| nest.axes[axis].tile.min(extents[axis] - at[axis]));
+            // SAFETY: the cursor is at a tile of this size inside the part, and its accumulators are allocated.
+            unsafe {
+                self.compute_tile(&cursor, rows, cols);
+                if let Some(accumulators) = &accumulators {
+                    self.fold_tile(&cursor, accumulators, [steps[nest.down], steps[last]], rows, cols);
+                }
+                self.scatter_tile(&cursor, rows, cols);
+            }
+            for axis in (0..=last).rev() {
+                let tile = nest.axes[axis].tile;
+                if at[axis] + tile < extents[axis] {
+                    at[axis] += tile;
+                    cursor.advance(nest, axis, tile as isize, steps[axis]);
+                    continue 'tiles;
+                } else if at[axis] > 0 {
+                    cursor.advance(nest, axis, -(std::mem::take(&mut at[axis]) as isize), steps[axis]);
+                }
+            }
+            return Ok(accumulators);
+        }
+    }
+}
+
+impl Cursor {
+    #[inline]
+    fn advance(&mut self, nest: &Nest, axis: usize, indices: isize, accumulator_step: isize) {
+        for (arg, stride) in self.args.iter_mut().zip(&nest.axes[axis].strides) {
+            *arg = arg.wrapping_offset(indices * stride);
+        }
+        self.position += indices * nest.axes[axis].position;
+        self.accumulator += indices * accumulator_step;
+    }
+}

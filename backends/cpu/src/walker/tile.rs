@@ -1,0 +1,128 @@
+//! The steps on one tile, and the exceptions that they raise.
+
+use ndfuse_core::Flags;
+use ndfuse_core::kernel::Site;
+use ndfuse_loops::{Source, Strided, Target, copy_tile};
+
+use super::{Cursor, Walker};
+use crate::program::{Home, OperandId, Segment, Step};
+
+/// How often a thread interprets a tile again to learn which step raised an exception of one kind.
+const MOST_RERUNS: u8 = 32;
+
+impl Walker<'_> {
+    pub(super) unsafe fn compute_tile(&mut self, cursor: &Cursor, rows: usize, cols: usize) {
+        let program = self.program;
+        for (source, &arg) in self.table.iter_mut().zip(&cursor.args) {
+            source.ptr = arg;
+        }
+        if rows > 1 && cols != self.pitched_for {
+            self.pitched_for = cols;
+            for (source, operand) in self.table.iter_mut().zip(&program.operands) {
+                if matches!(operand.home, Home::Slot(_)) {
+                    source.pitch = (cols * operand.dtype.size()) as isize;
+                }
+            }
+        }
+        for (number, &(arg, slot)) in program.gathers.iter().enumerate() {
+            let wanted = (cursor.args[arg], rows, cols);
+            if std::mem::replace(&mut self.gathered[number], wanted) != wanted {
+                let size = program.operands[slot].dtype.size();
+                // SAFETY: a slot has room for a tile, and the argument's tile is readable.
+                unsafe { copy_tile(size, self.strided(slot), self.strided_arg(cursor, arg), rows, cols) };
+            }
+        }
+        if let Some(index) = program.index {
+            // SAFETY: a kernel with an index has one axis, so the tile is one row, for which the slot has room.
+            let slot = unsafe { std::slice::from_raw_parts_mut(self.table[index].ptr as *mut i64, cols) };
+            slot.iter_mut().zip(cursor.position as i64..).for_each(|(element, position)| *element = position);
+        }
+        let (rows, cols) = if self.nest.flat { (1, rows * cols) } else { (rows, cols) };
+        for (number, segment) in program.segments.iter().enumerate() {
+            // SAFETY: the table now describes a tile of this size for every operand.
+            unsafe {
+                match self.code.and_then(|code| code.entry(number)) {
+                    Some(entry) => {
+                        entry(self.table.as_ptr(), rows, cols, self.scalars.as_ptr());
+                        if self.checks_each_step {
+                            self.blame(segment, Flags::take(), rows, cols);
+                        }
+                    }
+                    None => program.steps[segment.steps.clone()].iter().for_each(|step| self.step(step, rows, cols)),
+                }
+            }
+        }
+    }
+
+    #[inline]
+    unsafe fn step(&mut self, step: &Step, rows: usize, cols: usize) {
+        let inputs = step.padded_inputs().map(|input| self.table[input]);
+        // SAFETY: the caller has set the table for this tile, and the loop is the one for the operands' types.
+        unsafe { (step.run)(self.target(step.out), &inputs, rows, cols) };
+        self.check(Site::Node(step.node), step.watch);
+    }
+
+    /// Finds the step behind the exceptions that a segment's machine code raised, by interpreting the tile again.
+    #[inline]
+    unsafe fn blame(&mut self, segment: &Segment, raised: Flags, rows: usize, cols: usize) {
+        if !raised.any() {
+            return;
+        }
+        let steps = &self.program.steps[segment.steps.clone()];
+        let mut suspects = steps.iter().filter(|step| (step.raises & raised).any());
+        if let (Some(only), None) = (suspects.next(), suspects.next()) {
+            return self.note(Site::Node(only.node), raised & only.watch);
+        }
+        let watched = steps.iter().fold(Flags::NONE, |watched, step| watched | step.watch);
+        let mut worthwhile = false;
+        for (flag, _) in (raised & watched).each() {
+            let reruns = &mut self.reruns[flag.bits().trailing_zeros() as usize];
+            worthwhile |= *reruns < MOST_RERUNS;
+            *reruns = reruns.saturating_add(1);
+        }
+        if worthwhile {
+            // SAFETY: the table is as the machine code had it. With two suspects the program has backups, so the
+            // steps after those find their inputs intact and write the same values again.
+            steps.iter().filter(|step| !step.is_backup).for_each(|step| unsafe { self.step(step, rows, cols) });
+        }
+    }
+
+    pub(super) unsafe fn scatter_tile(&self, cursor: &Cursor, rows: usize, cols: usize) {
+        for &(arg, from) in &self.program.scatters {
+            let size = self.program.operands[from].dtype.size();
+            // SAFETY: the operand holds this tile's values, and the argument's tile is writable.
+            unsafe { copy_tile(size, self.strided_arg(cursor, arg), self.strided(from), rows, cols) };
+        }
+    }
+
+    /// Takes the processor's exceptions, which the work at `site` has just raised.
+    #[inline]
+    pub(super) fn check(&mut self, site: Site, watch: Flags) {
+        if self.checks_each_step {
+            self.note(site, Flags::take() & watch);
+        }
+    }
+
+    #[inline]
+    pub(super) fn note(&mut self, site: Site, flags: Flags) {
+        if flags.any() && !self.raised.contains(&(site, flags)) {
+            self.raised.push((site, flags));
+        }
+    }
+
+    #[inline]
+    pub(super) fn target(&self, operand: OperandId) -> Target {
+        Target { ptr: self.table[operand].ptr.cast_mut(), pitch: self.table[operand].pitch }
+    }
+
+    fn strided(&self, operand: OperandId) -> Strided {
+        let Source { ptr, pitch, repeated } = self.table[operand];
+        let step = if repeated { 0 } else { self.program.operands[operand].dtype.size() as isize };
+        Strided { ptr: ptr.cast_mut(), pitch, step }
+    }
+
+    fn strided_arg(&self, cursor: &Cursor, arg: usize) -> Strided {
+        let (pitch, step) = (self.nest.axes[self.nest.down].strides[arg], self.nest.along().strides[arg]);
+        Strided { ptr: cursor.args[arg], pitch, step }
+    }
+}
