@@ -1,0 +1,158 @@
+//! The backend that the runtime sees.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use ndfuse_core::backend::{Arg, Backend, Buffer, Compiler, DeviceMemory, Place, Program, Report, Stage, StageArg};
+use ndfuse_core::bytecode::{Action, Instruction};
+use ndfuse_core::kernel::Kernel;
+use ndfuse_core::{DType, Error, Flags, Layout, Result};
+
+use crate::disk_cache::DiskCache;
+use crate::driver::{Device, Driver};
+use crate::functions::Functions;
+use crate::launch::{Array, Launcher, PACK_BYTES, State};
+use crate::process::Owned;
+use crate::render::can_apply;
+use crate::tuning::Tuning;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// By default, [`Tuning::for_device`].
+    pub tuning: Option<Tuning>,
+    pub disk_cache: Option<DiskCache>,
+}
+
+/// A backend on a device with memory of its own.
+pub struct Gpu<D: Driver> {
+    state: Mutex<State<D>>,
+    driver: Owned<D>,
+    tuning: Tuning,
+}
+
+impl<D: Driver> Gpu<D> {
+    pub fn new(driver: D, options: Options) -> Gpu<D> {
+        let tuning = options.tuning.unwrap_or_else(|| Tuning::for_device(driver.device()));
+        Gpu { state: Mutex::new(State::new(Functions::new(options.disk_cache))), driver: Owned::new(driver), tuning }
+    }
+
+    pub fn device(&self) -> &Device {
+        self.driver.device()
+    }
+
+    fn state(&self) -> MutexGuard<'_, State<D>> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// # Safety
+    /// As for [`Launcher::new`].
+    unsafe fn with_launcher(&self, work: impl FnOnce(&mut Launcher<'_, D>) -> Result<()>) -> Result<()> {
+        let driver = self.driver.get()?;
+        let mut state = self.state();
+        // SAFETY: the caller's promise is passed on.
+        work(&mut unsafe { Launcher::new(driver, &self.tuning, &mut state) })
+    }
+
+    /// The buffer's memory, if it reaches as far as `end`.
+    fn memory_of<'a>(&self, buffer: &'a Buffer, end: usize) -> Result<&'a D::Memory> {
+        let memory = buffer.handle::<Owned<D::Memory>>().filter(|_| end <= buffer.bytes());
+        memory.map(|memory| &**memory).ok_or_else(|| Error::Device(format!("the memory is not on '{}'", self.name())))
+    }
+
+    fn array<'a>(&self, buffer: &'a Buffer, layout: &'a Layout) -> Result<Array<'a, D::Memory>> {
+        Ok(Array { memory: self.memory_of(buffer, 0)?, layout })
+    }
+}
+
+impl<D: Driver> Backend for Gpu<D> {
+    fn name(&self) -> &str {
+        &self.device().name
+    }
+
+    fn supports(&self, action: &Action, _: &[DType]) -> bool {
+        match action {
+            Action::Map(op, signature) => can_apply(*op, op.computes_in(signature)),
+            Action::Scatter { .. } => self.device().has_wide_atomics,
+            Action::Fold { .. } | Action::Range | Action::Matmul | Action::Gather => true,
+        }
+    }
+
+    fn memory(&self) -> Option<&dyn DeviceMemory> {
+        Some(self)
+    }
+
+    fn compiler(&self) -> Option<&dyn Compiler> {
+        Some(self)
+    }
+
+    unsafe fn execute(&self, instruction: &Instruction<Arg<'_>>) -> Result<Option<Flags>> {
+        if !matches!(instruction.action, Action::Matmul | Action::Gather | Action::Scatter { .. }) {
+            return Ok(None);
+        }
+        let inputs = instruction.reads().map(|input| self.array(input.buffer, input.layout));
+        let mut inputs = inputs.collect::<Result<Vec<_>>>()?;
+        let out = self.array(instruction.out.buffer, instruction.out.layout)?;
+        let work = |launcher: &mut Launcher<'_, D>| match instruction.action {
+            Action::Scatter { add } => {
+                inputs.swap(0, 1);
+                launcher.scatter(add, &inputs, out)
+            }
+            Action::Gather => launcher.gather(inputs.remove(0), inputs.remove(0), out),
+            _ => launcher.matmul([inputs.remove(0), inputs.remove(0), out]),
+        };
+        // SAFETY: the caller vouches for the instruction's arrays.
+        unsafe { self.with_launcher(work) }.map(|()| Some(Flags::NONE))
+    }
+}
+
+impl<D: Driver> Compiler for Gpu<D> {
+    fn compile(&self, _: &Kernel) -> Result<Box<Program>> {
+        // The code depends on the strides, which only a launch tells.
+        Ok(Box::new(()))
+    }
+
+    unsafe fn launch(&self, stages: &[Stage<'_>]) -> Result<Report> {
+        let work = |launcher: &mut Launcher<'_, D>| {
+            stages.iter().try_for_each(|stage| {
+                let arrays = stage.args.iter().map(|&StageArg { place, layout }| match place {
+                    Place::Buffer(buffer) => self.array(buffer, layout),
+                    Place::Local(_) => unreachable!("this compiler does not offer stages"),
+                });
+                let arrays = arrays.collect::<Result<Vec<_>>>()?;
+                launcher.kernel(stage.kernel.clone(), &arrays, stage.folded, stage.scalars)
+            })
+        };
+        // SAFETY: the caller vouches for the stages' arrays.
+        unsafe { self.with_launcher(work) }?;
+        // This counts the builds for `execute` too, which has no report.
+        Ok(Report { compilations: std::mem::take(&mut self.state().functions.builds), ..Report::default() })
+    }
+}
+
+impl<D: Driver> DeviceMemory for Gpu<D> {
+    fn alloc(&self, bytes: usize, dtype: DType, shape: &[usize]) -> Result<Buffer> {
+        let memory =
+            self.driver.get()?.alloc(bytes.max(1).next_multiple_of(PACK_BYTES)).map_err(|error| match error {
+                Error::Memory(cause) => {
+                    Error::Memory(format!("{cause}, for an array with shape {shape:?} and data type {dtype}"))
+                }
+                other => other,
+            })?;
+        Ok(Buffer::device(Owned::new(memory), bytes))
+    }
+
+    fn write(&self, buffer: &Buffer, offset: usize, bytes: &[u8]) -> Result<()> {
+        let memory = self.memory_of(buffer, offset.saturating_add(bytes.len()))?;
+        // SAFETY: the range has just been checked.
+        if bytes.is_empty() { Ok(()) } else { unsafe { self.driver.get()?.write(memory, offset, bytes) } }
+    }
+
+    fn read(&self, buffer: &Buffer, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        let memory = self.memory_of(buffer, offset.saturating_add(bytes.len()))?;
+        // SAFETY: the range has just been checked.
+        if bytes.is_empty() { Ok(()) } else { unsafe { self.driver.get()?.read(memory, offset, bytes) } }
+    }
+
+    fn sync(&self) -> Result<()> {
+        self.driver.get()?.sync()
+    }
+}

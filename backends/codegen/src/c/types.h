@@ -1,0 +1,11 @@
+typedef unsigned char b8;
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef short i16;
+typedef int i32;
+typedef unsigned short f16;
+typedef float f32;
+typedef double f64;
+typedef struct ALIGNED(8) { f32 re, im; } c64;
+typedef struct ALIGNED(16) { f64 re, im; } c128;

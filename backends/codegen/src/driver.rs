@@ -1,0 +1,105 @@
+//! What a GPU programming interface has to provide.
+
+use std::ffi::CStr;
+
+use ndfuse_core::{DType, Result};
+
+/// The name of the one kernel in every source.
+pub const ENTRY_POINT: &CStr = c"run";
+
+/// What the backend needs to know of a device.
+#[derive(Clone, Debug)]
+pub struct Device {
+    /// The device string, such as `cuda0`.
+    pub name: String,
+    /// What its maker calls it.
+    pub product: String,
+    /// Everything but the source that a binary depends on: device, driver, compiler, options and dialect.
+    pub toolchain: String,
+    /// Its work-groups are threads of the host's processor.
+    pub is_processor: bool,
+    pub most_threads: usize,
+    pub most_parameter_bytes: usize,
+    /// Float32 division and square root are correctly rounded.
+    pub divides_exactly: bool,
+    pub has_wide_atomics: bool,
+}
+
+/// One device, with one queue on which everything happens in order. Calls may come from any thread.
+pub trait Driver: Send + Sync + 'static {
+    /// Device memory, aligned to at least 16 bytes. It may be dropped while launches that use it are pending.
+    type Memory: Send + Sync + 'static;
+    /// A kernel that is ready to launch. It too may be dropped while its launches are pending.
+    type Function: Send + 'static;
+
+    fn device(&self) -> &Device;
+
+    /// Fails with `Error::Memory` if the device has no room.
+    fn alloc(&self, bytes: usize) -> Result<Self::Memory>;
+
+    /// # Safety
+    /// The range lies inside the memory.
+    unsafe fn write(&self, memory: &Self::Memory, offset: usize, bytes: &[u8]) -> Result<()>;
+
+    /// # Safety
+    /// The range lies inside the memory.
+    unsafe fn read(&self, memory: &Self::Memory, offset: usize, bytes: &mut [u8]) -> Result<()>;
+
+    /// Waits for everything in the queue.
+    fn sync(&self) -> Result<()>;
+
+    /// Compiles a rendered kernel, after the driver's [`dialect`](crate::dialect).
+    fn build(&self, source: &str) -> Result<Self::Function>;
+
+    /// What [`Driver::load`] can make the same function from.
+    fn binary(&self, function: &Self::Function) -> Option<Vec<u8>>;
+
+    /// # Safety
+    /// The binary came from [`Driver::binary`] on a device with the same [`Device::toolchain`].
+    unsafe fn load(&self, binary: &[u8]) -> Result<Self::Function>;
+
+    /// Queues `groups` work-groups of `threads`. The kernel's parameters are the `arrays` and then, unless `words` is
+    /// empty, one struct with those bytes.
+    ///
+    /// # Safety
+    /// Those are the kernel's parameters and its work-group size, and with them it stays inside the arrays.
+    unsafe fn launch(
+        &self,
+        function: &Self::Function,
+        groups: usize,
+        threads: usize,
+        arrays: &[&Self::Memory],
+        words: &[u8],
+    ) -> Result<()>;
+
+    /// Queues a product in the vendor's library. It is false if there is none, or if it does not take this one.
+    ///
+    /// # Safety
+    /// Every matrix lies inside its memory, and the result overlaps neither factor.
+    unsafe fn gemm(&self, product: &Gemm<'_, Self::Memory>) -> Result<bool>;
+}
+
+/// `out = left @ right` for each of `count` matrices of float32, float64, complex64 or complex128.
+pub struct Gemm<'a, M> {
+    pub dtype: DType,
+    pub count: usize,
+    pub rows: usize,
+    pub cols: usize,
+    pub depth: usize,
+    pub left: Matrices<'a, M>,
+    pub right: Matrices<'a, M>,
+    /// It is never transposed.
+    pub out: Matrices<'a, M>,
+}
+
+/// A stack of matrices as BLAS describes them, in row-major order. Distances are in elements.
+pub struct Matrices<'a, M> {
+    pub memory: &'a M,
+    pub offset: usize,
+    /// The elements of a column lie together, not those of a row.
+    pub transposed: bool,
+    /// From one row to the next, or from one column to the next if transposed.
+    pub pitch: usize,
+    /// From one matrix to the next.
+    pub stride: usize,
+}

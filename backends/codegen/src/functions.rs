@@ -1,0 +1,47 @@
+//! The compiled variants: in memory, else on disk, else built.
+
+use std::num::NonZeroUsize;
+
+use lru::LruCache;
+use ndfuse_core::Result;
+
+use crate::disk_cache::DiskCache;
+use crate::driver::Driver;
+use crate::process::Owned;
+use crate::render::render;
+use crate::variant::Variant;
+
+const MOST_FUNCTIONS: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
+
+pub(crate) struct Functions<D: Driver> {
+    loaded: LruCache<Variant, Owned<D::Function>>,
+    disk: Option<DiskCache>,
+    /// How many have been built from source.
+    pub builds: u64,
+}
+
+impl<D: Driver> Functions<D> {
+    pub fn new(disk: Option<DiskCache>) -> Functions<D> {
+        Functions { loaded: LruCache::new(MOST_FUNCTIONS), disk, builds: 0 }
+    }
+
+    pub fn get(&mut self, driver: &D, variant: &Variant) -> Result<&D::Function> {
+        let Functions { loaded, disk, builds } = self;
+        let function = loaded.try_get_or_insert_ref(variant, || {
+            let source = render(variant, driver.device());
+            let key = [driver.device().toolchain.as_str(), &source];
+            // SAFETY: the entry is whole, and was stored under this toolchain.
+            let stored = disk.as_ref().and_then(|disk| disk.load(&key)).map(|binary| unsafe { driver.load(&binary) });
+            if let Some(Ok(function)) = stored {
+                return Ok(Owned::new(function));
+            }
+            *builds += 1;
+            let function = driver.build(&source)?;
+            if let Some(disk) = disk {
+                disk.store(&key, || driver.binary(&function));
+            }
+            Ok(Owned::new(function))
+        });
+        function.map(|function| &**function)
+    }
+}

@@ -1,0 +1,98 @@
+//! Shares out a nest: a box of it to each work-group, and a group's threads across the box.
+
+use std::ops::Index;
+
+use crate::nest::{Level, Nest};
+use crate::tuning::Tuning;
+
+/// A fold is cut into about this many groups at most, which bounds the partial results.
+const MOST_FOLD_GROUPS: usize = 2048;
+/// Threads side by side whose loads make whole memory transactions. It is also the side of a staged tile.
+pub(crate) const COALESCED: usize = 32;
+/// The columns that a lone thread folds at a time.
+pub(crate) const COLUMN_LANES: usize = 256;
+/// The width of a lone thread's box that has a transposed operand.
+const TRANSPOSED_WIDTH: usize = 64;
+
+/// How one level is shared out.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Share {
+    /// The indices in one group's box.
+    pub tile: usize,
+    pub groups: usize,
+    /// A power of two. Those of the three levels multiply to the size of a group.
+    pub threads: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Grid([Share; 3]);
+
+impl Grid {
+    /// The grid of a kernel whose threads take `pack` neighbouring elements at a time.
+    pub fn new(nest: &Nest, tuning: &Tuning, pack: usize) -> Grid {
+        let budget =
+            if nest.folds { tuning.fold_elements.max(nest.size() / MOST_FOLD_GROUPS) } else { tuning.map_elements };
+        let [outer, middle, inner] = Level::ALL.map(|level| nest.count(level));
+        let (threads, down_columns) = (tuning.threads, nest.folds && !nest.inner_is_folded);
+
+        let widest = if down_columns { (threads / middle.next_power_of_two()).max(COALESCED) } else { threads };
+        let inner_threads = inner.div_ceil(pack).next_power_of_two().min(widest).min(threads);
+        let middle_threads = middle.next_power_of_two().min(threads / inner_threads);
+        let outer_threads = threads / (inner_threads * middle_threads);
+
+        // A box goes down the middle level first if that is folded, or if an operand is dense along it.
+        let narrowest = if down_columns {
+            if threads == 1 { COLUMN_LANES } else { inner_threads }
+        } else if (0..nest.tracks.len()).any(|array| nest.is_transposed(array)) {
+            TRANSPOSED_WIDTH
+        } else {
+            budget
+        };
+        let inner = share(inner, (budget / middle).max(narrowest), inner_threads, pack);
+        let middle = share(middle, budget / inner.tile, middle_threads, 1);
+        Grid([share(outer, budget / (inner.tile * middle.tile), outer_threads, 1), middle, inner])
+    }
+
+    /// The grid of a fold that is done in one pass, however long it is.
+    pub fn unsplit(mut self, nest: &Nest) -> Grid {
+        for level in folded_levels(nest) {
+            let share = &mut self.0[level as usize];
+            (share.tile, share.groups) = (share.tile * share.groups, 1);
+        }
+        self
+    }
+
+    /// A grid of boxes that are squares of the middle and inner levels.
+    pub fn squares(nest: &Nest, side: usize, inner_threads: usize, threads: usize) -> Grid {
+        let share = |level, tile: usize, threads| Share { tile, groups: nest.count(level).div_ceil(tile), threads };
+        let middle = share(Level::Middle, side, threads / inner_threads);
+        Grid([share(Level::Outer, 1, 1), middle, share(Level::Inner, side, inner_threads)])
+    }
+
+    pub fn groups(&self) -> usize {
+        self.0.iter().map(|share| share.groups).product()
+    }
+
+    /// Into how many parts the folded axes are cut.
+    pub fn parts(&self, nest: &Nest) -> usize {
+        folded_levels(nest).map(|level| self[level].groups).product()
+    }
+}
+
+impl Index<Level> for Grid {
+    type Output = Share;
+
+    fn index(&self, level: Level) -> &Share {
+        &self.0[level as usize]
+    }
+}
+
+fn folded_levels(nest: &Nest) -> impl Iterator<Item = Level> + use<> {
+    [Level::Middle].into_iter().chain(nest.inner_is_folded.then_some(Level::Inner))
+}
+
+/// Cuts `count` indices into even tiles of about `wanted`, each a whole number of steps of all the threads.
+fn share(count: usize, wanted: usize, threads: usize, pack: usize) -> Share {
+    let tile = count.div_ceil(count.div_ceil(wanted.max(1))).next_multiple_of(threads * pack);
+    Share { tile, groups: count.div_ceil(tile), threads }
+}

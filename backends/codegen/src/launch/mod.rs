@@ -1,0 +1,201 @@
+//! Turns work into launches: picks each one's variant and grid, and binds its parameters.
+
+mod fold;
+mod indexed;
+mod map;
+mod matmul;
+
+use std::sync::Arc;
+
+use ndfuse_core::bytecode::Fold;
+use ndfuse_core::kernel::{Expr, Kernel, Node, Sink};
+use ndfuse_core::{Axes, DType, Error, Flags, Layout, Result, Scalar};
+
+use crate::driver::Driver;
+use crate::functions::Functions;
+use crate::grid::Grid;
+use crate::nest::{Level, Nest};
+use crate::process::Owned;
+use crate::tuning::Tuning;
+use crate::variant::{Form, Step, Variant, Word};
+
+/// The widest load of a GPU thread. All memory starts and ends on such a boundary.
+pub(crate) const PACK_BYTES: usize = 16;
+/// CUDA's limit, which also keeps a group's number within a narrow index.
+const MOST_GROUPS: usize = i32::MAX as usize;
+/// A driver keeps a record of every pending launch, so the queue is drained after this many.
+const MOST_PENDING: usize = 4096;
+/// Scratch memory up to this size is kept for the next launch.
+const MOST_KEPT_SCRATCH: usize = 32 << 20;
+
+/// A view of device memory.
+pub(crate) struct Array<'a, M> {
+    pub memory: &'a M,
+    pub layout: &'a Layout,
+}
+
+/// A kernel on its arrays.
+struct Work<'a, M> {
+    kernel: Kernel,
+    nest: Nest,
+    memories: Vec<&'a M>,
+    scalars: &'a [Scalar],
+}
+
+impl<'a, M> Work<'a, M> {
+    fn new(mut kernel: Kernel, arrays: &[Array<'a, M>], folded: Axes, scalars: &'a [Scalar]) -> Work<'a, M> {
+        // Exceptions are not reported, so kernels that differ only there share their code.
+        kernel.nodes.iter_mut().for_each(|node| node.watch = Flags::NONE);
+        kernel.sinks.iter_mut().for_each(|sink| sink.watch = Flags::NONE);
+        let layouts: Vec<&Layout> = arrays.iter().map(|array| array.layout).collect();
+        let nest = Nest::new(&kernel, &layouts, folded);
+        Work { kernel, nest, memories: arrays.iter().map(|array| array.memory).collect(), scalars }
+    }
+
+    /// The same arrays, with only some of the sinks.
+    fn with_sinks(&self, keep: impl Fn(Option<Fold>) -> bool) -> Work<'a, M> {
+        let mut kernel = self.kernel.clone();
+        kernel.sinks.retain(|sink| keep(sink.fold));
+        Work { kernel, nest: self.nest.clone(), memories: self.memories.clone(), scalars: self.scalars }
+    }
+}
+
+/// How a piece of work is run.
+struct Plan<'a> {
+    form: Form,
+    grid: Grid,
+    /// The form's own words.
+    own: &'a [isize],
+    /// A bound on the offsets that the form reaches outside the nest.
+    reach: usize,
+}
+
+/// What is kept from one launch to the next.
+pub(crate) struct State<D: Driver> {
+    pub functions: Functions<D>,
+    scratch: Option<(Arc<Owned<D::Memory>>, usize)>,
+    pending: usize,
+}
+
+impl<D: Driver> State<D> {
+    pub fn new(functions: Functions<D>) -> State<D> {
+        State { functions, scratch: None, pending: 0 }
+    }
+}
+
+/// Queues launches. Whoever makes one promises that the layouts that it is given lie inside their memories, and overlap
+/// only as the kernel IR and the instructions allow.
+pub(crate) struct Launcher<'a, D: Driver> {
+    driver: &'a D,
+    tuning: &'a Tuning,
+    state: &'a mut State<D>,
+}
+
+impl<'a, D: Driver> Launcher<'a, D> {
+    /// # Safety
+    /// The caller keeps the promise above.
+    pub unsafe fn new(driver: &'a D, tuning: &'a Tuning, state: &'a mut State<D>) -> Launcher<'a, D> {
+        Launcher { driver, tuning, state }
+    }
+
+    pub fn kernel(
+        &mut self,
+        kernel: Kernel,
+        arrays: &[Array<'_, D::Memory>],
+        folded: Axes,
+        scalars: &[Scalar],
+    ) -> Result<()> {
+        let work = Work::new(kernel, arrays, folded, scalars);
+        if work.nest.folds { self.fold(work) } else { self.map(work) }
+    }
+
+    /// Memory for what passes between launches. The queue is in order, so the next piece of work may reuse it.
+    fn scratch(&mut self, bytes: usize) -> Result<Arc<Owned<D::Memory>>> {
+        if let Some((memory, _)) = self.state.scratch.as_ref().filter(|(_, held)| *held >= bytes) {
+            return Ok(memory.clone());
+        }
+        let is_kept = bytes <= MOST_KEPT_SCRATCH;
+        let bytes = if is_kept { bytes.next_power_of_two() } else { bytes }.next_multiple_of(PACK_BYTES);
+        let memory = Arc::new(Owned::new(self.driver.alloc(bytes)?));
+        if is_kept {
+            self.state.scratch = Some((memory.clone(), bytes));
+        }
+        Ok(memory)
+    }
+
+    fn run(&mut self, work: Work<'_, D::Memory>, plan: Plan<'_>) -> Result<()> {
+        let Work { kernel, nest, memories, scalars } = work;
+        let (driver, threads, groups) = (self.driver, self.tuning.threads, plan.grid.groups());
+        if groups > MOST_GROUPS {
+            return Err(Error::Device(format!("{} elements are too many for one launch", nest.size())));
+        }
+        let variant = Variant {
+            kernel,
+            form: plan.form.clone(),
+            ndim: nest.extents.len(),
+            outer_axes: nest.outer_axes,
+            inner_is_folded: nest.inner_is_folded,
+            steps: nest.tracks.iter().chain([&nest.position]).map(|track| Step::of(track.inner_stride())).collect(),
+            threads,
+            wide: nest.reach() + plan.reach >= self.tuning.narrow_below,
+        };
+        let mut words = bind(&variant, &nest, &plan, scalars);
+        let mut spilled = None;
+        if variant.spills(driver.device().most_parameter_bytes) {
+            let memory = spilled.insert(driver.alloc(words.len().next_multiple_of(PACK_BYTES))?);
+            // SAFETY: the memory has room for the words.
+            unsafe { driver.write(memory, 0, &std::mem::take(&mut words)) }?;
+        }
+        let arrays: Vec<&D::Memory> = memories.into_iter().chain(&spilled).collect();
+        let function = self.state.functions.get(driver, &variant)?;
+        // SAFETY: the source and the parameters both follow from the variant, and its loops stay within the layouts,
+        // which lie inside their memories by the promise of `Launcher::new`.
+        unsafe { driver.launch(function, groups, threads, &arrays, &words) }?;
+        self.state.pending = (self.state.pending + 1) % MOST_PENDING;
+        if self.state.pending == 0 { driver.sync() } else { Ok(()) }
+    }
+}
+
+/// The bytes of the parameter struct.
+fn bind(variant: &Variant, nest: &Nest, plan: &Plan<'_>, scalars: &[Scalar]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for (scalar, _) in variant.scalars() {
+        bytes.extend(scalars[scalar].bytes());
+        bytes.resize(bytes.len().next_multiple_of(8), 0);
+    }
+    let track = |track: usize| nest.tracks.get(track).unwrap_or(&nest.position);
+    let share = |level: Level| plan.grid[level];
+    for word in variant.words() {
+        let value = match word {
+            Word::Count(level) => nest.count(level) as isize,
+            Word::Tile(level) => share(level).tile as isize,
+            Word::Groups(level) => share(level).groups as isize,
+            Word::Shift(level) => share(level).threads.ilog2() as isize,
+            Word::Extent(axis) => nest.extents[axis] as isize,
+            Word::Offset(at) => track(at).offset,
+            Word::Stride { track: at, axis } => track(at).strides[axis],
+            Word::Own(number) => plan.own.get(number).copied().unwrap_or(0),
+        };
+        bytes.extend(&(value as i64).to_le_bytes()[..variant.index_bytes()]);
+    }
+    bytes.resize(bytes.len().next_multiple_of(8), 0);
+    bytes
+}
+
+/// Appends a node to a kernel of the backend's own.
+fn push_node(kernel: &mut Kernel, expr: Expr, dtype: DType) -> usize {
+    kernel.nodes.push(Node { expr, dtype, watch: Flags::NONE });
+    kernel.nodes.len() - 1
+}
+
+/// Appends an argument and the node that loads it.
+fn push_load(kernel: &mut Kernel, dtype: DType) -> usize {
+    kernel.args.push(dtype);
+    push_node(kernel, Expr::Load(kernel.args.len() - 1), dtype)
+}
+
+/// Appends an argument and the sink that writes it.
+fn push_sink(kernel: &mut Kernel, dtype: DType, value: usize, fold: Option<Fold>) {
+    kernel.args.push(dtype);
+    kernel.sinks.push(Sink { arg: kernel.args.len() - 1, value, fold, watch: Flags::NONE });
+}

@@ -1,0 +1,200 @@
+//! What all forms share: the parameters, a thread's place in the grid, and the loops over the levels.
+
+use std::fmt;
+
+use ndfuse_core::kernel::Expr;
+
+use super::Writer;
+use super::library::type_name;
+use crate::driver::ENTRY_POINT;
+use crate::nest::Level;
+use crate::variant::{Form, Step, Variant, Word, own};
+
+impl fmt::Display for Level {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(["k", "m", "c"][*self as usize])
+    }
+}
+
+impl fmt::Display for Word {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Word::Count(level) => write!(formatter, "{level}_count"),
+            Word::Tile(level) => write!(formatter, "{level}_tile"),
+            Word::Groups(level) => write!(formatter, "{level}_groups"),
+            Word::Shift(level) => write!(formatter, "{level}_shift"),
+            Word::Extent(axis) => write!(formatter, "extent{axis}"),
+            Word::Offset(track) => write!(formatter, "offset{track}"),
+            Word::Stride { track, axis } => write!(formatter, "stride{track}_{axis}"),
+            Word::Own(number) => write!(formatter, "own{number}"),
+        }
+    }
+}
+
+impl Variant {
+    /// How far inner index `c` is from index 0 along a track, as a term to append.
+    pub(super) fn along(&self, track: usize) -> String {
+        match self.steps[track] {
+            Step::Zero => String::new(),
+            Step::Unit => " + c".into(),
+            Step::Any => format!(" + c * w.{}", Word::Stride { track, axis: self.ndim - 1 }),
+        }
+    }
+
+    /// A track's offset at the present indices.
+    pub(super) fn offset(&self, track: usize) -> String {
+        format!("m_at{track}{}", self.along(track))
+    }
+
+    /// An array's element at the present indices.
+    pub(super) fn element(&self, array: usize) -> String {
+        format!("a{array}[{}]", self.offset(array))
+    }
+
+    fn is_written(&self, array: usize) -> bool {
+        let is_loaded = self.kernel.nodes.iter().any(|node| node.expr == Expr::Load(array));
+        match self.form {
+            Form::Matmul => array == 2,
+            // The arrays that a form adds to the kernel's own are in no sink.
+            _ => !is_loaded || self.kernel.sinks.iter().any(|sink| sink.arg == array),
+        }
+    }
+}
+
+impl Writer<'_> {
+    pub(super) fn open_kernel(&mut self, spills: bool) {
+        let variant = self.variant;
+        emit!(self, "typedef i{} idx;", 8 * variant.index_bytes());
+        let scalars = variant.scalars().flat_map(|(scalar, dtype)| {
+            (0..dtype.size().div_ceil(8)).map(move |word| format!("u64 s{scalar}_{word}; "))
+        });
+        let words: Vec<String> = variant.words().map(|word| word.to_string()).collect();
+        emit!(self, "typedef struct ALIGNED(8) {{ {}idx {}; }} Words;", scalars.collect::<String>(), words.join(", "));
+
+        let array = |(array, &dtype)| {
+            format!(
+                "GLOBAL {}{}* RESTRICT a{array}, ",
+                if variant.is_written(array) { "" } else { "const " },
+                type_name(dtype)
+            )
+        };
+        let arrays: String = variant.kernel.args.iter().enumerate().map(array).collect();
+        let words = if spills { "GLOBAL const Words* RESTRICT spilled" } else { "const Words w" };
+        emit!(self, "KERNEL({}) {}({arrays}{words}) {{", variant.threads, ENTRY_POINT.to_string_lossy());
+        if spills {
+            emit!(self, "const Words w = *spilled;");
+        }
+        self.locate_thread();
+    }
+
+    fn locate_thread(&mut self) {
+        emit!(self, "const idx thread = THREAD, group = GROUP, row_group = group / w.c_groups;");
+        emit!(
+            self,
+            "const idx c_group = group % w.c_groups, m_group = row_group % w.m_groups, k_group = row_group / w.m_groups;"
+        );
+        for (level, below) in Level::ALL.into_iter().zip(["(w.m_shift + w.c_shift)", "w.c_shift", "0"]) {
+            emit!(
+                self,
+                "const idx {level}_begin = {level}_group * w.{level}_tile, {level}_left = w.{level}_count - {level}_begin;"
+            );
+            emit!(
+                self,
+                "const idx {level}_end = {level}_begin + ({level}_left < w.{level}_tile ? {level}_left : w.{level}_tile);"
+            );
+            if self.is_alone() {
+                emit!(self, "const idx {level}_threads = 1, {level}_thread = 0;");
+            } else {
+                emit!(
+                    self,
+                    "const idx {level}_threads = 1 << w.{level}_shift, {level}_thread = thread >> {below} & ({level}_threads - 1);"
+                );
+            }
+        }
+    }
+
+    /// Defines every track's offset at the present index of the outer or the middle level.
+    pub(super) fn offsets(&mut self, level: Level) {
+        let (axes, mut rest) = (self.variant.axes(level), level.to_string());
+        for axis in axes.clone().skip(1).rev() {
+            emit!(self, "const idx index{axis} = {rest} % w.extent{axis}, rest{axis} = {rest} / w.extent{axis};");
+            rest = format!("rest{axis}");
+        }
+        if !axes.is_empty() {
+            emit!(self, "const idx index{} = {rest};", axes.start);
+        }
+        for track in 0..self.variant.steps.len() {
+            let start = if level == Level::Outer { format!("w.offset{track}") } else { format!("k_at{track}") };
+            let terms: String = axes.clone().map(|axis| format!(" + index{axis} * w.stride{track}_{axis}")).collect();
+            emit!(self, "const idx {level}_at{track} = {start}{terms};");
+        }
+    }
+
+    /// Opens the loop over this thread's indices of a level.
+    pub(super) fn open_level(&mut self, level: Level) {
+        if self.variant.axes(level).is_empty() {
+            emit!(self, "if ({level}_thread == 0) {{");
+        } else {
+            emit!(
+                self,
+                "for (idx {level} = {level}_begin + {level}_thread; {level} < {level}_end; {level} += {level}_threads) {{"
+            );
+        }
+        if level != Level::Inner {
+            self.offsets(level);
+        }
+    }
+
+    /// Opens a loop over a level that every thread runs equally often, as barriers need. The index may be past the end.
+    pub(super) fn open_in_step(&mut self, level: Level) {
+        emit!(
+            self,
+            "for (idx {level}_base = {level}_begin; {level}_base < {level}_end; {level}_base += {level}_threads) {{"
+        );
+        emit!(self, "const idx {level} = {level}_base + {level}_thread;");
+    }
+
+    /// Computes the values at this thread's inner indices, and has `then` write what follows for each.
+    pub(super) fn inner_loops(&mut self, pack: usize, then: &dyn Fn(&mut Self)) {
+        let variant = self.variant;
+        if pack == 1 {
+            self.open_level(Level::Inner);
+        } else {
+            emit!(self, "const idx c_packed = w.{} ? c_end & -{pack} : c_begin;", Word::Own(own::ALIGNED));
+            self.packed_loop(pack, then);
+            emit!(self, "for (idx c = c_packed + c_thread; c < c_end; c += c_threads) {{");
+        }
+        self.values(&|array| variant.element(array));
+        then(self);
+        self.close(1);
+    }
+
+    fn packed_loop(&mut self, pack: usize, then: &dyn Fn(&mut Self)) {
+        let variant = self.variant;
+        let kernel = &variant.kernel;
+        let is_loaded = |array: usize| kernel.nodes.iter().any(|node| node.expr == Expr::Load(array));
+        let is_stored = |array: usize| kernel.sinks.iter().any(|sink| sink.arg == array && sink.fold.is_none());
+        let is_packed = |array: &usize| variant.steps[*array] == Step::Unit && (is_loaded(*array) || is_stored(*array));
+        let packed: Vec<usize> = (0..kernel.args.len()).filter(is_packed).collect();
+
+        emit!(self, "for (idx first = c_begin + c_thread * {pack}; first < c_packed; first += c_threads * {pack}) {{");
+        for &array in &packed {
+            let (name, bytes) = (type_name(kernel.args[array]), pack * kernel.args[array].size());
+            emit!(self, "typedef struct ALIGNED({bytes}) {{ {name} at[{pack}]; }} Pack{array};");
+            let load = format!(" = *(GLOBAL const Pack{array}*)(a{array} + (m_at{array} + first))");
+            emit!(self, "Pack{array} pack{array}{};", if is_loaded(array) { &load } else { "" });
+        }
+        emit!(self, "#pragma unroll");
+        emit!(self, "for (idx member = 0; member < {pack}; member++) {{");
+        emit!(self, "const idx c = first + member;");
+        self.values(&|array| {
+            if packed.contains(&array) { format!("pack{array}.at[member]") } else { variant.element(array) }
+        });
+        then(self);
+        self.close(1);
+        for array in packed.into_iter().filter(|&array| is_stored(array)) {
+            emit!(self, "*(GLOBAL Pack{array}*)(a{array} + (m_at{array} + first)) = pack{array};");
+        }
+        self.close(1);
+    }
+}

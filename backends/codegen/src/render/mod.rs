@@ -1,0 +1,71 @@
+//! Writes a variant as C that both dialects compile.
+//!
+//! Array `n` is the parameter `an`, and the rest come in the struct `w`. Each level of the nest has a letter: `k`,
+//! `m` and `c`, outermost first. For a level `k`, a group's box runs from `k_begin` to `k_end`, this thread is
+//! `k_thread` of `k_threads` across it, and `k_atn` is the offset in array `n` of the present index.
+
+/// Appends a formatted line to a [`Writer`].
+macro_rules! emit {
+    ($writer:expr, $($format:tt)*) => {{
+        let text = format!($($format)*);
+        $writer.line(&text)
+    }};
+}
+
+mod frame;
+mod indexed;
+mod library;
+mod map;
+mod matmul;
+mod reduce;
+mod scan;
+mod values;
+
+pub(crate) use matmul::tile_side;
+pub(crate) use values::can_apply;
+
+use crate::driver::Device;
+use crate::variant::{Form, Variant};
+
+pub(crate) fn render(variant: &Variant, device: &Device) -> String {
+    let mut writer = Writer { variant, text: String::new(), depth: 0 };
+    writer.open_kernel(variant.spills(device.most_parameter_bytes));
+    match &variant.form {
+        Form::Map { pack } => writer.map(*pack),
+        Form::Staged { arrays } => writer.staged_map(arrays),
+        Form::Reduce { pass, pack, lanes } => writer.reduce(*pass, *pack, *lanes),
+        Form::Scan { carried } => writer.scan(*carried),
+        Form::Indexed { access, ndim } => writer.indexed(*access, *ndim),
+        Form::Matmul => writer.matmul(),
+    }
+    writer.close(1);
+    let exact = if device.divides_exactly { "f32" } else { "f64" };
+    let (types, functions) = (include_str!("../c/types.h"), library::definitions_for(&writer.text));
+    format!("{types}typedef {exact} EXACT_f32;\ntypedef f64 EXACT_f64;\n\n{functions}\n{}", writer.text)
+}
+
+struct Writer<'a> {
+    variant: &'a Variant,
+    text: String,
+    depth: usize,
+}
+
+impl Writer<'_> {
+    /// A line that ends in a brace opens a block.
+    fn line(&mut self, line: &str) {
+        self.text.extend(["    ".repeat(self.depth).as_str(), line, "\n"]);
+        self.depth += usize::from(line.ends_with('{'));
+    }
+
+    fn close(&mut self, blocks: usize) {
+        for _ in 0..blocks {
+            self.depth -= 1;
+            self.line("}");
+        }
+    }
+
+    /// Whether a group is one thread, which needs no local memory and no barriers.
+    fn is_alone(&self) -> bool {
+        self.variant.threads == 1
+    }
+}

@@ -1,0 +1,181 @@
+//! Everything that a kernel's source depends on, and the parameters through which it gets the rest.
+
+use ndfuse_core::bytecode::Fold;
+use ndfuse_core::kernel::{Expr, Kernel};
+use ndfuse_core::{DType, Op};
+
+use crate::nest::{Level, axes_of};
+
+/// A kernel, specialised on classes of shape and stride. No extent, offset or scalar is part of it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Variant {
+    pub kernel: Kernel,
+    pub form: Form,
+    pub ndim: usize,
+    pub outer_axes: usize,
+    pub inner_is_folded: bool,
+    /// For each array, then for the position.
+    pub steps: Vec<Step>,
+    pub threads: usize,
+    /// Indices have 64 bits, not 32.
+    pub wide: bool,
+}
+
+/// The class of a stride along the inner axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Step {
+    Zero,
+    Unit,
+    Any,
+}
+
+impl Step {
+    pub fn of(stride: isize) -> Step {
+        match stride {
+            0 => Step::Zero,
+            1 => Step::Unit,
+            _ => Step::Any,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Form {
+    /// Where the launch is aligned, a thread moves `pack` neighbouring elements of each dense array at once.
+    Map { pack: usize },
+    /// These arrays are read along the middle axis into local memory first.
+    Staged { arrays: Vec<usize> },
+    /// A lone thread keeps `lanes` totals, so that its loop can be vectorised.
+    Reduce { pass: Pass, pack: usize, lanes: usize },
+    /// If `carried`, the last arrays hold each sink's totals up to the end of every part.
+    Scan { carried: bool },
+    /// The last array is reached through indices, and has this many axes.
+    Indexed { access: Access, ndim: usize },
+    /// The arrays are the two factors and the result. The nest is the result's.
+    Matmul,
+}
+
+/// Which part of a reduction a kernel does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Pass {
+    Whole,
+    /// Each part's totals go to their own place. The last arrays take the arg-reductions' best values.
+    Parts,
+    /// Combines those. The node after an arg-reduction's value is its position.
+    Merge,
+}
+
+/// What is done at the element that an index names. Node 0 is the index, node 1 a scatter's value and node 2 its mask.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Access {
+    /// Copies it to array 1.
+    Gather,
+    Add,
+    /// Claims it, in the table that is the array before the last.
+    Claim,
+    /// Stores to it if the claim has held.
+    Store,
+}
+
+/// An integer parameter.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Word {
+    Count(Level),
+    Tile(Level),
+    Groups(Level),
+    /// The logarithm of the level's threads.
+    Shift(Level),
+    Extent(usize),
+    Offset(usize),
+    Stride {
+        track: usize,
+        axis: usize,
+    },
+    /// One that only this form has.
+    Own(usize),
+}
+
+/// The positions among a form's own words.
+pub(crate) mod own {
+    /// Whether the launch may move packs.
+    pub const ALIGNED: usize = 0;
+    /// The distance between the totals of two parts.
+    pub const PART_STRIDE: usize = 1;
+
+    pub const INDEXED_SIZE: usize = 0;
+    pub const INDEX_COUNT: usize = 1;
+    pub const TABLE_BITS: usize = 2;
+    /// From here on, the extent and the stride of each axis of the indexed array.
+    pub const INDEXED_AXES: usize = 3;
+
+    pub const DEPTH: usize = 0;
+    /// The left factor's stride along the summed axis. The right one's follows.
+    pub const DEPTH_STRIDES: usize = 1;
+}
+
+impl Variant {
+    pub fn axes(&self, level: Level) -> std::ops::Range<usize> {
+        axes_of(level, self.outer_axes, self.ndim)
+    }
+
+    /// The track of the position.
+    pub fn position(&self) -> usize {
+        self.kernel.args.len()
+    }
+
+    pub fn index_bytes(&self) -> usize {
+        if self.wide { 8 } else { 4 }
+    }
+
+    /// The parameter struct starts with these scalars of the launch, each in as many 64-bit fields as it needs.
+    pub fn scalars(&self) -> impl Iterator<Item = (usize, DType)> {
+        self.kernel.nodes.iter().filter_map(|node| match node.expr {
+            Expr::Scalar(scalar) => Some((scalar, node.dtype)),
+            _ => None,
+        })
+    }
+
+    /// The fields after the scalars.
+    pub fn words(&self) -> impl Iterator<Item = Word> {
+        let own = match self.form {
+            Form::Staged { .. } => 0,
+            Form::Map { .. } | Form::Reduce { .. } | Form::Scan { .. } => own::PART_STRIDE + 1,
+            Form::Indexed { ndim, .. } => own::INDEXED_AXES + 2 * ndim,
+            Form::Matmul => own::DEPTH_STRIDES + 2,
+        };
+        let levels = Level::ALL
+            .into_iter()
+            .flat_map(|at| [Word::Count, Word::Tile, Word::Groups, Word::Shift].map(|word| word(at)));
+        let tracks = self.steps.iter().enumerate().flat_map(|(track, &step)| {
+            let axes = 0..self.ndim - usize::from(step != Step::Any);
+            axes.map(move |axis| Word::Stride { track, axis }).chain([Word::Offset(track)])
+        });
+        levels.chain((0..self.ndim - 1).map(Word::Extent)).chain(tracks).chain((0..own).map(Word::Own))
+    }
+
+    /// The size of the parameter struct, which is aligned to 8 bytes.
+    pub fn struct_bytes(&self) -> usize {
+        let scalars: usize = self.scalars().map(|(_, dtype)| dtype.size().next_multiple_of(8)).sum();
+        (scalars + self.words().count() * self.index_bytes()).next_multiple_of(8)
+    }
+
+    /// Whether the struct is too large to be a parameter, and so comes in one more array.
+    pub fn spills(&self, most_parameter_bytes: usize) -> bool {
+        8 * self.kernel.args.len() + self.struct_bytes() > most_parameter_bytes
+    }
+}
+
+/// The type in which values of `dtype` are folded. Sums and products of floats are kept in double precision.
+pub(crate) fn total_dtype(fold: Fold, dtype: DType) -> DType {
+    match fold {
+        Fold::Reduce(Op::Add | Op::Multiply) | Fold::Scan(Op::Add | Op::Multiply) if dtype.is_inexact() => {
+            dtype.promote(DType::F64)
+        }
+        _ => dtype,
+    }
+}
+
+/// The type in which a matrix product's terms are multiplied.
+pub(crate) fn product_dtype(dtype: DType) -> DType {
+    if dtype == DType::F16 { DType::F32 } else { dtype }
+}

@@ -1,0 +1,62 @@
+//! A device's primary context, which is shared with any other CUDA library in the process.
+//!
+//! All work goes to the context's legacy default stream, which orders launches, cuBLAS and the synchronous copies.
+
+use std::ptr::null_mut;
+
+use cudarc::driver::sys::{self, CUcontext, CUdevice, CUresult};
+use ndfuse_core::Result;
+
+use crate::api::{Started, check};
+
+pub(crate) struct Context {
+    handle: CUcontext,
+    device: CUdevice,
+}
+
+// SAFETY: a context may be current on any number of threads, and the driver locks it itself.
+unsafe impl Send for Context {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Context {}
+
+impl Context {
+    pub fn retain(_: Started, device: CUdevice) -> Result<Context> {
+        let mut handle = null_mut();
+        // SAFETY: the driver has started, and it checks the device.
+        check(unsafe { sys::cuDevicePrimaryCtxRetain(&mut handle, device) }, "start the device")?;
+        Ok(Context { handle, device })
+    }
+
+    /// Runs `work` with this context current, and leaves the thread's own as it was.
+    pub fn enter<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
+        // SAFETY: the context is retained.
+        check(unsafe { sys::cuCtxPushCurrent_v2(self.handle) }, "enter the device's context")?;
+        let outcome = work();
+        // SAFETY: this undoes the push above, and writes one handle.
+        unsafe { sys::cuCtxPopCurrent_v2(&mut null_mut()) };
+        Ok(outcome)
+    }
+
+    /// Makes one driver call in this context.
+    pub fn call(&self, action: &str, call: impl FnOnce() -> CUresult) -> Result<()> {
+        check(self.enter(call)?, action)
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        // SAFETY: the null stream is the current context's default one.
+        self.call("finish its launches", || unsafe { sys::cuStreamSynchronize(null_mut()) })
+    }
+
+    /// Frees something once no pending launch can be using it. A failure here shows again in the next call.
+    pub fn release<T>(&self, free: impl FnOnce() -> T) {
+        _ = self.sync();
+        _ = self.enter(free);
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: this undoes the one retain, and everything made in the context holds it until dropped.
+        unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.device) };
+    }
+}

@@ -1,0 +1,79 @@
+//! Finds NVIDIA's toolkit libraries: in its wheels first, then on the system.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use libloading::Library;
+
+/// The releases of the toolkit whose functions are known to be as declared here, newest first.
+const MAJORS: [i32; 2] = [13, 12];
+
+static ADDED_FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// Adds a folder that may hold NVIDIA's wheels, such as one of Python's `sys.path`. It is read when a device is opened.
+pub fn add_package_folder(folder: PathBuf) {
+    let mut folders = ADDED_FOLDERS.lock().unwrap_or_else(PoisonError::into_inner);
+    if !folders.contains(&folder) {
+        folders.push(folder);
+    }
+}
+
+/// The copies of `lib<name>.so` that load, of the releases that a driver for `newest_major` can run.
+pub(crate) fn candidates(name: &str, newest_major: i32) -> impl Iterator<Item = Library> + use<> {
+    let majors = MAJORS.into_iter().filter(|&major| major <= newest_major);
+    let files: Vec<String> = majors.map(|major| format!("lib{name}.so.{major}")).collect();
+    let toolkits =
+        ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(std::env::var_os).chain(["/usr/local/cuda".into()]);
+    let toolkits =
+        toolkits.map(PathBuf::from).filter(|toolkit| toolkit.is_absolute()).map(|toolkit| toolkit.join("lib64"));
+    // With no folder, the system's loader searches.
+    let folders =
+        package_folders().into_iter().flat_map(|folder| wheel_folders(&folder)).chain([PathBuf::new()]).chain(toolkits);
+    let paths: Vec<PathBuf> = folders.flat_map(|folder| files.iter().map(move |file| folder.join(file))).collect();
+    // SAFETY: loading one of NVIDIA's libraries runs only its static initialisers.
+    paths.into_iter().filter_map(|path| unsafe { Library::new(path) }.ok())
+}
+
+fn package_folders() -> Vec<PathBuf> {
+    let named = std::env::var_os("NDFUSE_NVIDIA_WHEELS").unwrap_or_default();
+    let own = own_file().and_then(|file| Some(file.parent()?.parent()?.to_owned()));
+    let added = ADDED_FOLDERS.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    // An empty path, as in `sys.path`, would load code from wherever the program happens to run.
+    std::env::split_paths(&named).chain(own).chain(added).filter(|folder| !folder.as_os_str().is_empty()).collect()
+}
+
+/// The folders that match `nvidia/*/lib`.
+fn wheel_folders(packages: &Path) -> Vec<PathBuf> {
+    let wheels = std::fs::read_dir(packages.join("nvidia")).into_iter().flatten().flatten();
+    let mut folders: Vec<PathBuf> = wheels.map(|wheel| wheel.path().join("lib")).collect();
+    folders.sort();
+    folders
+}
+
+/// The shared object that holds this code, if it lies in a folder called `ndfuse`, as it does in a wheel.
+#[cfg(unix)]
+fn own_file() -> Option<PathBuf> {
+    use std::os::unix::ffi::OsStrExt;
+    // SAFETY: the struct is plain pointers. On success its name is null or a string that lives while we are loaded.
+    let name = unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        let is_named = libc::dladdr(own_file as *const libc::c_void, &mut found) != 0 && !found.dli_fname.is_null();
+        is_named.then(|| std::ffi::CStr::from_ptr(found.dli_fname))?
+    };
+    let file = PathBuf::from(std::ffi::OsStr::from_bytes(name.to_bytes()));
+    file.parent()?.ends_with("ndfuse").then_some(file)
+}
+
+#[cfg(not(unix))]
+fn own_file() -> Option<PathBuf> {
+    None
+}
+
+/// A copy of a function's address.
+///
+/// # Safety
+/// `F` is the function's type, and the copy is not called once the library is dropped.
+pub(crate) unsafe fn function<F: Copy>(library: &Library, name: &str) -> Option<F> {
+    // SAFETY: the caller vouches for the type.
+    unsafe { library.get::<F>(name.as_bytes()) }.ok().map(|symbol| *symbol)
+}
