@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use ndfuse_types::DType;
 
 use super::Dims;
+use super::layout::copy_dims;
 use crate::backend::Buffer;
 use crate::error::Error;
 use crate::runtime::Runtime;
@@ -72,9 +73,9 @@ pub(crate) struct Base {
 unsafe impl Sync for Base {}
 
 impl Base {
-    #[inline]
+    #[inline(always)]
     pub fn new(runtime: &'static Runtime, dtype: DType, shape: &[usize], bytes: usize, storage: Storage) -> Base {
-        let (shape, exports) = (Dims::from_slice(shape), AtomicUsize::new(0));
+        let (shape, exports) = (copy_dims(shape), AtomicUsize::new(0));
         Base { runtime, dtype, shape, bytes, exports, storage: UnsafeCell::new(storage) }
     }
 

@@ -38,7 +38,23 @@ impl Layout {
         Ok(counted * self.strides[axis])
     }
 
+    #[inline(always)]
     pub(crate) fn slice(&self, indices: &[Index]) -> Result<Layout> {
+        if indices.len() > self.ndim() || !indices.iter().all(|index| matches!(index, Index::Range { .. })) {
+            return self.slice_changing_axes(indices);
+        }
+        let mut sliced = self.clone();
+        for ((index, extent), stride) in indices.iter().zip(&mut sliced.shape).zip(&mut sliced.strides) {
+            if let Index::Range { start, stop, step } = *index {
+                let (first, count) = clamp(start, stop, step, *extent as isize)?;
+                sliced.offset += first * *stride;
+                (*extent, *stride) = (count, *stride * if count > 1 { step } else { 1 });
+            }
+        }
+        Ok(sliced)
+    }
+
+    fn slice_changing_axes(&self, indices: &[Index]) -> Result<Layout> {
         let (ndim, mut axis) = (self.ndim(), 0);
         let used = indices.iter().filter(|index| matches!(index, Index::At(_) | Index::Range { .. })).count();
         if used > ndim {

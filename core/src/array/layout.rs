@@ -22,10 +22,20 @@ pub struct Layout {
 }
 
 impl Clone for Layout {
-    #[inline]
+    #[inline(always)]
     fn clone(&self) -> Layout {
-        // `from_slice` copies in one go, where the derived clone goes element by element.
-        Layout { shape: Dims::from_slice(&self.shape), strides: Dims::from_slice(&self.strides), ..*self }
+        Layout { shape: copy_dims(&self.shape), strides: copy_dims(&self.strides), ..*self }
+    }
+}
+
+/// A copy of fixed size where it fits, since a call of `memcpy` costs more than these few words.
+#[inline(always)]
+pub(crate) fn copy_dims<T: Copy + Default>(values: &[T]) -> Dims<T> {
+    let zero = T::default();
+    match *values {
+        [a] => Dims::from_buf_and_len([a, zero, zero, zero], 1),
+        [a, b] => Dims::from_buf_and_len([a, b, zero, zero], 2),
+        _ => Dims::from_slice(values),
     }
 }
 
@@ -33,7 +43,10 @@ impl Layout {
     /// A dense layout in C order.
     #[inline]
     pub fn dense(dtype: DType, shape: &[usize]) -> Layout {
-        Layout::dense_in(dtype, shape, 0..shape.len())
+        match shape {
+            [_] => Layout { dtype, offset: 0, shape: copy_dims(shape), strides: copy_dims(&[1]) },
+            _ => Layout::dense_in(dtype, shape, 0..shape.len()),
+        }
     }
 
     /// A dense layout whose axes lie in memory in `order`, outermost first.
@@ -45,7 +58,7 @@ impl Layout {
             strides[axis] = step;
             step = step.wrapping_mul(shape[axis].max(1) as isize);
         }
-        Layout { dtype, offset: 0, shape: Dims::from_slice(shape), strides }
+        Layout { dtype, offset: 0, shape: copy_dims(shape), strides }
     }
 
     #[inline]
@@ -109,6 +122,12 @@ impl Layout {
             && self.dtype == other.dtype
             && self.ndim() == other.ndim()
             && self.axes().zip(other.axes()).all(|(a, b)| a.0 == b.0 && (a.1 == b.1 || a.0 == 1))
+    }
+
+    /// Whether both have the same type, shape and strides, wherever they start.
+    #[inline]
+    pub(crate) fn steps_as(&self, other: &Layout) -> bool {
+        self.dtype == other.dtype && self.ndim() == other.ndim() && self.axes().zip(other.axes()).all(|(a, b)| a == b)
     }
 
     /// The stride along `axis` once this layout is broadcast to `ndim` axes.

@@ -116,7 +116,7 @@ impl View {
     }
 
     /// Basic indexing, as in NumPy.
-    #[inline]
+    #[inline(always)]
     pub fn slice(&self, indices: &[Index]) -> Result<View> {
         Ok(self.derive(self.layout.slice(indices)?))
     }

@@ -12,15 +12,65 @@ type Inputs<'a> = SmallVec<[Input<'a>; 3]>;
 
 impl Recorder<'_> {
     /// `op` on the inputs, as a new array. With `dtype` it is computed in that type, as by a ufunc's `dtype=`.
-    #[inline]
+    #[inline(always)]
     pub fn map(&self, op: Op, inputs: &[Input<'_>], dtype: Option<DType>) -> Result<View> {
+        if let Some(model) = inputs.iter().find_map(Input::view).filter(|_| dtype.is_none())
+            && let Some(signature) = self.signature_if_alike(op, inputs, model)
+            && model.layout.is_c_contiguous()
+        {
+            let made = self.result_like(&model.layout, signature.output)?;
+            self.record_alike(Action::Map(op, signature), inputs, model.dtype(), &made, true)?;
+            return Ok(made);
+        }
         Ok(self.apply(op, inputs, dtype, None)?.expect("without an output, `apply` makes one"))
     }
 
     /// `op` on the inputs, written to `out`, to whose type the result must cast under `same_kind`.
-    #[inline]
+    #[inline(always)]
     pub fn map_into(&self, op: Op, inputs: &[Input<'_>], dtype: Option<DType>, out: &View) -> Result<()> {
+        if let Some(signature) = self.signature_if_alike(op, inputs, out).filter(|_| dtype.is_none() && out.writable)
+            && signature.output == out.dtype()
+            && inputs.iter().any(|input| input.view().is_some())
+        {
+            return self.record_alike(Action::Map(op, signature), inputs, out.dtype(), out, false);
+        }
         self.apply(op, inputs, dtype, Some(out)).map(drop)
+    }
+
+    /// The signature in the commonest case, which needs no promotion or broadcasting: each array has the type, shape
+    /// and strides of `model`, and each scalar fits that type. On small arrays the general rules cost more than the
+    /// arithmetic.
+    #[inline(always)]
+    fn signature_if_alike(&self, op: Op, inputs: &[Input<'_>], model: &View) -> Option<Signature> {
+        let dtype = model.dtype();
+        let is_here = |view: &View| std::ptr::eq(view.runtime(), self.runtime);
+        let is_alike = |input: &Input<'_>| match *input {
+            Input::Array(view) => std::ptr::eq(view, model) || is_here(view) && view.layout.steps_as(&model.layout),
+            Input::Scalar(scalar) => scalar.dtype() == dtype,
+            Input::Weak(Number::Float(value)) => {
+                dtype == DType::F64 || dtype == DType::F32 && value.abs() <= f32::MAX.into()
+            }
+            Input::Weak(Number::Int(value)) => match dtype.integer_range() {
+                Some((low, high)) => (low..=high).contains(&value),
+                None => matches!(dtype, DType::F32 | DType::F64),
+            },
+            Input::Weak(_) => false,
+        };
+        let has_one_type = !matches!(op, Op::Power | Op::Where | Op::Ldexp) && inputs.len() == op.arity();
+        if has_one_type && is_here(model) && inputs.iter().all(is_alike) { op.signature(dtype) } else { None }
+    }
+
+    #[inline(always)]
+    fn record_alike(&self, action: Action, inputs: &[Input<'_>], dtype: DType, out: &View, fresh: bool) -> Result<()> {
+        let mut instruction = Instruction { action, out, inputs: Default::default() };
+        for input in inputs {
+            instruction.inputs.push(match *input {
+                Input::Array(view) => Operand::Array(view),
+                Input::Scalar(scalar) => Operand::Scalar(scalar),
+                Input::Weak(number) => Operand::Scalar(Scalar::new(dtype, number)),
+            });
+        }
+        self.record(&instruction, fresh)
     }
 
     /// `out[...] = value`, which casts whatever is lost.
