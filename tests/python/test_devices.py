@@ -43,9 +43,9 @@ def test_the_environment_chooses(settings, chosen):
     ("name", "value"), [("NDFUSE_DEVICE", "cpu:x"), ("GPUARRAY_DEVICE", "cuda99"), ("NDFUSE_EAGER_BELOW", "many")]
 )
 def test_a_bad_setting_is_an_error_at_first_use(name, value):
-    *_, frame, error = run_python("import ndfuse as np\nnp.ones(3)", **{name: value}).stderr.splitlines()
+    *trace, error = run_python("import ndfuse as np\nnp.ones(3)", **{name: value}).stderr.splitlines()
     assert error.startswith(f"ValueError: {name}") and value in error
-    assert "line 2" in frame or "np.ones" in frame or "^" in frame
+    assert [line.strip() for line in trace if "File" in line] == ['File "<string>", line 2, in <module>']
 
 
 def test_a_call_chooses_for_every_thread():

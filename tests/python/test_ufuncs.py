@@ -15,8 +15,8 @@ BINARY = [name for name in ELEMENTWISE if getattr(numpy, name).nin == 2]
 ROUNDED = ("exp", "log", "sin", "cos", "tan", "arc", "pow", "float_pow", "cbrt", "hypot")
 OPERATORS = ["+", "-", "*", "/", "//", "%", "**", "<<", ">>", "&", "|", "^"]
 COMPARISONS = ["<", "<=", "==", "!=", ">", ">="]
-# Before 2.1 these converted integers to floats.
-CHANGED = {"floor", "ceil", "trunc"} if numpy.lib.NumpyVersion(numpy.__version__) < "2.1.0" else set()
+# Until then `a ** numpy.int8(2)` took a short cut that ignored the exponent's type.
+POWER_PROMOTES = numpy.lib.NumpyVersion(numpy.__version__) >= "2.3.0"
 
 
 def ulps(name, *operands):
@@ -32,7 +32,7 @@ def test_unary_ufunc_on_every_dtype(name):
         a = sample(size, dtype)
         if name == "reciprocal" and a.dtype.kind in "biu":
             a[a == 0] = 1  # NumPy casts an infinity here, which C leaves undefined
-        agree(f"np.{name}(a)", a=a, ulps=ulps(name, a), native=None if name in CHANGED else True)
+        agree(f"np.{name}(a)", a=a, ulps=ulps(name, a))
 
 
 @pytest.mark.parametrize("name", BINARY)
@@ -54,6 +54,8 @@ def test_special_values(name):
 def test_operator_with_scalars_on_either_side(operator):
     scalars = [True, 2, -1, 0.5, 1.5, 2j, numpy.int8(2), numpy.uint64(3), numpy.float32(1.5), numpy.float64(2.5)]
     for dtype, s in itertools.product(DTYPES, scalars):
+        if operator == "**" and isinstance(s, numpy.generic) and not POWER_PROMOTES:
+            continue
         a = sample(11, dtype)
         native = None if (operator, dtype) == ("**", "?") else True
         for source in (f"a {operator} s", f"s {operator} a"):
@@ -148,6 +150,11 @@ def test_where_and_clip():
     works("np.where(True, 1, 2.5)")
     works("np.clip(a, 3, 1), np.clip(a, np.nan, 1), np.clip(a, 0, np.nan)", a=numpy.array([0, 2, numpy.nan, 4]))
     agree("np.clip(a, -5, 300)", a=sample(9, "u1"), native=None)
+
+
+@pytest.mark.skipif(numpy.lib.NumpyVersion(numpy.__version__) < "2.4.0", reason="NumPy has changed which zero it gives")
+def test_clip_at_zero_has_numpys_sign():
+    works("np.signbit(np.clip(a, 0, 1)), np.signbit(np.clip(a, a * 0 + 0, 1))", a=numpy.array([0.0, -0.0] * 4))
 
 
 def test_other_kinds_of_operand():

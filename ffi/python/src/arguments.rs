@@ -115,7 +115,11 @@ pub fn integers(object: &Object<'_>) -> Native<Dims<isize>> {
     }
 }
 
+#[inline]
 pub fn shape(object: &Object<'_>) -> Native<Dims<usize>> {
+    if let Some(length) = small_int(object) {
+        return Ok(Dims::from_buf_and_len([length.try_into().or_decline()?; 4], 1));
+    }
     integers(object)?.into_iter().map(|extent| extent.try_into().or_decline()).collect()
 }
 
@@ -142,6 +146,7 @@ fn named_dtype(object: &Object<'_>) -> Native<DType> {
 }
 
 /// The letter of an `order=` argument.
+#[inline]
 pub fn order(argument: Argument<'_, '_>, default: u8) -> Native<u8> {
     match given(argument).map(text).transpose()?.map(str::as_bytes) {
         None => Ok(default),
@@ -151,6 +156,7 @@ pub fn order(argument: Argument<'_, '_>, default: u8) -> Native<u8> {
 }
 
 /// Accepts the `device=` arguments that NumPy does. They mean nothing, since `ndfuse.use` chooses the device.
+#[inline]
 pub fn host_device(argument: Argument<'_, '_>) -> Native<()> {
     require(given(argument).map(text).transpose()?.is_none_or(|device| device == "cpu"))
 }

@@ -145,7 +145,7 @@ fn panicked(panic: &(dyn Any + Send)) -> PyErr {
 /// # Safety
 /// `pointer` must be an object that stays alive while it is borrowed, and the thread must hold the GIL.
 #[inline]
-pub unsafe fn argument<'a, 'py>(pointer: &'a *mut ffi::PyObject) -> &'a Object<'py> {
+pub unsafe fn argument<'py>(pointer: &*mut ffi::PyObject) -> &Object<'py> {
     // SAFETY: `Bound` is a transparent wrapper of a non-null object pointer, and a reference to one never drops it.
     unsafe { &*std::ptr::from_ref(pointer).cast() }
 }
@@ -184,7 +184,7 @@ pub unsafe fn make_type<'py, T>(
 ///
 /// # Safety
 /// The instances of `class` must be a `T`, outside the garbage collector and freed by `PyObject_Free`.
-#[inline]
+#[inline(always)]
 pub unsafe fn instantiate<'py, T>(py: Python<'py>, class: &Py<PyAny>, value: T) -> Native<Object<'py>> {
     // SAFETY: the block has room for a `T`, and `PyObject_Init` makes it an object with one reference.
     unsafe {

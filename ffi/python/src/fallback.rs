@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ndfuse_core::{Layout, View};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PySequence, PyTuple};
+use pyo3::types::{PyDict, PyList, PySequence, PyString, PyTuple};
+use smallvec::SmallVec;
 
 use crate::arguments::Call;
 use crate::array::{self, Array};
@@ -40,7 +41,7 @@ pub fn call<'py>(target: &Object<'py>, role: Role, call: Call<'_, 'py>) -> Nativ
 }
 
 /// Calls `numpy.ndarray`'s method of this name.
-pub fn call_method<'py>(name: &str, role: Role, arguments: &[Object<'py>]) -> Native<Object<'py>> {
+pub fn call_method<'py>(name: &Bound<'py, PyString>, role: Role, arguments: &[Object<'py>]) -> Native<Object<'py>> {
     let py = arguments[0].py();
     call(&numpy().ndarray.bind(py).getattr(name)?, role, Call::positional(py, arguments))
 }
@@ -66,12 +67,13 @@ fn run<'py>(
             let mut outward = |object: &Object<'py>| -> Native<Object<'py>> {
                 Ok(crossing.outward(object, depth)?.unwrap_or_else(|| object.clone()))
             };
-            let positional: Vec<_> = call.positional.iter().map(&mut outward).collect::<Native<_>>()?;
+            let positional: SmallVec<[_; 4]> = call.positional.iter().map(&mut outward).collect::<Native<_>>()?;
             let keywords = call.names.map(|_| PyDict::new(call.py));
             for ((name, value), keywords) in call.keywords().zip(keywords.iter().cycle()) {
                 keywords.set_item(name, outward(value)?)?;
             }
-            choose_target(!crossing.lent.is_empty())?.call(PyTuple::new(call.py, positional)?, keywords.as_ref())?
+            choose_target(!crossing.lent.is_empty())?
+                .call(PyTuple::new(call.py, &positional[..])?, keywords.as_ref())?
         };
         let replaced = crossing.inward(&result, 1, DEEPEST_NESTING)?;
         COUNT.fetch_add(u64::from(crossing.saw_array && role != Role::Converts), Relaxed);
@@ -130,7 +132,7 @@ impl<'py> Crossing<'py> {
             self.saw_array = true;
             return unless_declined(self.take_back(array, references).map(Some), || Ok(None));
         }
-        let is_container = is_sequence(result) || result.is_instance_of::<PyTuple>() && result.hasattr("_make")?;
+        let is_container = is_sequence(result) || is_named_tuple(result)?;
         if !is_container || depth == 0 || reference_count(result) != references as isize {
             return Ok(None);
         }
@@ -193,6 +195,10 @@ impl Lent<'_> {
         }
         self.view.with_layout(Layout { offset: offset / size, ..layout.clone() }).ok()
     }
+}
+
+fn is_named_tuple(object: &Object<'_>) -> PyResult<bool> {
+    Ok(object.is_instance_of::<PyTuple>() && object.hasattr("_make")?)
 }
 
 /// A list, tuple or named tuple like this one with some items replaced, or `None` if none is.

@@ -148,7 +148,7 @@ unsafe extern "C" fn get_attribute(object: *mut PyObject, name: *mut PyObject) -
         enter_for_object(|py| {
             let (target, key) = ((*object.cast::<Function>()).target(py), argument(&name));
             let key = key.cast::<PyString>().or_decline()?;
-            let is_ufunc = target.get_type().is(numpy().module.bind(py).getattr("ufunc")?);
+            let is_ufunc = has_type(target, &numpy().ufunc);
             match text(key.as_any())? {
                 "__wrapped__" => Ok(target.clone()),
                 "__doc__" | "__module__" => Ok(target.getattr(key)?),

@@ -80,43 +80,41 @@ pub fn is_sequence(object: &Object<'_>) -> bool {
     object.is_exact_instance_of::<PyList>() || object.is_exact_instance_of::<PyTuple>()
 }
 
-/// An operand of an elementwise operation.
-pub enum Operand<'a> {
-    Array(Source<'a>),
-    Value(Input<'static>),
+/// Runs `body` on the objects as the inputs of an elementwise operation.
+#[inline(always)]
+pub fn with_inputs<T, const N: usize>(
+    objects: [&Object<'_>; N],
+    runtime: &'static Runtime,
+    body: impl FnOnce(&[Input<'_>]) -> Native<T>,
+) -> Native<T> {
+    // Both are filled in place: moving an input through a `Result` costs as much as adding a hundred elements.
+    let mut sources: [Option<Source>; N] = [const { None }; N];
+    let mut inputs = [Input::Weak(Number::Bool(false)); N];
+    for ((object, source), input) in objects.into_iter().zip(&mut sources).zip(&mut inputs) {
+        if let Some(array) = Array::of(object) {
+            *input = Input::Array(source.insert(Source::Ours(array.view())));
+        } else if let Ok(float) = object.cast_exact::<PyFloat>() {
+            *input = Input::Weak(Number::Float(float.value()));
+        } else if let Some(value) = value(object).or_else(|| lone_element(object)) {
+            *input = value;
+        } else {
+            *input = Input::Array(source.insert(Source::visiting(object, runtime, None)?));
+        }
+    }
+    body(&inputs)
 }
 
-impl<'a> Operand<'a> {
-    #[inline]
-    pub fn of(object: &'a Object<'_>, runtime: &'static Runtime) -> Native<Operand<'a>> {
-        if let Some(array) = Array::of(object) {
-            return Ok(Operand::Array(Source::Ours(array.view())));
-        }
-        value(object).map_or_else(|| Operand::visiting(object, runtime), |value| Ok(Operand::Value(value)))
-    }
-
-    fn visiting(object: &Object<'_>, runtime: &'static Runtime) -> Native<Operand<'a>> {
-        // NumPy passes a scalar to `__array_ufunc__` as a 0-d array, which would make the operation run at once.
-        if let Some(array) = NumpyArray::of(object)
-            && let Some(layout) = array.layout().filter(|layout| layout.ndim() == 0)
-        {
-            // SAFETY: a 0-d array has one element, at its data pointer.
-            return Ok(Operand::Value(Input::Scalar(unsafe { Scalar::read(layout.dtype, array.data()) })));
-        }
-        Source::visiting(object, runtime, None).map(Operand::Array)
-    }
-
-    #[inline]
-    pub fn input(&self) -> Input<'_> {
-        match self {
-            Operand::Array(source) => Input::Array(source),
-            Operand::Value(value) => *value,
-        }
-    }
+/// The element of a 0-d NumPy array. NumPy passes scalars to `__array_ufunc__` as such, and sharing one's memory would
+/// make the operation run at once.
+fn lone_element(object: &Object<'_>) -> Option<Input<'static>> {
+    let array = NumpyArray::of(object)?;
+    let layout = array.layout().filter(|layout| layout.ndim() == 0)?;
+    // SAFETY: a 0-d array has one element, at its data pointer.
+    Some(Input::Scalar(unsafe { Scalar::read(layout.dtype, array.data()) }))
 }
 
 /// A Python number, which is weak, or a NumPy scalar.
-#[inline]
+#[inline(always)]
 pub fn value(object: &Object<'_>) -> Option<Input<'static>> {
     let number = if let Ok(float) = object.cast_exact::<PyFloat>() {
         Number::Float(float.value())
@@ -152,10 +150,11 @@ pub fn own_dtype(input: Input<'_>) -> DType {
 }
 
 /// A value as an element of `dtype`. What does not fit is declined: NumPy wraps, warns or raises, case by case.
-#[inline]
+#[inline(always)]
 pub fn element(value: Input<'_>, dtype: DType) -> Native<Scalar> {
     let number = match value {
         Input::Scalar(scalar) if scalar.dtype() == dtype => return Ok(scalar),
+        Input::Weak(number @ Number::Float(_)) if dtype == DType::F64 => return Ok(Scalar::new(DType::F64, number)),
         Input::Scalar(scalar) => scalar.number(),
         Input::Weak(number) => number,
         Input::Array(_) => return Err(Stop::Declined),
@@ -183,7 +182,7 @@ pub fn discards_imaginary(from: DType, to: DType) -> bool {
 }
 
 /// The runtime of the first of our arrays among these, or else the current one.
-#[inline]
+#[inline(always)]
 pub fn runtime_of<'a, 'py: 'a>(objects: impl IntoIterator<Item = &'a Object<'py>>) -> Native<&'static Runtime> {
     match objects.into_iter().find_map(Array::of) {
         Some(array) => Ok(array.view().runtime()),
@@ -192,7 +191,7 @@ pub fn runtime_of<'a, 'py: 'a>(objects: impl IntoIterator<Item = &'a Object<'py>
 }
 
 /// A new array, or a NumPy scalar if it has no axes.
-#[inline]
+#[inline(always)]
 pub fn array_or_scalar<'py>(py: Python<'py>, recorder: Recorder<'_>, result: View) -> Native<Object<'py>> {
     if result.ndim() == 0 { make_scalar(py, recorder.read_element(&result, &[])?) } else { Array::owning(py, result) }
 }

@@ -7,7 +7,7 @@ use ndfuse_core::{Dims, Number};
 use pyo3::exceptions::PyWarning;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
-use pyo3::types::PyFloat;
+use pyo3::types::{PyFloat, PyString};
 
 use super::Array;
 use crate::Object;
@@ -27,7 +27,7 @@ fn sole_element(array: &Object<'_>, any_shape: bool) -> Native<Option<Number>> {
 }
 
 fn in_numpy<'py>(method: &str, array: &Object<'py>) -> Native<Object<'py>> {
-    call_method(method, Role::Converts, std::slice::from_ref(array))
+    call_method(&PyString::new(array.py(), method), Role::Converts, std::slice::from_ref(array))
 }
 
 unsafe extern "C" fn to_bool(array: *mut PyObject) -> c_int {

@@ -5,6 +5,7 @@ use std::ffi::{c_int, c_void};
 use ndfuse_core::{Dims, Index, Input, View};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::ffi::{self, PyObject};
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyEllipsis, PySlice, PyTuple};
 use smallvec::SmallVec;
@@ -21,15 +22,19 @@ use crate::operand::{element, value};
 
 type Indices = SmallVec<[Index; 4]>;
 
-#[inline]
+#[inline(always)]
 fn parse(key: &Object<'_>, indices: &mut Indices) -> Native<()> {
-    match key.cast_exact::<PyTuple>() {
-        Ok(tuple) => tuple.iter_borrowed().try_for_each(|item| parse_item(&item).map(|index| indices.push(index))),
-        Err(_) => parse_item(key).map(|index| indices.push(index)),
+    if let Ok(tuple) = key.cast_exact::<PyTuple>() {
+        for item in tuple.iter_borrowed() {
+            indices.push(parse_item(&item)?);
+        }
+    } else {
+        indices.push(parse_item(key)?);
     }
+    Ok(())
 }
 
-#[inline]
+#[inline(always)]
 fn parse_item(item: &Object<'_>) -> Native<Index> {
     if item.is_exact_instance_of::<PySlice>() {
         let (mut start, mut stop, mut step) = (0, 0, 0);
@@ -50,7 +55,7 @@ fn parse_item(item: &Object<'_>) -> Native<Index> {
 }
 
 /// The position that the indices name, if they are one integer for each axis.
-#[inline]
+#[inline(always)]
 fn position(view: &View, indices: &[Index]) -> Option<Dims<isize>> {
     if indices.len() != view.ndim() {
         return None;
@@ -63,12 +68,12 @@ fn position(view: &View, indices: &[Index]) -> Option<Dims<isize>> {
     Some(position)
 }
 
-#[inline]
+#[inline(always)]
 fn read<'py>(py: Python<'py>, view: &View, position: &[isize]) -> Native<Object<'py>> {
     make_scalar(py, record(py, view.runtime(), |recorder| Ok(recorder.read_element(view, position)?))?)
 }
 
-#[inline]
+#[inline(always)]
 fn get_row<'py>(array: &Object<'py>, at: isize) -> Native<Object<'py>> {
     let view = Array::expected(array)?.view();
     if view.ndim() == 1 { read(array.py(), &view, &[at]) } else { Array::viewing(array, view.slice(&[Index::At(at)])?) }
@@ -88,7 +93,7 @@ fn get<'py>(array: &Object<'py>, key: &Object<'py>) -> Native<Object<'py>> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn write(view: &View, position: &[isize], new: &Object<'_>) -> Native<()> {
     let Some(number) = value(new) else {
         // Any other array is converted to a Python number first, with rules of its own.
@@ -119,7 +124,8 @@ unsafe extern "C" fn subscript(array: *mut PyObject, key: *mut PyObject) -> *mut
     // SAFETY: CPython holds the GIL, and passes live objects.
     unsafe {
         let (array, key) = (argument(&array), argument(&key));
-        let in_numpy = || call_method("__getitem__", Role::Computes, &[array.clone(), key.clone()]);
+        let in_numpy =
+            || call_method(intern!(array.py(), "__getitem__"), Role::Computes, &[array.clone(), key.clone()]);
         enter_for_object(|_| unless_declined(get(array, key), in_numpy))
     }
 }
@@ -132,8 +138,10 @@ unsafe extern "C" fn assign_subscript(array: *mut PyObject, key: *mut PyObject, 
                 return Err(PyValueError::new_err("cannot delete array elements").into());
             }
             let (array, key, new) = (argument(&array), argument(&key), argument(&new));
-            let in_numpy =
-                || call_method("__setitem__", Role::Computes, &[array, key, new].map(Clone::clone)).map(drop);
+            let in_numpy = || {
+                call_method(intern!(array.py(), "__setitem__"), Role::Computes, &[array, key, new].map(Clone::clone))
+                    .map(drop)
+            };
             unless_declined(set(array, key, new), in_numpy).map(|()| 0)
         })
     }

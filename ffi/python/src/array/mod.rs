@@ -53,13 +53,13 @@ impl Array {
     }
 
     /// An array with memory of its own.
-    #[inline]
+    #[inline(always)]
     pub fn owning(py: Python<'_>, view: View) -> Native<Object<'_>> {
         Array::make(py, view, None)
     }
 
     /// An array that was derived from `source`, ours or NumPy's, and that may be a view of it.
-    #[inline]
+    #[inline(always)]
     pub fn viewing<'py>(source: &Object<'py>, view: View) -> Native<Object<'py>> {
         let owner = match Array::of(source) {
             Some(array) if !array.view().shares_base(&view) => None,
@@ -69,7 +69,7 @@ impl Array {
         Array::make(source.py(), view, owner.map(Held::new))
     }
 
-    #[inline]
+    #[inline(always)]
     fn make(py: Python<'_>, view: View, owner: Option<Held>) -> Native<Object<'_>> {
         let array = Array {
             header: Header::blank(),

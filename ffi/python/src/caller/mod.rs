@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use crate::boundary::Native;
 
 /// Runs `work` on the runtime, then issues the floating-point warnings of whatever ran meanwhile.
-#[inline]
+#[inline(always)]
 pub fn record<T>(py: Python<'_>, runtime: &'static Runtime, work: impl FnOnce(Recorder<'_>) -> Native<T>) -> Native<T> {
     let caller = Program { py, warnings: RefCell::new(Vec::new()) };
     let result = work(runtime.recorder(&caller));

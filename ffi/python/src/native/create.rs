@@ -20,7 +20,7 @@ struct Plan<'a> {
 }
 
 impl Plan<'_> {
-    #[inline]
+    #[inline(always)]
     fn from_arguments(shape: Argument<'_, '_>, dtype: DType, order: Argument<'_, '_>) -> Native<Self> {
         let order = match arguments::order(order, b'C')? {
             b'C' => Order::C,
@@ -31,7 +31,7 @@ impl Plan<'_> {
     }
 
     /// An array that is full of one value, or else left as it is found.
-    #[inline]
+    #[inline(always)]
     fn uniform<'py>(&self, py: Python<'py>, fill: Option<Scalar>) -> Native<Object<'py>> {
         let view = record(py, self.runtime, |recorder| {
             Ok(match fill {

@@ -2,13 +2,13 @@
 
 use ndfuse_core::{DType, Input, Kind, Op};
 
-use super::ufunc::{elementwise, with_inputs};
+use super::ufunc::elementwise;
 use crate::Object;
 use crate::arguments::{Argument, Call, given};
 use crate::array::Array;
 use crate::boundary::{Native, OrDecline, Stop, require};
 use crate::caller::record;
-use crate::operand::{Source, array_or_scalar, own_dtype, runtime_of, value};
+use crate::operand::{Source, array_or_scalar, own_dtype, runtime_of, value, with_inputs};
 
 /// `where` with three arguments. Unlike a ufunc, it gives an array even when that has no axes.
 pub fn choose<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {

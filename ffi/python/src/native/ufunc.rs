@@ -1,6 +1,6 @@
 //! Ufuncs: those of the operation table, and the few that are composed from it.
 
-use ndfuse_core::{DType, Input, Kind, Op, Recorder, Runtime, View};
+use ndfuse_core::{DType, Input, Kind, Op, Recorder, View};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -12,12 +12,14 @@ use crate::arguments::{self, Argument, Call, given, text};
 use crate::array::Array;
 use crate::boundary::{Native, OrDecline, Stop, require};
 use crate::caller::record;
-use crate::numpy::is_scalar;
-use crate::operand::{Operand, Source, array_or_scalar, own_dtype, runtime_of, value};
+use crate::numpy::{is_scalar, numpy};
+use crate::operand::{Source, array_or_scalar, own_dtype, runtime_of, value, with_inputs};
 
 #[derive(Clone, Copy)]
 pub enum Ufunc {
     Plain(Op),
+    /// `floor`, `ceil` or `trunc` as NumPy 2.0 has it, which converts integers to floats.
+    RoundsToFloat(Op),
     FloatPower,
     Divmod,
     Modf,
@@ -33,7 +35,7 @@ impl Ufunc {
     pub fn all() -> impl Iterator<Item = (&'static str, Ufunc)> {
         let internal = [Op::Copy, Op::Where, Op::ModfFraction, Op::FrexpMantissa, Op::FrexpExponent];
         let plain = Op::ALL.iter().filter(move |op| !internal.contains(op));
-        plain.map(|&op| (op.name(), Ufunc::Plain(op))).chain([
+        plain.map(|&op| (op.name(), Ufunc::of(op))).chain([
             ("deg2rad", Ufunc::Plain(Op::Radians)),
             ("rad2deg", Ufunc::Plain(Op::Degrees)),
             ("float_power", Ufunc::FloatPower),
@@ -44,11 +46,16 @@ impl Ufunc {
         ])
     }
 
+    fn of(op: Op) -> Ufunc {
+        let converts = matches!(op, Op::Floor | Op::Ceil | Op::Trunc) && numpy().version.starts_with("2.0.");
+        if converts { Ufunc::RoundsToFloat(op) } else { Ufunc::Plain(op) }
+    }
+
     /// The number of inputs and of outputs.
     #[inline]
     fn arity(self) -> (usize, usize) {
         match self {
-            Ufunc::Plain(op) => (op.arity(), 1),
+            Ufunc::Plain(op) | Ufunc::RoundsToFloat(op) => (op.arity(), 1),
             Ufunc::FloatPower | Ufunc::Matmul => (2, 1),
             Ufunc::Divmod => (2, 2),
             Ufunc::Modf | Ufunc::Frexp => (1, 2),
@@ -96,6 +103,9 @@ impl Ufunc {
         match (self, inputs) {
             (Ufunc::Plain(op), &[a]) => elementwise(op, [a], computing_type(op, dtype)?, out[0]),
             (Ufunc::Plain(op), &[a, b]) => elementwise(op, [a, b], computing_type(op, dtype)?, out[0]),
+            (Ufunc::RoundsToFloat(op), &[a]) if dtype.is_none_or(DType::is_inexact) => {
+                elementwise(op, [a], dtype.or(Some(Source::sole(a)?.dtype().to_inexact())), out[0])
+            }
             (Ufunc::FloatPower, &[a, b]) => float_power(a, b, dtype, out[0]),
             (Ufunc::Matmul, &[a, b]) => product::matmul(a, b, dtype, out[0]),
             (Ufunc::Divmod, &[a, b]) => pair([a, b], out, |recorder, inputs| {
@@ -162,21 +172,6 @@ pub fn elementwise<'py, const N: usize>(
             }
         })
     })
-}
-
-/// Runs `body` on one, two or three objects as inputs.
-#[inline]
-pub(super) fn with_inputs<T, const N: usize>(
-    objects: [&Object<'_>; N],
-    runtime: &'static Runtime,
-    body: impl FnOnce(&[Input<'_>]) -> Native<T>,
-) -> Native<T> {
-    let operand = |at: usize| Operand::of(objects[at], runtime);
-    match N {
-        1 => body(&[operand(0)?.input()]),
-        2 => body(&[operand(0)?.input(), operand(1)?.input()]),
-        _ => body(&[operand(0)?.input(), operand(1)?.input(), operand(2)?.input()]),
-    }
 }
 
 fn float_power<'py>(

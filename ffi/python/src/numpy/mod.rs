@@ -21,8 +21,10 @@ const ABI_MAJOR: u32 = 2;
 
 pub struct Numpy {
     pub module: Py<PyAny>,
+    pub version: String,
     pub ndarray: Py<PyAny>,
     pub dtype: Py<PyAny>,
+    pub ufunc: Py<PyAny>,
     pub asarray: Py<PyAny>,
     generic: Py<PyAny>,
     /// By [`DType`], as are `scalar_types`.
@@ -60,8 +62,10 @@ pub fn load(py: Python<'_>) -> PyResult<()> {
     let descriptors = DType::ALL.map(|dtype| module.call_method1("dtype", (dtype.name(),)).map(Bound::unbind));
     let scalar_types = DType::ALL.map(|dtype| get(dtype.name()));
     let loaded = Numpy {
+        version: module.getattr("__version__")?.extract()?,
         ndarray: get("ndarray")?,
         dtype: get("dtype")?,
+        ufunc: get("ufunc")?,
         asarray: get("asarray")?,
         generic: get("generic")?,
         descriptors: descriptors.into_iter().collect::<PyResult<_>>()?,
