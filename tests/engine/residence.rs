@@ -52,6 +52,18 @@ fn an_element_written_from_the_host_reaches_both_copies() {
 }
 
 #[test]
+fn a_loop_over_elements_moves_the_array_once() {
+    let (runtime, script) = (distant(usize::MAX), Script::default());
+    let r = runtime.recorder(&script);
+    let a = r.counting(&[5000]);
+    for at in 1..5000 {
+        r.write_element(&a, &[at], r.read_element(&a, &[at - 1]).unwrap()).unwrap();
+    }
+    assert_eq!(r.floats(&r.binary(Op::Add, &a, float(1.0))), [1.0; 5000]);
+    assert!(runtime.stats().transfers < 30, "{}", runtime.stats().transfers);
+}
+
+#[test]
 fn what_the_device_lacks_runs_on_the_host_and_is_counted() {
     let (runtime, script) = (distant(usize::MAX), Script::default());
     let r = runtime.recorder(&script);

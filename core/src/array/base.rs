@@ -38,6 +38,8 @@ pub(crate) struct Storage {
     /// Only on a backend with memory of its own.
     pub device: Option<Box<Buffer>>,
     pub stale: Stale,
+    /// How many single elements have been moved since the device last used the base.
+    pub element_transfers: u16,
     /// How many operands of queued instructions read the base, and how many write it.
     pub readers: u32,
     pub writers: u32,

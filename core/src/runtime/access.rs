@@ -70,7 +70,7 @@ impl Recorder<'_> {
         let offset = view.layout.offset_of(position)? as usize * dtype.size();
         self.when_settled(view, false, |state| {
             let mut bytes = [0u8; 16];
-            let source = if view.base.storage(&state.key).stale == Stale::Host {
+            let source = if view.base.storage(&state.key).stale == Stale::Host && moves_singly(state, view) {
                 runtime.transfer_element(state, view, |memory, buffer| {
                     memory.read(buffer, offset, &mut bytes[..dtype.size()])
                 })?;
@@ -99,11 +99,11 @@ impl Recorder<'_> {
         self.when_settled(view, true, |state| {
             // Each copy that is current stays so, which spares moving the whole base for one element.
             let &Storage { stale, ref device, .. } = view.base.storage(&state.key);
-            let on_device = device.is_some() && stale != Stale::Device;
+            let on_device = device.is_some() && stale != Stale::Device && moves_singly(state, view);
             if on_device {
                 runtime.transfer_element(state, view, |memory, buffer| memory.write(buffer, offset, value.bytes()))?;
             }
-            if stale != Stale::Host {
+            if stale != Stale::Host || !on_device {
                 runtime.make_resident(state, &view.base, Side::Host, false)?;
                 let start = runtime.buffer(view.base.storage(&state.key), Side::Host).host_ptr();
                 // SAFETY: this is an element of the view, which lies inside the base and is writable.
@@ -146,6 +146,15 @@ impl Recorder<'_> {
     }
 }
 
+/// Whether to move one more element by itself. Once those have cost as much as the whole base would, a loop over
+/// elements is better served by the host's copy.
+fn moves_singly(state: &State, view: &View) -> bool {
+    /// Waiting for one transfer takes about as long as moving this much.
+    const BYTES_IN_A_ROUND_TRIP: usize = 128 << 10;
+    let worthwhile = (view.base.bytes / BYTES_IN_A_ROUND_TRIP).clamp(16, u16::MAX.into());
+    usize::from(view.base.storage(&state.key).element_transfers) < worthwhile
+}
+
 impl Runtime {
     fn transfer_element(
         &self,
@@ -155,6 +164,7 @@ impl Runtime {
     ) -> Result<()> {
         self.make_resident(state, &view.base, Side::Device, false)?;
         state.stats.transfers += 1;
+        view.base.storage_mut(&mut state.key).element_transfers += 1;
         let memory = self.device.memory().expect("the base has a copy on the device");
         transfer(memory, self.buffer(view.base.storage(&state.key), Side::Device))
     }

@@ -82,6 +82,9 @@ impl Runtime {
         if written {
             base.storage_mut(&mut state.key).stale = if on_device { Stale::Host } else { Stale::Device };
         }
+        if on_device {
+            base.storage_mut(&mut state.key).element_transfers = 0;
+        }
         if on_device && base.is_exposed() {
             self.make_resident(state, base, Side::Host, false)?;
             base.storage_mut(&mut state.key).stale = Stale::Device;
