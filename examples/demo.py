@@ -23,4 +23,6 @@ want, want_energies, slow = timed(numpy)
 got, got_energies, fast = timed(ndfuse)
 numpy.testing.assert_allclose(got, want, rtol=0, atol=1e-12)
 numpy.testing.assert_allclose(got_energies, want_energies, rtol=1e-10)
-print(f"The results agree. ndfuse on {ndfuse.stats()['device']} ran {slow / fast:.1f} times as fast, on its first call.")
+print(
+    f"The results agree. ndfuse on {ndfuse.stats()['device']} ran {slow / fast:.1f} times as fast, on its first call."
+)

@@ -1,6 +1,6 @@
 """Ripples on a pond, in plain NumPy: a wave equation with damping at the shore, and the energy at each step.
 
-    python examples/waves.py [numpy | ndfuse]
+python examples/waves.py [numpy | ndfuse]
 """
 
 import importlib

@@ -130,3 +130,37 @@ def test_each_thread_has_its_own_error_state():
         assert in_another_thread(divide_quietly) == numpy.inf
         with pytest.raises(FloatingPointError):
             1 / zero
+
+
+@pytest.mark.parametrize("size", [6, LARGE])
+@pytest.mark.parametrize("other", ["ndarray", "opencl0:0"])
+def test_arrays_move_between_devices_only_when_asked(other, size):
+    values = sample((2, size))
+    near = np.asarray(values, device="cpu", copy=True).T[::-1]
+    far = (near * 2).to_device(other)
+    assert (near.device, far.device, (far + 1).device, np.zeros_like(far).device) == ("cpu", other, other, other)
+    assert far.to_device(other) is far
+    with pytest.raises(RuntimeError, match=f"on device 'cpu' cannot use an array on device '{other}'"):
+        near + far
+    far += 1
+    back = far.to_device("cpu")
+    far[...] = 0
+    assert_same(back - near, values.T[::-1] * 2 + 1 - values.T[::-1])
+
+
+def test_a_device_argument_chooses_for_one_call():
+    with np.use("cpu"):
+        model = np.ones(3)
+        made = [
+            np.zeros(3, device="ndarray"),
+            np.arange(3, device="ndarray"),
+            np.linspace(0, 1, 3, device="ndarray"),
+            np.ones_like(model, device="ndarray"),
+            np.asarray(model, device="ndarray"),
+        ]
+        assert [array.device for array in made] == ["ndarray"] * 5
+        assert np.ones(3).device == "cpu"
+        with pytest.raises(ValueError, match="as in cuda0"):
+            np.zeros(3, device="cuda:0")
+        with pytest.raises(TypeError):
+            np.add(model, 1, device="cpu")

@@ -154,7 +154,7 @@ def test_read_only_views():
 def test_attributes():
     described = "v.shape, v.ndim, v.size, v.dtype, v.itemsize, v.nbytes, v.strides, repr(v.flags), v.flags.num"
     for view in ("a", "a.T", "a[::2, ::-1]", "a[0, 0, ...]"):
-        works(f"v = {view}; {described}, v.flags['C'], v.flags.forc, v.base is a, v.device", a=sample((3, 4), "f4"))
+        works(f"v = {view}; {described}, v.flags['C'], v.flags.forc, v.base is a", a=sample((3, 4), "f4"))
     works("a[1:][1:].base is a, np.shape(a), np.ndim(a), np.size(a)", a=sample((3, 4)))
 
 

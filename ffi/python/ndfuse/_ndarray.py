@@ -17,11 +17,12 @@ from ._native import (
     ndarray,
     set_metaclass,
     set_writable,
+    to_device,
 )
 
 # Methods that do no arithmetic, and so are not counted as fallbacks.
 _CONVERSIONS = """
-    __complex__ __dlpack__ __format__ __repr__ __str__ dump dumps item to_device tobytes tofile tolist view
+    __complex__ __dlpack__ __format__ __repr__ __str__ dump dumps item tobytes tofile tolist view
 """
 
 
@@ -79,6 +80,12 @@ class _Members:
     def __deepcopy__(self: Any, memo: dict[int, Any]) -> Any:
         return self.__copy__()
 
+    def to_device(self, device: str, /, *, stream: None = None) -> Any:
+        """Return the array if it is on the device that the string names, and otherwise a copy there."""
+        if stream is not None:
+            raise ValueError("The stream argument in to_device() is not supported")
+        return to_device(self, device)
+
     def setflags(self, write: bool | None = None, align: bool | None = None, uic: bool | None = None) -> None:
         """Set whether the array can be written. It is always aligned, and never a copy to be written back."""
         if uic:
@@ -104,7 +111,6 @@ def complete_class() -> None:
     set_metaclass(_ArrayClass)
     ndarray.__doc__ = numpy.ndarray.__doc__
     ndarray.__array_priority__ = 0.0
-    ndarray.device = "cpu"  # the only one that NumPy's `device=` arguments know
     ndarray.__new__ = fallback_function(numpy.ndarray.__new__, "converts")
     ndarray.__contains__ = fallback_method(numpy.ndarray.__contains__, "computes")
     for name, member in vars(_Members).items():

@@ -155,8 +155,8 @@ pub fn order(argument: Argument<'_, '_>, default: u8) -> Native<u8> {
     }
 }
 
-/// Accepts the `device=` arguments that NumPy does. They mean nothing, since `ndfuse.use` chooses the device.
+/// A `device=` string is dealt with before a routine is called, so any other value is wrong.
 #[inline]
-pub fn host_device(argument: Argument<'_, '_>) -> Native<()> {
-    require(given(argument).map(text).transpose()?.is_none_or(|device| device == "cpu"))
+pub fn no_device(argument: Argument<'_, '_>) -> Native<()> {
+    require(given(argument).is_none())
 }

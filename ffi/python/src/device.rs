@@ -1,6 +1,7 @@
 //! Which device new arrays are made on, and the functions that concern a whole device.
 
 use std::cell::Cell;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::ThreadId;
@@ -10,9 +11,10 @@ use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::boundary::{exception, without_panic};
+use crate::array::Array;
+use crate::boundary::{Native, exception, without_panic};
 use crate::caller::record;
-use crate::{exchange, fallback};
+use crate::{Object, exchange, fallback};
 
 /// The process's device, with the number of the call of `use` that chose it.
 fn default() -> MutexGuard<'static, Option<(&'static Runtime, u64)>> {
@@ -32,15 +34,48 @@ pub fn current() -> PyResult<&'static Runtime> {
     if let Some(runtime) = UNDECIDED.get().map(|(runtime, _)| runtime).or(BLOCK.get()) {
         return Ok(runtime);
     }
-    let mut default = default();
-    match *default {
-        Some((runtime, _)) => Ok(runtime),
-        None => Ok(default.insert((ndfuse::runtime::from_environment().map_err(refused)?, 0)).0),
+    if let Some((runtime, _)) = *default() {
+        return Ok(runtime);
+    }
+    let runtime = open(ndfuse::runtime::from_environment)?;
+    Ok(default().get_or_insert((runtime, 0)).0)
+}
+
+/// Opens a device, whose libraries may be wheels anywhere on Python's path.
+fn open(open: impl FnOnce() -> Result<&'static Runtime, Error>) -> PyResult<&'static Runtime> {
+    Python::attach(|py| {
+        let folders = py.import("sys")?.getattr("path")?.try_iter()?;
+        // The empty entry is the working folder, from which no library should be loaded.
+        let absolute = folders.filter_map(|folder| folder.ok()?.extract::<PathBuf>().ok()).filter(|f| f.is_absolute());
+        absolute.for_each(ndfuse::runtime::add_package_folder);
+        without_panic(|| {
+            open().map_err(|error| match error {
+                Error::Device(message) => PyValueError::new_err(message),
+                other => exception(&other),
+            })
+        })
+    })
+}
+
+/// Runs `make` with the named device as this thread's, and moves the array that it gives there if need be.
+pub fn make_on<'py>(device: &Object<'py>, make: impl FnOnce() -> Native<Object<'py>>) -> Native<Object<'py>> {
+    let name: String = device.extract()?;
+    let runtime = open(|| ndfuse::runtime::open(&name))?;
+    let outer = (UNDECIDED.take(), BLOCK.replace(Some(runtime)));
+    let made = make();
+    UNDECIDED.set(outer.0);
+    BLOCK.set(outer.1);
+    let made = made?;
+    let elsewhere = Array::of(&made).map(|array| array.view().clone()).filter(|v| !std::ptr::eq(v.runtime(), runtime));
+    match elsewhere {
+        Some(view) => Array::owning(made.py(), record(made.py(), runtime, |recorder| Ok(recorder.import(&view)?))?),
+        None => Ok(made),
     }
 }
 
-fn refused(error: Error) -> PyErr {
-    if let Error::Device(message) = error { PyValueError::new_err(message) } else { exception(&error) }
+#[pyfunction]
+fn to_device<'py>(array: Object<'py>, device: &Object<'py>) -> PyResult<Object<'py>> {
+    without_panic(|| Ok(make_on(device, || Ok(array))?))
 }
 
 /// The result of `use`. Its own thread changes device at once. The others follow when it is dropped without having
@@ -104,12 +139,12 @@ impl Drop for DeviceChoice {
 
 /// Make new arrays on `device`: in the whole process as a call, or in this thread alone as a `with` block.
 ///
-/// A call inside a block lasts until the block ends. Arrays stay on the device that they were made on, and
-/// `ndfuse.asarray` brings one to the current device.
+/// A call inside a block lasts until the block ends. Arrays stay on the device that they were made on, until
+/// `to_device` copies one, or `ndfuse.asarray` brings it to the current device.
 #[pyfunction(name = "use")]
 fn use_device(device: &str) -> PyResult<DeviceChoice> {
     static CALLS: AtomicU64 = AtomicU64::new(1);
-    let runtime = without_panic(|| ndfuse::runtime::open(device).map_err(refused))?;
+    let runtime = open(|| ndfuse::runtime::open(device))?;
     let (number, thread) = (CALLS.fetch_add(1, Relaxed), std::thread::current().id());
     // An earlier call whose result is still held, as by a prompt's `_`, opened no block.
     if let Some(earlier) = UNDECIDED.replace(Some((runtime, number))) {
@@ -163,6 +198,7 @@ pub fn add_functions(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<DeviceChoice>()?;
     module.add_function(wrap_pyfunction!(use_device, module)?)?;
     module.add_function(wrap_pyfunction!(devices, module)?)?;
+    module.add_function(wrap_pyfunction!(to_device, module)?)?;
     module.add_function(wrap_pyfunction!(flush, module)?)?;
     module.add_function(wrap_pyfunction!(stats, module)?)
 }

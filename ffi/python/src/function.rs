@@ -15,6 +15,7 @@ use crate::boundary::{
     Header, Held, Native, OrDecline, Stop, argument, destroy, enter_for_object, has_type, instantiate, make_type,
     unless_declined,
 };
+use crate::device;
 use crate::fallback::{self, Role};
 use crate::native::Ufunc;
 use crate::numpy::numpy;
@@ -102,7 +103,20 @@ impl Function {
 
     #[inline]
     pub fn call<'py>(&self, call: Call<'_, 'py>) -> Native<Object<'py>> {
-        unless_declined(self.call_natively(call), || fallback::call(self.target(call.py), self.role, call))
+        unless_declined(self.call_natively(call), || self.call_declined(call))
+    }
+
+    /// Native routines decline a `device=` string, and NumPy knows only one, so the call is made again without it.
+    fn call_declined<'py>(&self, call: Call<'_, 'py>) -> Native<Object<'py>> {
+        let names_device = |(name, value): (Object<'_>, &Object<'_>)| {
+            value.is_instance_of::<PyString>() && name.eq("device").unwrap_or(false)
+        };
+        let Some(at) = call.keywords().position(names_device) else {
+            return fallback::call(self.target(call.py), self.role, call);
+        };
+        let mut values = call.values.to_vec();
+        let name = std::mem::replace(&mut values[at], call.py.None().into_bound(call.py));
+        device::make_on(&name, || self.call(Call { values: &values, ..call }))
     }
 }
 

@@ -10,6 +10,7 @@ mod arguments;
 mod array;
 mod boundary;
 mod caller;
+mod conformance;
 mod device;
 mod exchange;
 mod fallback;
@@ -29,5 +30,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     function::add_types(module)?;
     array::add_type(module)?;
     native::install(module)?;
+    module.add_function(wrap_pyfunction!(conformance::conformance, module)?)?;
     device::add_functions(module)
 }

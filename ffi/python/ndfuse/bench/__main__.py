@@ -12,6 +12,7 @@ import subprocess
 import sys
 from statistics import geometric_mean
 
+from .. import _native
 from ._programs import PROGRAMS
 
 Timing = dict[str, float]
@@ -53,11 +54,21 @@ def main() -> int:
     parser = argparse.ArgumentParser("python -m ndfuse.bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="PROGRAM", help=f"any of {', '.join(PROGRAMS)}; all by default")
     parser.add_argument("--device", help="the device for ndfuse, in place of the environment's")
+    parser.add_argument("--conformance", action="store_true", help="first test the device against the reference")
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in PROGRAMS]:
         parser.error(f"no such program: {', '.join(unknown)}")
     if options.device:
         os.environ["NDFUSE_DEVICE"] = options.device
+    try:
+        print(f"ndfuse on {_native.stats()['device']}\n", flush=True)
+    except ValueError as error:
+        parser.error(str(error))
+    if options.conformance:
+        passed, report = _native.conformance([])
+        print(report, end="\n\n", flush=True)
+        if not passed:
+            return 1
 
     peers = ["numpy", *(["cupy", "cupy.fuse"] if importlib.util.find_spec("cupy") else [])]
     engines = [*peers, "ndfuse"]

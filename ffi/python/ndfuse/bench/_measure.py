@@ -1,6 +1,5 @@
 """Times one program on one engine, in the process that runs this module, and prints the result as JSON."""
 
-import functools
 import importlib
 import json
 import sys
@@ -40,9 +39,7 @@ class Engine:
 
 def make_inputs(program: Program) -> list[Array]:
     rng = numpy.random.default_rng(7)
-    is_whole = numpy.dtype(program.dtype).kind in "iu"
-    draw = functools.partial(rng.integers, 0, 2) if is_whole else functools.partial(rng.uniform, 0.5, 1.5)
-    return [draw(shape).astype(program.dtype) for shape in program.shapes]
+    return [rng.uniform(0.5, 1.5, shape).astype(program.dtype) for shape in program.shapes]
 
 
 def measure(engine: Engine, program: Program) -> dict[str, Any]:

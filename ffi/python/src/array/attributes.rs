@@ -48,6 +48,7 @@ static ATTRIBUTES: &[Attribute] = &[
     Attribute::fixed(c"size", |array, view| Ok(view.size().into_bound_py_any(array.py())?)),
     Attribute::fixed(c"itemsize", |array, view| Ok(view.dtype().size().into_bound_py_any(array.py())?)),
     Attribute::fixed(c"nbytes", |array, view| Ok((view.size() * view.dtype().size()).into_bound_py_any(array.py())?)),
+    Attribute::fixed(c"device", |array, view| Ok(view.runtime().device().into_bound_py_any(array.py())?)),
     Attribute::fixed(c"strides", strides),
     Attribute::fixed(c"base", base),
     Attribute::fixed(c"T", |array, view| Array::viewing(array, view.transpose(None)?)),

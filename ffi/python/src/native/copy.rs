@@ -3,7 +3,7 @@
 use ndfuse_core::{DType, Input, Layout, Order, View};
 use pyo3::prelude::*;
 
-use crate::arguments::{self, Argument, Call, flag, given, host_device, integer, text};
+use crate::arguments::{self, Argument, Call, flag, given, integer, no_device, text};
 use crate::array::Array;
 use crate::boundary::{Native, OrDecline, require};
 use crate::caller::record;
@@ -75,7 +75,7 @@ pub fn array<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
 
 pub fn asarray<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
     let [a, dtype, order, copy, device] = call.bind(["a", "dtype", "order", "copy", "device"], 3)?;
-    host_device(device)?;
+    no_device(device)?;
     bring(a, dtype, arguments::order(order, b'K')?, copy_mode(copy, None)?)
 }
 
@@ -103,7 +103,7 @@ pub fn astype_method<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
 
 pub fn astype_function<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
     let [a, dtype, copy, device] = call.bind(["", "", "copy", "device"], 2)?;
-    host_device(device)?;
+    no_device(device)?;
     astype(a, dtype, b'K', flag(copy, true)?)
 }
 

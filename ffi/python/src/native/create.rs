@@ -4,7 +4,7 @@ use ndfuse_core::{DType, Dims, Input, Kind, Layout, Number, Order, Runtime, Scal
 use pyo3::prelude::*;
 
 use super::copy::{assign, order_like};
-use crate::arguments::{self, Argument, Call, flag, given, host_device, integer};
+use crate::arguments::{self, Argument, Call, flag, given, integer, no_device};
 use crate::array::Array;
 use crate::boundary::{Native, OrDecline, Stop, require};
 use crate::caller::record;
@@ -62,14 +62,14 @@ impl Plan<'_> {
 /// `empty`, `zeros` and `ones`.
 pub fn uniform<'py>(fill: Option<u8>, call: Call<'_, 'py>) -> Native<Object<'py>> {
     let [shape, dtype, order, device] = call.bind(["shape", "dtype", "order", "device"], 3)?;
-    host_device(device)?;
+    no_device(device)?;
     let plan = Plan::from_arguments(shape, arguments::dtype(dtype)?.unwrap_or(DType::F64), order)?;
     plan.uniform(call.py, plan.small_integer(fill))
 }
 
 pub fn full<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
     let [shape, fill, dtype, order, device] = call.bind(["shape", "fill_value", "dtype", "order", "device"], 4)?;
-    let fill = host_device(device).and(fill.or_decline())?;
+    let fill = no_device(device).and(fill.or_decline())?;
     let dtype = match (arguments::dtype(dtype)?, value(fill)) {
         (Some(dtype), _) => dtype,
         (None, Some(value)) => own_dtype(value),
@@ -83,7 +83,7 @@ fn like<'py>(
     [model, dtype, order, subok, shape, device]: [Argument<'_, 'py>; 6],
     make: impl FnOnce(Plan<'_>) -> Native<Object<'py>>,
 ) -> Native<Object<'py>> {
-    flag(subok, true).and(host_device(device))?;
+    flag(subok, true).and(no_device(device))?;
     let model = Source::sole(model.or_decline()?)?;
     let shape = given(shape).map_or_else(|| Ok(Dims::from_slice(model.shape())), arguments::shape)?;
     let order = match arguments::order(order, b'K')? {
@@ -123,7 +123,7 @@ fn range_number(object: &Object<'_>) -> Native<Number> {
 
 pub fn arange<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
     let [start, stop, step, dtype, device] = call.bind(["start", "stop", "step", "dtype", "device"], 4)?;
-    host_device(device)?;
+    no_device(device)?;
     let (start, stop) = match (start, given(stop)) {
         (Some(stop), None) if !call.positional.is_empty() => (Number::Int(0), range_number(stop)?),
         (start, stop) => (start.map_or(Ok(Number::Int(0)), range_number)?, range_number(stop.or_decline()?)?),
@@ -146,7 +146,7 @@ pub fn arange<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
 
 pub fn eye<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
     let [rows, columns, diagonal, dtype, device] = call.bind(["N", "M", "k", "dtype", "device"], 4)?;
-    host_device(device)?;
+    no_device(device)?;
     let rows = integer(rows.or_decline()?)?;
     ones_on_diagonal(call.py, rows, given(columns).map_or(Ok(rows), integer)?, diagonal.map_or(Ok(0), integer)?, dtype)
 }
