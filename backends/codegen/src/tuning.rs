@@ -21,7 +21,7 @@ impl Tuning {
     pub const GPU: Tuning =
         Tuning { threads: 256, map_elements: 2048, fold_elements: 8192, narrow_below: 1 << 30, uses_library: true };
 
-    /// CLBlast's kernels are shaped for GPUs. On a processor they take many seconds to build and then lose to ours.
+    /// CLBlast's kernels are shaped for GPUs, and a processor's driver takes many seconds to build them.
     pub const PROCESSOR: Tuning =
         Tuning { threads: 1, map_elements: 32768, fold_elements: 32768, uses_library: false, ..Tuning::GPU };
 

@@ -23,8 +23,12 @@ FUNCTION b8 displaces_$T(b8 better, $T x, i64 at, $T best, i64 best_at) {
     b8 tie = equal_$T(x, best) | (isnan_$T(x) & isnan_$T(best));
     return tie ? at < best_at : !isnan_$T(best) & (isnan_$T(x) | better);
 }
-FUNCTION b8 argmax_$T($T x, i64 at, $T best, i64 best_at) { return displaces_$T(less_$T(best, x), x, at, best, best_at); }
-FUNCTION b8 argmin_$T($T x, i64 at, $T best, i64 best_at) { return displaces_$T(less_$T(x, best), x, at, best, best_at); }
+FUNCTION b8 argmax_$T($T x, i64 at, $T best, i64 best_at) {
+    return displaces_$T(less_$T(best, x), x, at, best, best_at);
+}
+FUNCTION b8 argmin_$T($T x, i64 at, $T best, i64 best_at) {
+    return displaces_$T(less_$T(x, best), x, at, best, best_at);
+}
 
 // Types narrower than an atomic word exchange the whole word that holds them. Buffers end on a word.
 FUNCTION void add_into_$T(GLOBAL $T* base, i64 at, $T x) {

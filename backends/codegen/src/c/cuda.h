@@ -25,5 +25,13 @@ typedef unsigned long long u64;
 #define COMPARE_EXCHANGE_u32 atomicCAS
 #define COMPARE_EXCHANGE_u64 atomicCAS
 
-FUNCTION float widen_f16(unsigned short x) { float wide; asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x)); return wide; }
-FUNCTION unsigned short narrow_f16(float x) { unsigned short bits; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x)); return bits; }
+FUNCTION float widen_f16(unsigned short x) {
+    float wide;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x));
+    return wide;
+}
+FUNCTION unsigned short narrow_f16(float x) {
+    unsigned short bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+    return bits;
+}

@@ -34,7 +34,9 @@ FUNCTION $T floor_divide_$T($T x, $T y) {
 }
 
 // NumPy divides as floats and casts back, so zero gives whatever infinity casts to.
-FUNCTION $T reciprocal_$T($T x) { return x == 0 ? ($T)truncate_$TRUNCATED_f64(infinity_f64()) : absolute_$T(x) == 1 ? x : 0; }
+FUNCTION $T reciprocal_$T($T x) {
+    return x == 0 ? ($T)truncate_$TRUNCATED_f64(infinity_f64()) : absolute_$T(x) == 1 ? x : 0;
+}
 
 FUNCTION $T power_$T($T x, $T exponent) {
     $W result = 1, square = x;

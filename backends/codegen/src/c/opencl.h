@@ -7,7 +7,7 @@ typedef long i64;
 typedef ulong u64;
 
 #define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void
-#define FUNCTION static inline __attribute__((always_inline))
+#define FUNCTION static inline
 #define GLOBAL __global
 #define LOCAL __local
 #define RESTRICT restrict
@@ -17,6 +17,8 @@ typedef ulong u64;
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 #define MATH_f32(name) name
 #define MATH_f64(name) name
+#define LOAD_VECTOR(from) vload8(0, from)
+#define STORE_VECTOR(to, vector) vstore8(vector, 0, to)
 #define BITS_f32(x) as_uint(x)
 #define BITS_f64(x) as_ulong(x)
 #define FROM_BITS_f32(x) as_float((uint)(x))

@@ -87,7 +87,8 @@ fn as_matrices<'a, M>(array: &Array<'a, M>) -> Option<Matrices<'a, M>> {
     let (stack_strides, &[down, along]) = array.layout.strides.split_last_chunk()?;
     let stack = Layout { shape: stack.into(), strides: stack_strides.into(), ..*array.layout };
     let stride = match merged_axes(&stack)[..] {
-        [] => 0,
+        // No library steps past a single matrix, but CLBlast refuses a stride of 0 for it.
+        [] => rows * cols,
         [(_, stride)] => usize::try_from(stride).ok()?,
         _ => return None,
     };

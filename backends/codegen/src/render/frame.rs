@@ -5,6 +5,7 @@ use std::fmt;
 use ndfuse_core::kernel::Expr;
 
 use super::Writer;
+use super::lanes::CALL_LANES;
 use super::library::type_name;
 use crate::driver::ENTRY_POINT;
 use crate::nest::Level;
@@ -88,27 +89,17 @@ impl Writer<'_> {
     }
 
     fn locate_thread(&mut self) {
-        emit!(self, "const idx thread = THREAD, group = GROUP, row_group = group / w.c_groups;");
-        emit!(
-            self,
-            "const idx c_group = group % w.c_groups, m_group = row_group % w.m_groups, k_group = row_group / w.m_groups;"
-        );
-        for (level, below) in Level::ALL.into_iter().zip(["(w.m_shift + w.c_shift)", "w.c_shift", "0"]) {
-            emit!(
-                self,
-                "const idx {level}_begin = {level}_group * w.{level}_tile, {level}_left = w.{level}_count - {level}_begin;"
-            );
-            emit!(
-                self,
-                "const idx {level}_end = {level}_begin + ({level}_left < w.{level}_tile ? {level}_left : w.{level}_tile);"
-            );
+        emit!(self, "const idx thread = THREAD, group = GROUP;");
+        emit!(self, "const idx c_group = group % w.c_groups, row_group = group / w.c_groups;");
+        emit!(self, "const idx m_group = row_group % w.m_groups, k_group = row_group / w.m_groups;");
+        for (at, below) in Level::ALL.into_iter().zip(["(w.m_shift + w.c_shift)", "w.c_shift", "0"]) {
+            emit!(self, "const idx {at}_begin = {at}_group * w.{at}_tile, {at}_left = w.{at}_count - {at}_begin;");
+            emit!(self, "const idx {at}_end = {at}_begin + ({at}_left < w.{at}_tile ? {at}_left : w.{at}_tile);");
             if self.is_alone() {
-                emit!(self, "const idx {level}_threads = 1, {level}_thread = 0;");
+                emit!(self, "const idx {at}_threads = 1, {at}_thread = 0;");
             } else {
-                emit!(
-                    self,
-                    "const idx {level}_threads = 1 << w.{level}_shift, {level}_thread = thread >> {below} & ({level}_threads - 1);"
-                );
+                emit!(self, "const idx {at}_threads = 1 << w.{at}_shift;");
+                emit!(self, "const idx {at}_thread = thread >> {below} & ({at}_threads - 1);");
             }
         }
     }
@@ -131,32 +122,31 @@ impl Writer<'_> {
     }
 
     /// Opens the loop over this thread's indices of a level.
-    pub(super) fn open_level(&mut self, level: Level) {
-        if self.variant.axes(level).is_empty() {
-            emit!(self, "if ({level}_thread == 0) {{");
+    pub(super) fn open_level(&mut self, at: Level) {
+        if self.variant.axes(at).is_empty() {
+            emit!(self, "if ({at}_thread == 0) {{");
         } else {
-            emit!(
-                self,
-                "for (idx {level} = {level}_begin + {level}_thread; {level} < {level}_end; {level} += {level}_threads) {{"
-            );
+            emit!(self, "for (idx {at} = {at}_begin + {at}_thread; {at} < {at}_end; {at} += {at}_threads) {{");
         }
-        if level != Level::Inner {
-            self.offsets(level);
+        if at != Level::Inner {
+            self.offsets(at);
         }
     }
 
-    /// Opens a loop over a level that every thread runs equally often, as barriers need. The index may be past the end.
-    pub(super) fn open_in_step(&mut self, level: Level) {
-        emit!(
-            self,
-            "for (idx {level}_base = {level}_begin; {level}_base < {level}_end; {level}_base += {level}_threads) {{"
-        );
-        emit!(self, "const idx {level} = {level}_base + {level}_thread;");
+    /// Opens a loop over a level that all threads run equally often, as barriers need. The index may pass the end.
+    pub(super) fn open_in_step(&mut self, at: Level) {
+        emit!(self, "for (idx {at}_base = {at}_begin; {at}_base < {at}_end; {at}_base += {at}_threads) {{");
+        emit!(self, "const idx {at} = {at}_base + {at}_thread;");
     }
 
     /// Computes the values at this thread's inner indices, and has `then` write what follows for each.
     pub(super) fn inner_loops(&mut self, pack: usize, then: &dyn Fn(&mut Self)) {
         let variant = self.variant;
+        if self.calls_in_vectors() {
+            self.open_blocks(CALL_LANES);
+            self.lane_loops(CALL_LANES, then);
+            return self.close(1);
+        }
         if pack == 1 {
             self.open_level(Level::Inner);
         } else {

@@ -14,6 +14,7 @@ macro_rules! emit {
 
 mod frame;
 mod indexed;
+mod lanes;
 mod library;
 mod map;
 mod matmul;

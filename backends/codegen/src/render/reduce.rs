@@ -105,7 +105,7 @@ impl Writer<'_> {
             self.inner_loops(pack, &|writer| writer.take_in(totals, pass, "0"));
         } else {
             self.open_blocks(lanes);
-            self.lane_loop(totals, pass);
+            self.lane_loops(lanes, &|writer| writer.take_in(totals, pass, "lane"));
             self.close(1);
         }
         self.close(2);
@@ -127,7 +127,7 @@ impl Writer<'_> {
         emit!(self, "if (k < k_end && first < c_end) {{");
         self.offsets(Level::Outer);
         self.open_level(Level::Middle);
-        self.lane_loop(totals, pass);
+        self.lane_loops(lanes, &|writer| writer.take_in(totals, pass, "lane"));
         self.close(2);
         self.combine_threads(totals, "c_threads");
         emit!(self, "if (k < k_end && first < c_end && m_thread == 0) {{");
@@ -135,26 +135,6 @@ impl Writer<'_> {
         self.open_lanes();
         self.store_totals(totals, pass, "lane");
         self.close(3);
-    }
-
-    /// Opens a loop over the inner level in which a thread takes `width` indices from `first`, at most `lanes`.
-    fn open_blocks(&mut self, lanes: usize) {
-        emit!(self, "for (idx c_base = c_begin; c_base < c_end; c_base += c_threads * {lanes}) {{");
-        let width = if lanes == 1 { "1".into() } else { format!("c_end - first < {lanes} ? c_end - first : {lanes}") };
-        emit!(self, "const idx first = c_base + c_thread, width = {width};");
-    }
-
-    fn open_lanes(&mut self) {
-        emit!(self, "for (idx lane = 0; lane < width; lane++) {{");
-        emit!(self, "const idx c = first + lane;");
-    }
-
-    fn lane_loop(&mut self, totals: &[Total], pass: Pass) {
-        let variant = self.variant;
-        self.open_lanes();
-        self.values(&|array| variant.element(array));
-        self.take_in(totals, pass, "lane");
-        self.close(1);
     }
 
     fn start_totals(&mut self, totals: &[Total], pass: Pass, lanes: usize, used: &str) {

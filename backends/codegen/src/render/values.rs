@@ -1,6 +1,6 @@
 //! A kernel's nodes as C expressions.
 
-use ndfuse_core::kernel::Expr;
+use ndfuse_core::kernel::{Expr, Node, Value};
 use ndfuse_core::{DType, Kind, Op, Scalar};
 
 use super::Writer;
@@ -77,22 +77,29 @@ pub(super) fn loaded(dtype: DType, element: &str) -> String {
 impl Writer<'_> {
     /// Defines `vn` for each node `n`, and does the plain stores. `element` names an array's present element.
     pub(super) fn values(&mut self, element: &dyn Fn(usize) -> String) {
-        let kernel = &self.variant.kernel;
-        for (number, node) in kernel.nodes.iter().enumerate() {
-            let value = match node.expr {
-                Expr::Load(array) => loaded(node.dtype, &element(array)),
-                Expr::Scalar(scalar) => from_words(node.dtype, [&format!("w.s{scalar}_0"), &format!("w.s{scalar}_1")]),
-                Expr::Index => self.variant.offset(self.variant.position()),
-                Expr::Cast(value) => cast(&format!("v{value}"), kernel.nodes[value].dtype, node.dtype),
-                Expr::Apply(op, values) => {
-                    let dtype = kernel.nodes[values[op.promoted_operands().start]].dtype;
-                    let operands = values.map(|value| format!("v{value}"));
-                    apply(op, dtype, &operands.each_ref().map(String::as_str)[..op.arity()])
-                }
-            };
-            emit!(self, "const {} v{number} = {value};", type_name(node.dtype));
-        }
-        for sink in kernel.sinks.iter().filter(|sink| sink.fold.is_none()) {
+        (0..self.variant.kernel.nodes.len()).for_each(|number| self.value(number, element));
+        self.stores(element);
+    }
+
+    pub(super) fn value(&mut self, number: Value, element: &dyn Fn(usize) -> String) {
+        let nodes = &self.variant.kernel.nodes;
+        let Node { expr, dtype, .. } = nodes[number];
+        let value = match expr {
+            Expr::Load(array) => loaded(dtype, &element(array)),
+            Expr::Scalar(scalar) => from_words(dtype, [&format!("w.s{scalar}_0"), &format!("w.s{scalar}_1")]),
+            Expr::Index => self.variant.offset(self.variant.position()),
+            Expr::Cast(value) => cast(&format!("v{value}"), nodes[value].dtype, dtype),
+            Expr::Apply(op, values) => {
+                let operands = values.map(|value| format!("v{value}"));
+                let operands = &operands.each_ref().map(String::as_str)[..op.arity()];
+                apply(op, nodes[values[op.promoted_operands().start]].dtype, operands)
+            }
+        };
+        emit!(self, "const {} v{number} = {value};", type_name(dtype));
+    }
+
+    pub(super) fn stores(&mut self, element: &dyn Fn(usize) -> String) {
+        for sink in self.variant.kernel.sinks.iter().filter(|sink| sink.fold.is_none()) {
             emit!(self, "{} = v{};", element(sink.arg), sink.value);
         }
     }

@@ -1,0 +1,136 @@
+//! The CUDA backend's own calls, on a fake driver with the real NVRTC.
+
+use ndfuse::{Array, Device, ErrorKind};
+
+use crate::support::{Rerun, apart, assert_refused, assert_strided_products, role};
+
+fn with_driver(rerun: Rerun, flags: &[&str]) -> Rerun {
+    rerun.with_fake("cuda.c", "libcuda.so", flags)
+}
+
+fn assert_no_cuda(cause: &str) {
+    ["cuda", "cuda0"].into_iter().for_each(|device| assert_refused(device, cause));
+    assert!(!ndfuse::devices().iter().any(|device| device.starts_with("cuda")));
+}
+
+#[test]
+fn no_driver() {
+    apart(|rerun| rerun.without(&["libcuda.so", "libcuda.so.1"]), || assert_no_cuda("no NVIDIA driver is installed"));
+}
+
+#[test]
+fn an_old_driver() {
+    apart(|rerun| with_driver(rerun, &["-DVERSION=11080"]), || assert_no_cuda("too old: it offers CUDA 11.8"));
+}
+
+#[test]
+fn a_driver_that_lacks_a_function() {
+    apart(|rerun| with_driver(rerun, &["-DWITHOUT_LAUNCH"]), || assert_no_cuda("it lacks cuLaunchKernel"));
+}
+
+#[test]
+fn a_driver_with_no_gpu() {
+    apart(|rerun| with_driver(rerun, &["-DINIT_STATUS=100"]), || assert_no_cuda("finds no GPU"));
+}
+
+#[test]
+fn a_gpu_too_old_for_the_compiler() {
+    apart(
+        |rerun| with_driver(rerun, &["-DMAJOR=3"]),
+        || assert_refused("cuda1", "capability 3.0, is too old for NVRTC"),
+    );
+}
+
+#[test]
+fn no_compiler() {
+    let prepare = |rerun| with_driver(rerun, &[]).without(&["libnvrtc.so.12"]).with("NDFUSE_NVIDIA_WHEELS", "");
+    // A toolkit in its usual place is found whatever the environment says.
+    apart(prepare, || match std::fs::exists("/usr/local/cuda/lib64/libnvrtc.so.12").unwrap() {
+        true => assert!(Device::open("cuda1").is_ok()),
+        false => assert_refused("cuda1", "pip install 'ndfuse[cuda]'"),
+    });
+}
+
+#[test]
+fn cuda_is_the_first_device_that_starts() {
+    apart(
+        |rerun| with_driver(rerun, &[]),
+        || {
+            assert_refused("cuda0", "CUDA_ERROR_DEVICE_UNAVAILABLE");
+            assert_refused("cuda2", "device 2 is out of range: found 2");
+            let first = Device::open("cuda").unwrap();
+            assert_eq!((first.name(), first), ("cuda1", Device::open("cuda1").unwrap()));
+            assert_eq!(ndfuse::runtime::opened().len(), 1);
+        },
+    );
+}
+
+fn saxpy_from_another_thread() {
+    let device = Device::open("cuda").unwrap();
+    let [x, y] = [7.0f32, 1.0].map(|value| Array::from_vec(device, [5000], vec![value; 5000]).unwrap());
+    std::thread::spawn(move || y.assign(&x * 1.5 + &y).and_then(|()| device.flush())).join().unwrap().unwrap();
+}
+
+#[test]
+fn a_known_gpu_gets_machine_code_from_the_compiler_or_the_cache() {
+    if role().is_some() {
+        return saxpy_from_another_thread();
+    }
+    let rerun = with_driver(Rerun::new(), &[]);
+    for role in ["compiled", "cached"] {
+        assert_eq!(rerun.run(role), "load cubin\nlaunch 256 threads on 7\n");
+        assert_eq!(std::fs::read_dir(rerun.path("cache")).unwrap().count(), 1);
+    }
+}
+
+#[test]
+fn a_newer_gpu_gets_ptx_with_vector_moves_and_no_contraction() {
+    if role().is_some() {
+        return saxpy_from_another_thread();
+    }
+    let log = with_driver(Rerun::new(), &["-DMAJOR=99"]).run("compiled");
+    assert!(log.starts_with("load ptx\n") && log.ends_with("launch 256 threads on 7\n"), "{log}");
+    let has = |start: &str, part: &str| log.lines().any(|line| line.trim().starts_with(start) && line.contains(part));
+    assert!(
+        has("ld.global", ".v4.") && has("st.global", ".v4.") && has("mul.rn.f32", "") && has("add.rn.f32", ""),
+        "{log}"
+    );
+    assert!(!log.contains("fma.") && !log.contains(".ftz") && !log.contains(".local"), "{log}");
+}
+
+#[test]
+fn a_full_device_is_a_memory_error_until_the_pool_has_room() {
+    apart(
+        |rerun| with_driver(rerun, &[]),
+        || {
+            let device = Device::open("cuda").unwrap();
+            let resident = |megabytes: usize| {
+                let array = Array::from_vec(device, [megabytes << 18], vec![1f32; megabytes << 18])?;
+                array.assign(&array * 2.0).and_then(|()| device.flush()).map(|()| array)
+            };
+            let held = resident(6).unwrap();
+            let error = resident(3).unwrap_err();
+            assert!(
+                error.kind() == ErrorKind::Memory && error.to_string().contains("the GPU is out of memory"),
+                "{error}"
+            );
+            drop(held);
+            assert!(resident(3).is_ok());
+        },
+    );
+}
+
+#[test]
+fn products_go_to_the_cublas_in_an_added_folder() {
+    let Some(packages) = role() else {
+        let rerun = with_driver(Rerun::new(), &[]).with_fake("cublas.c", "site/nvidia/cublas/lib/libcublas.so.12", &[]);
+        // The real cuBLAS, if its wheel lies beside NVRTC's, would be found first.
+        let named = std::env::var_os("NDFUSE_NVIDIA_WHEELS").unwrap_or_default();
+        let folders =
+            std::env::join_paths([rerun.path("site")].into_iter().chain(std::env::split_paths(&named))).unwrap();
+        let rerun = rerun.with("NDFUSE_NVIDIA_WHEELS", "");
+        return assert_eq!(rerun.run(folders.to_str().unwrap()), "");
+    };
+    std::env::split_paths(&packages).for_each(ndfuse::runtime::add_package_folder);
+    assert_strided_products(ndfuse::runtime::open("cuda").unwrap());
+}

@@ -1,0 +1,9 @@
+//! The GPU backends. These tests need PoCL as `opencl0:0`, Oclgrind, CLBlast, NVRTC and a C compiler.
+#![cfg(target_os = "linux")]
+
+mod cache;
+mod conformance;
+mod cuda_driver;
+mod opencl_driver;
+mod programs;
+mod support;
