@@ -44,7 +44,7 @@ pub(crate) struct Group<'a> {
     /// It holds one root that shares with no other.
     pub(super) closed: bool,
     pub(super) accesses: Vec<Access<'a>>,
-    operations: usize,
+    pub(super) operations: usize,
     arguments: usize,
 }
 

@@ -59,7 +59,13 @@ struct Lowering<'p, 'a> {
 impl<'a> Plan<'a> {
     /// The kernel for these roots of a group. It stores only what is read later.
     pub fn lower(&self, group: usize, roots: &[usize]) -> Lowered {
-        let (lowered, cells, known_nodes, known_entries) = Default::default();
+        // An operation brings about one scalar or load with it.
+        let nodes = 2 * self.groups[group].operations;
+        let (mut lowered, cells) = (Lowered::default(), Vec::with_capacity(self.groups[group].accesses.len()));
+        lowered.kernel.nodes.reserve(nodes);
+        lowered.node_entries.reserve(nodes);
+        let known_nodes = FxHashMap::with_capacity_and_hasher(nodes, Default::default());
+        let known_entries = FxHashMap::with_capacity_and_hasher(nodes / 2, Default::default());
         let mut lowering = Lowering { plan: self, lowered, cells, known_nodes, known_entries };
         for &root in roots {
             let (value, entry) = (lowering.compute(root), &self.batch.entries[root]);

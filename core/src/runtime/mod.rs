@@ -22,7 +22,7 @@ use cache::KernelCache;
 use queue::Queue;
 
 /// Operations on fewer elements than this run at once: planning would cost more than it saves.
-pub const DEFAULT_EAGER_BELOW: usize = 2000;
+pub const DEFAULT_EAGER_BELOW: usize = 4000;
 
 /// The system's allocator reuses smaller blocks well by itself.
 const POOL_HOST_BUFFERS_FROM: usize = 32 << 10;

@@ -16,6 +16,10 @@ use crate::plan::{Ending, Entry, Goal};
 /// A base up to this size may be moved from the device for the sake of a small operation.
 const CHEAP_TRANSFER_BYTES: usize = 32 << 10;
 
+/// A matrix product, or a reduction to one value, of arrays that are ready has nothing to fuse with. It runs at once
+/// up to this many times the usual size.
+const UNFUSED_EAGER_FACTOR: usize = 8;
+
 impl Recorder<'_> {
     /// Takes a checked instruction. It is `fresh` if its output is the whole of a base that was made for it.
     #[inline]
@@ -67,9 +71,14 @@ impl Recorder<'_> {
         if !runtime.fuses {
             return self.run_unplanned(instruction, fresh, size);
         }
-        let small = size < runtime.eager_below.load(Relaxed);
+        let (eager_below, on_host) = (runtime.eager_below.load(Relaxed), runtime.memory(Side::Device).is_none());
+        let small = size < eager_below;
+        let gains_little = || match instruction.action {
+            Action::Fold { .. } => instruction.out.size() == 1,
+            action => action == Action::Matmul,
+        };
         let mut declined = false;
-        if small {
+        if small || (on_host && size / UNFUSED_EAGER_FACTOR < eager_below && gains_little()) {
             let mut state = runtime.lock();
             if runtime.is_ready_on_host(&state, instruction) {
                 let raised = runtime.run_eagerly(&mut state, instruction, runtime.host_side(), fresh)?;
@@ -84,7 +93,7 @@ impl Recorder<'_> {
             }
         }
         // A small write that had to wait clears the way, so that the ones after it in a loop need not.
-        let clears_the_way = small && !fresh && runtime.memory(Side::Device).is_none();
+        let clears_the_way = small && !fresh && on_host;
         self.enqueue(instruction, fresh, declined, declined || clears_the_way)
     }
 
@@ -109,7 +118,9 @@ impl Recorder<'_> {
         let (runtime, out, origin) = (self.runtime, instruction.out, self.caller.origin());
         let wanted_side = runtime.side_for(instruction);
         let queued = match instruction.action {
-            Action::Map(..) => instruction.map(|view| view.derive(view.layout.broadcast(out.shape()))),
+            Action::Map(..) if instruction.reads().any(|view| view.shape() != out.shape()) => {
+                instruction.map(|view| view.derive(view.layout.broadcast(out.shape())))
+            }
             _ => instruction.map(|&view| view.clone()),
         };
         let side = if on_host { runtime.host_side() } else { wanted_side };

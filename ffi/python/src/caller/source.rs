@@ -10,6 +10,8 @@ use rustc_hash::FxHashMap;
 
 use crate::Object;
 
+const MOST_PLACES: usize = 8192;
+
 /// A file that has recorded an operation. It is kept for the life of the process, as origins are.
 struct Source {
     file: &'static str,
@@ -35,15 +37,34 @@ pub fn current_line(py: Python<'_>) -> PyResult<Option<(&'static str, u32)>> {
     // SAFETY: the GIL is held, and the result is a borrowed frame or null.
     let mut next = unsafe { Bound::from_borrowed_ptr_or_opt(py, ffi::PyEval_GetFrame().cast()) };
     while let Some(frame) = next {
-        let source = source_of(&frame)?;
+        let (source, line) = place_of(&frame)?;
         if !source.is_ours() {
-            // SAFETY: `frame` is a live frame.
-            let line = unsafe { ffi::PyFrame_GetLineNumber(frame.as_ptr().cast()) };
-            return Ok(Some((source.file, line.max(0) as u32)));
+            return Ok(Some((source.file, line)));
         }
         next = Some(frame.getattr(intern!(py, "f_back"))?).filter(|outer| !outer.is_none());
     }
     Ok(None)
+}
+
+/// A frame's file and line. Python finds a line by reading its function's table from the start, so they are kept.
+fn place_of(frame: &Object<'_>) -> PyResult<(&'static Source, u32)> {
+    /// By the address of a code object, which the entry keeps alive, and the offset of an instruction in it.
+    type Places = FxHashMap<(usize, isize), (&'static Source, u32, Py<PyAny>)>;
+    static PLACES: LazyLock<Mutex<Places>> = LazyLock::new(Mutex::default);
+    let (py, places) = (frame.py(), || PLACES.lock().unwrap_or_else(PoisonError::into_inner));
+    // SAFETY: `frame` is a live frame, and the result is a new reference.
+    let code = unsafe { Bound::from_owned_ptr(py, ffi::PyFrame_GetCode(frame.as_ptr().cast()).cast()) };
+    let key = (code.as_ptr().addr(), frame.getattr(intern!(py, "f_lasti"))?.extract()?);
+    if let Some(&(source, line, _)) = places().get(&key) {
+        return Ok((source, line));
+    }
+    // SAFETY: `frame` is a live frame.
+    let (source, line) =
+        (source_of(frame)?, unsafe { ffi::PyFrame_GetLineNumber(frame.as_ptr().cast()) }.max(0) as u32);
+    let forgotten = if places().len() >= MOST_PLACES { std::mem::take(&mut *places()) } else { Places::default() };
+    forgotten.into_values().for_each(|(.., code)| drop(code.into_bound(py)));
+    places().entry(key).or_insert_with(|| (source, line, code.unbind()));
+    Ok((source, line))
 }
 
 fn source_of(frame: &Object<'_>) -> PyResult<&'static Source> {
