@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -q
 
-.PHONY: demo test lint test-rust test-python bench install
+.PHONY: demo test lint test-rust test-python bench install system-packages
 
 demo: install
 	$(BIN)/python examples/demo.py
@@ -17,12 +17,13 @@ lint: .venv/tools
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-test-rust: .venv/tools
-	cargo test --locked --workspace --exclude ndfuse-python
+test-rust: .venv/tools system-packages
+	NDFUSE_NVIDIA_WHEELS=$$($(BIN)/python -c "import site; print(site.getsitepackages()[0])") \
+		cargo test --locked --workspace --exclude ndfuse-python
 
-# The random programs choose their own devices and settings, so they run once.
-REPEATED := --ignore tests/python/test_random_programs.py
-test-python: install .venv/tools
+# These choose their own devices and settings, so they run once.
+REPEATED := --ignore tests/python/test_random_programs.py --ignore tests/python/test_bench.py
+test-python: install .venv/tools system-packages
 	NDFUSE_DEVICE=cpu $(PYTEST)
 	NDFUSE_DEVICE=cpu NDFUSE_EAGER_BELOW=0 $(PYTEST) $(REPEATED)
 	NDFUSE_DEVICE=ndarray $(PYTEST) $(REPEATED)
@@ -36,9 +37,12 @@ install: .venv/base
 	$(BIN)/maturin build --release --locked --interpreter $(BIN)/python --out target/wheels
 	$(BIN)/pip install --quiet --force-reinstall --no-deps target/wheels/*.whl
 
+system-packages:
+	tests/system-packages.sh
+
 .venv/base:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet "maturin>=1.8,<2" "numpy>=2"
+	$(BIN)/pip install --quiet "maturin>=1.9.4,<2" "numpy>=2"
 	touch $@
 
 .venv/tools: .venv/base tests/requirements.txt

@@ -126,6 +126,19 @@ def test_the_bits_are_numpys(program, n):
     assert ndfuse.stats()["fallbacks"] == fallbacks
 
 
+def test_results_too_large_for_the_caches():
+    def run(np):
+        a = np.array(numpy.random.default_rng(0).uniform(-8, 8, (2101, 2003)))
+        framed, narrow = np.full((2103, 2006), 7.0), a.reshape(-1)[:4_200_000].reshape(-1, 8)
+        framed[1:-1, 2:-1] = a * 2
+        rows = np.empty_like(a)
+        rows[...] = a[:, :1]
+        return framed, rows, a[::-1].copy(), a - a.max(axis=1, keepdims=True), narrow + narrow[0], framed[2:] + 1
+
+    for got, want in zip(run(ndfuse), run(numpy), strict=True):
+        numpy.testing.assert_array_equal(numpy.asarray(got), want, strict=True)
+
+
 def run_apart(script, **settings):
     environment = os.environ | {"NDFUSE_DEVICE": "cpu"} | settings
     child = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, timeout=120)

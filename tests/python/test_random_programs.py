@@ -40,6 +40,12 @@ def test_defaults():
     assert 0 < stats["eager_kernels"] < stats["kernels"]
 
 
+def test_opencl():
+    # Few, since PoCL takes about half a second to build each kernel.
+    stats = run(8, device="opencl0:0", eager_below=0)
+    assert stats["transfers"] > 0 and stats["compilations"] > 0 and stats["eager_kernels"] == 0
+
+
 def test_reference():
     stats = run(600, device="ndarray")
     assert (stats["eager_kernels"], stats["compilations"]) == (stats["kernels"], 0)

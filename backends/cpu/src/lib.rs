@@ -12,6 +12,7 @@ mod matmul;
 mod nest;
 mod program;
 mod scratch;
+mod stream;
 mod strided;
 mod threads;
 mod variants;

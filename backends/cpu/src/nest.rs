@@ -23,6 +23,8 @@ const SHORT_ROW_BYTES: usize = 128;
 const SMALL_TILE: usize = 128;
 /// The width of a tile that has a transposed operand.
 const TRANSPOSED_COLS: usize = 64;
+const STREAMED_BYTES: usize = 32 << 20;
+const STREAMED_PIECE_BYTES: usize = 1024;
 
 #[derive(Clone)]
 pub struct Axis {
@@ -118,6 +120,14 @@ impl Nest {
         let rows = self.axes[self.down].extent.min(room / cols);
         (self.axes[self.down].tile, self.axes[last].tile) = (rows, cols);
         self.flat = rows > 1 && cols == self.along().extent && cols * widest <= SHORT_ROW_BYTES;
+    }
+
+    /// Whether an argument with contiguous rows is too large for the caches, and comes in long enough pieces.
+    pub fn is_worth_streaming(&self, arg: usize) -> bool {
+        let (along, down) = (self.along(), &self.axes[self.down]);
+        let (size, row_bytes) = (along.strides[arg].unsigned_abs(), along.tile * along.strides[arg].unsigned_abs());
+        let piece = if down.strides[arg] == row_bytes as isize { down.tile * row_bytes } else { row_bytes };
+        self.size().saturating_mul(size) >= STREAMED_BYTES && piece >= STREAMED_PIECE_BYTES
     }
 
     /// How the steps reach an argument whose elements have this size.

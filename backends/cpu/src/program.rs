@@ -21,6 +21,8 @@ pub enum Access {
     Repeated,
     /// Through a slot.
     Packed,
+    /// From a slot, round the caches: its rows are contiguous, and it is only written.
+    Streamed,
 }
 
 /// The position of an operand in [`Program::operands`]. The kernel's arguments come first.
@@ -123,7 +125,7 @@ impl Program {
         program.assign_slots();
         let watches = kernel.nodes.iter().map(|node| node.watch).chain(kernel.sinks.iter().map(|sink| sink.watch));
         program.watched = watches.fold(Flags::NONE, |all, watch| all | watch);
-        program.updates = kernel.sinks.iter().any(|s| kernel.nodes.iter().any(|node| node.expr == Expr::Load(s.arg)));
+        program.updates = kernel.sinks.iter().any(|sink| kernel.loads(sink.arg));
         let step_cost = |step: &Step| if let Work::Apply(op, _) = step.work { op.cost() as usize } else { 1 };
         program.cost = program.steps.iter().map(step_cost).sum::<usize>()
             + kernel.args.len()
@@ -217,14 +219,15 @@ impl Program {
         for (number, sink) in kernel.sinks.iter().enumerate() {
             let (mut values, dtype) = (places[sink.value], kernel.nodes[sink.value].dtype);
             let direct = accesses[sink.arg] == Access::Direct;
+            let repeats = matches!(self.operands[values].home, Home::Scalar(_) | Home::Arg(Access::Repeated));
+            if repeats && (sink.fold.is_some() || accesses[sink.arg] == Access::Streamed) {
+                let spread = self.temporary(dtype);
+                self.copy(std::mem::replace(&mut values, spread), spread, sink.value);
+            }
             match sink.fold {
                 None if direct => continue,
                 None => self.scatters.push((sink.arg, values)),
                 Some(fold) => {
-                    if matches!(self.operands[values].home, Home::Scalar(_) | Home::Arg(Access::Repeated)) {
-                        let spread = self.temporary(dtype);
-                        self.copy(std::mem::replace(&mut values, spread), spread, sink.value);
-                    }
                     let scans = matches!(fold, Fold::Scan(_));
                     let totals = scans.then(|| if direct { sink.arg } else { self.own_slot(dtype) });
                     self.scatters.extend(totals.filter(|_| !direct).map(|totals| (sink.arg, totals)));

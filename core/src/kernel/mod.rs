@@ -71,6 +71,13 @@ pub struct Kernel {
     pub sinks: Vec<Sink>,
 }
 
+impl Kernel {
+    /// Whether the kernel reads this argument.
+    pub fn loads(&self, arg: usize) -> bool {
+        self.nodes.iter().any(|node| node.expr == Expr::Load(arg))
+    }
+}
+
 /// A place in a kernel that can raise floating-point exceptions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Site {

@@ -6,7 +6,7 @@ mod single;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use ndfuse_core::backend::{Arg, Place, Report, Stage};
+use ndfuse_core::backend::{Arg, Place, Report, Stage, StageArg};
 use ndfuse_core::{Error, Layout, Result};
 use smallvec::SmallVec;
 
@@ -15,6 +15,7 @@ use crate::emit::Splat;
 use crate::nest::Nest;
 use crate::program::Access;
 use crate::scratch::Scratch;
+use crate::stream;
 use crate::threads::{Tasks, Threads};
 use crate::variants::{Variant, Variants};
 use crate::walker::{Origins, Walker, slot_bytes, splat};
@@ -69,11 +70,14 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// Adds a stage, whose arguments the walkers will see with these layouts.
-    fn bind(&mut self, stage: &Stage<'_>, layouts: &[&Layout], outermost: Option<usize>) {
+    /// Adds a stage, whose arguments the walkers will see with these layouts, and which the `later` ones follow.
+    fn bind(&mut self, stage: &Stage<'_>, later: &[Stage<'_>], layouts: &[&Layout], outermost: Option<usize>) {
         let nest = Nest::new(stage, layouts, outermost);
-        let accesses: SmallVec<[Access; 32]> =
-            layouts.iter().enumerate().map(|(arg, layout)| nest.access(arg, layout.dtype.size())).collect();
+        let access = |(arg, layout): (usize, &&Layout)| match nest.access(arg, layout.dtype.size()) {
+            Access::Direct if nest.is_worth_streaming(arg) && is_only_written(stage, later, arg) => Access::Streamed,
+            access => access,
+        };
+        let accesses: SmallVec<[Access; 32]> = layouts.iter().enumerate().map(access).collect();
         let variants: &Variants = stage.program.downcast_ref().expect("the program came from this backend");
         let variant = variants.get(stage.kernel, &accesses);
         variant.warm(
@@ -109,6 +113,7 @@ impl Job<'_> {
                 }));
                 work(&mut walkers, tasks)
             });
+            stream::fence();
             let mut outcome = self.outcome.lock().unwrap_or_else(PoisonError::into_inner);
             for (stage, walker) in walkers.iter().enumerate() {
                 outcome.report.raised.extend(walker.raised.iter().map(|&(site, flags)| (stage, site, flags)));
@@ -116,6 +121,16 @@ impl Job<'_> {
             outcome.failure = outcome.failure.take().or(done.err());
         });
     }
+}
+
+/// Whether a stage stores an argument that the launch never reads.
+fn is_only_written(stage: &Stage<'_>, later: &[Stage<'_>], arg: usize) -> bool {
+    let Place::Buffer(buffer) = stage.args[arg].place else { return false };
+    let is_same = |other: &StageArg<'_>| matches!(other.place, Place::Buffer(other) if std::ptr::eq(other, buffer));
+    stage.shift.is_none()
+        && stage.kernel.sinks.iter().any(|sink| sink.arg == arg && sink.fold.is_none())
+        && !stage.kernel.loads(arg)
+        && !later.iter().flat_map(|stage| &stage.args).any(is_same)
 }
 
 fn layouts<'a>(stage: &Stage<'a>) -> SmallVec<[&'a Layout; 8]> {

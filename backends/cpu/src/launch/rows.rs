@@ -7,7 +7,7 @@ use crate::scratch::Scratch;
 use crate::walker::Part;
 
 pub(super) unsafe fn run(job: &mut Job<'_>, stages: &[Stage<'_>]) {
-    stages.iter().for_each(|stage| job.bind(stage, &layouts(stage), Some(0)));
+    stages.iter().enumerate().for_each(|(at, stage)| job.bind(stage, &stages[at + 1..], &layouts(stage), Some(0)));
     let rows = stages[0].shape[0];
     let longest_row = stages.iter().map(|stage| stage.shape[1..].iter().product()).max().unwrap_or(1usize);
     let block = (TASK_ELEMENTS / longest_row).clamp(1, rows);

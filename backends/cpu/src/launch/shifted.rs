@@ -31,7 +31,7 @@ pub(super) unsafe fn run(job: &mut Job<'_>, stage: &Stage<'_>, shift: Shift) {
     let staged = Layout::dense_in(out.dtype, stage.shape, order.iter().copied());
     let mut layouts = layouts(stage);
     layouts[arg] = &staged;
-    job.bind(stage, &layouts, Some(shift.axis));
+    job.bind(stage, &[], &layouts, Some(shift.axis));
 
     let (job, size, rows) = (&*job, out.dtype.size(), stage.shape[shift.axis]);
     let row_bytes = staged.strides[shift.axis] as usize * size;

@@ -17,7 +17,7 @@ const MOST_FOLDED_TASKS: usize = 64;
 const ELEMENTS_PER_ACCUMULATOR: usize = 32;
 
 pub(super) unsafe fn run(job: &mut Job<'_>, stage: &Stage<'_>) {
-    job.bind(stage, &layouts(stage), None);
+    job.bind(stage, &[], &layouts(stage), None);
     let (bound, scans) = (&job.stages[0], stage.kernel.sinks.iter().any(|s| matches!(s.fold, Some(Fold::Scan(_)))));
     let (axis, chunk) = choose_cut(&bound.nest, scans);
     let extent = bound.nest.axes[axis].extent;

@@ -5,7 +5,8 @@ use ndfuse_core::kernel::Site;
 use ndfuse_loops::{Source, Strided, Target, copy_tile};
 
 use super::{Cursor, Walker};
-use crate::program::{Home, OperandId, Segment, Step};
+use crate::program::{Access, Home, OperandId, Segment, Step};
+use crate::stream;
 
 /// How often a thread interprets a tile again to learn which step raised an exception of one kind.
 const MOST_RERUNS: u8 = 32;
@@ -90,8 +91,20 @@ impl Walker<'_> {
     pub(super) unsafe fn scatter_tile(&self, cursor: &Cursor, rows: usize, cols: usize) {
         for &(arg, from) in &self.program.scatters {
             let size = self.program.operands[from].dtype.size();
-            // SAFETY: the operand holds this tile's values, and the argument's tile is writable.
-            unsafe { copy_tile(size, self.strided_arg(cursor, arg), self.strided(from), rows, cols) };
+            let (to, from, row_bytes) = (self.strided_arg(cursor, arg), self.strided(from), cols * size);
+            // SAFETY: the operand holds this tile's values, and the argument's tile is writable. If it is streamed,
+            // both have contiguous rows.
+            unsafe {
+                if self.program.operands[arg].home != Home::Arg(Access::Streamed) {
+                    copy_tile(size, to, from, rows, cols);
+                } else if [to.pitch, from.pitch] == [row_bytes as isize; 2] {
+                    stream::copy(to.ptr, from.ptr, rows * row_bytes);
+                } else {
+                    for row in 0..rows as isize {
+                        stream::copy(to.ptr.offset(row * to.pitch), from.ptr.offset(row * from.pitch), row_bytes);
+                    }
+                }
+            }
         }
     }
 

@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Installs the OpenCL driver, simulator and library that the tests need, or says which to install.
+set -euo pipefail
+packages=(pocl-opencl-icd ocl-icd-libopencl1 oclgrind libclblast1)
+
+if ! command -v dpkg-query >/dev/null; then
+    echo "The tests need PoCL, Oclgrind and CLBlast. Install them with this system's package manager." >&2
+    exit 0
+fi
+missing=()
+for package in "${packages[@]}"; do
+    [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+done
+((${#missing[@]})) || exit 0
+
+if ((EUID != 0)); then
+    echo "The tests need these packages: sudo apt-get install ${missing[*]}" >&2
+    exit 1
+fi
+apt-get update --quiet=2
+DEBIAN_FRONTEND=noninteractive apt-get install --quiet=2 --yes --no-install-recommends "${missing[@]}"
