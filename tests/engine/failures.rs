@@ -1,6 +1,6 @@
 //! Failures and warnings at the flush name the line that recorded them, and reach only what they touch.
 
-use ndfuse_core::{DType, Error, Flags, Op, Order, Runtime};
+use ndfuse_core::{Axes, DType, Error, Flags, Layout, Op, Order, Runtime};
 use ndfuse_cpu::MachineCode;
 
 use crate::distant::distant;
@@ -25,6 +25,19 @@ fn a_failed_allocation_poisons_its_array_and_spares_the_rest_of_its_kernel() {
     assert_eq!(r.read_element(&dependent, &[0]), Err(error.clone()));
     assert_eq!(r.assign(&a, (&dependent).into()), Err(error));
     assert_eq!(r.floats(&a)[4], 5.0);
+}
+
+#[test]
+fn an_input_that_does_not_fit_on_the_device_keeps_its_values() {
+    let script = Script::default();
+    let r = distant(1000).recorder(&script);
+    let mut values = vec![3.0f64; 5000];
+    let (origin, layout) = (values.as_mut_ptr().cast(), Layout::dense(DType::F64, &[5000]));
+    // SAFETY: the vector is the keeper, and moving it leaves its elements in place.
+    let input = unsafe { r.wrap(origin, layout, true, false, Box::new(values)) }.unwrap();
+    let total = r.reduce(Op::Add, &input, Axes::all(1), None, false).unwrap();
+    assert!(matches!(r.read_element(&total, &[]).unwrap_err().cause(), Error::Memory(_)));
+    assert_eq!(r.floats(&input), [3.0; 5000]);
 }
 
 #[test]

@@ -167,7 +167,12 @@ impl Runtime {
                 causes.insert(base, error);
                 continue;
             }
-            failed.into_iter().for_each(|(base, error)| outcome.poison(state, plan.batch.bases[base], error));
+            // An input that could not be brought to the device has lost nothing.
+            for out in all_roots.iter().map(|&root| plan.batch.links[root].out) {
+                if let Some(error) = failed.remove(&out) {
+                    outcome.poison(state, plan.batch.bases[out], error);
+                }
+            }
             return (!lowered.kernel.sinks.is_empty()).then_some(Ready { group, lowered });
         }
     }
