@@ -139,6 +139,22 @@ def test_results_too_large_for_the_caches():
         numpy.testing.assert_array_equal(numpy.asarray(got), want, strict=True)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("shape", [(1, 63), (1, 300_001), (3, 100_003), (7, 70), (701, 603), (50_001, 5), (5, 130, 67)])
+def test_products_with_a_vector_in_every_layout(shape, dtype):
+    # Small whole numbers add up exactly in any order.
+    rng = numpy.random.default_rng(0)
+    arrays = [rng.integers(-3, 4, shape).astype(dtype) for shape in (shape, 2 * shape[-1], 2 * shape[-2])]
+
+    def run(np):
+        matrix, right, left = map(np.array, arrays)
+        for m in (matrix, np.asfortranarray(matrix), matrix[..., ::-1, :], matrix[..., ::-1]):
+            yield from (m @ right[: shape[-1]], m @ right[::-2], left[: shape[-2]] @ m, left[::-2] @ m)
+
+    for got, want in zip(run(ndfuse), run(numpy), strict=True):
+        numpy.testing.assert_array_equal(numpy.asarray(got), want, strict=True)
+
+
 def run_apart(script, **settings):
     environment = os.environ | {"NDFUSE_DEVICE": "cpu"} | settings
     child = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, timeout=120)
@@ -151,6 +167,7 @@ def test_neither_threads_nor_tier_change_a_sum_or_a_product():
 import hashlib, numpy, ndfuse as np
 a = np.array(numpy.random.default_rng(0).normal(size=(700, 900)))
 results = (a * a + a).sum(), (a * 3 - 1).sum(axis=0), np.exp(a - 1).mean(axis=1), a @ a.T, a.astype("f4").std()
+results += a @ a[0], a[:, 0] @ a, a.ravel() @ a.ravel()
 print(hashlib.sha256(b"".join(result.tobytes() for result in results)).hexdigest())
 """
     settings = [("1", "off"), ("2", "always"), ("5", "auto")]

@@ -1,6 +1,8 @@
-//! Matrix products: the gemm crate for floats and complex numbers, and plain loops for the rest.
+//! Matrix products: the gemm crate for floats and complex numbers, and our own loops for vectors and the rest.
 //!
 //! The result is cut into blocks by its shape alone, so its bits do not depend on the number of threads.
+
+mod vector;
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
@@ -8,8 +10,10 @@ use half::f16;
 use ndfuse_core::backend::Arg;
 use ndfuse_core::bytecode::Instruction;
 use ndfuse_core::{DType, Flags, Scalar};
+use smallvec::{SmallVec, smallvec};
 
 use crate::threads::Threads;
+use vector::{Share, VectorProduct};
 
 /// Fewer multiplications than this are done before another thread could wake.
 const PARALLEL_PRODUCTS: usize = 1 << 20;
@@ -21,6 +25,9 @@ const BLOCK_ALIGNMENT: usize = 16;
 const MOST_BLOCKS: usize = 16;
 /// Reading a matrix costs about as much as multiplying it by this many columns.
 const THIN_PRODUCT_WEIGHT: usize = 8;
+
+/// Up to this many multiplications take less time than a call of the library.
+const TINY_PRODUCTS: usize = 128;
 
 /// Rows and columns lie this many elements apart.
 #[derive(Clone, Copy)]
@@ -80,15 +87,23 @@ pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> F
         Product { out: matrix(out, row, col), a: matrix(a, row, 0), b: matrix(b, 0, col), rows, inner, cols }
     };
     let raised = AtomicU8::new(0);
-    threads.run(jobs.div_ceil(jobs_in_a_task), products.saturating_mul(count) >= PARALLEL_PRODUCTS, &|tasks| {
-        Flags::take();
-        for job in tasks.flat_map(|task| task * jobs_in_a_task..jobs.min((task + 1) * jobs_in_a_task)) {
-            // SAFETY: the block lies inside the arrays, and no other job writes it.
-            unsafe { multiply(dtype, product(job)) };
+    let share = |tasks: usize, work: &(dyn Fn(usize) + Sync)| {
+        threads.run(tasks, products.saturating_mul(count) >= PARALLEL_PRODUCTS, &|tasks| {
+            Flags::take();
+            tasks.for_each(work);
+            raised.fetch_or(Flags::take().bits(), Relaxed);
+        });
+    };
+    // SAFETY: the products lie inside the arrays, and no two jobs write the same block.
+    unsafe {
+        if count > 1 || !by_vectors(dtype, &Product { rows, cols, ..product(0) }, &share) {
+            share(jobs.div_ceil(jobs_in_a_task), &|task| {
+                (task * jobs_in_a_task..jobs.min((task + 1) * jobs_in_a_task))
+                    .for_each(|job| multiply(dtype, product(job)));
+            });
         }
-        raised.fetch_or(Flags::take().bits(), Relaxed);
-    });
-    let raised = raised.into_inner();
+    }
+    let raised = raised.into_inner() | Flags::take().bits();
     // SAFETY: the output is dense and has just been written.
     let shown = if raised == 0 || !dtype.is_inexact() { Flags::NONE } else { unsafe { visible_exceptions(out) } };
     shown.each().filter(|(flag, _)| raised & flag.bits() != 0).fold(Flags::NONE, |all, (flag, _)| all | flag)
@@ -113,10 +128,28 @@ unsafe fn visible_exceptions(out: &Arg<'_>) -> Flags {
     })
 }
 
-unsafe fn multiply(dtype: DType, product: Product) {
-    // SAFETY: each arm has the element type of `dtype`; signed integers wrap to the same bits as unsigned ones.
+/// Computes a product with a vector, if that is what it is.
+unsafe fn by_vectors(dtype: DType, product: &Product, share: &Share<'_>) -> bool {
+    // SAFETY: the caller vouches for the product, and each arm has its element type.
     unsafe {
         match dtype {
+            DType::F32 => VectorProduct::<f32>::of(product).map(|product| product.run(share)).is_some(),
+            DType::F64 => VectorProduct::<f64>::of(product).map(|product| product.run(share)).is_some(),
+            _ => false,
+        }
+    }
+}
+
+unsafe fn multiply(dtype: DType, product: Product) {
+    let is_tiny = (product.rows * product.cols).saturating_mul(product.inner) <= TINY_PRODUCTS;
+    // SAFETY: each arm has the element type of `dtype`; signed integers wrap to the same bits as unsigned ones.
+    unsafe {
+        if by_vectors(dtype, &product, &|tasks, work| (0..tasks).for_each(work)) {
+            return;
+        }
+        match dtype {
+            DType::F32 if is_tiny => plain(product, |sum, a: f32, b| sum + a * b, |sum: f32| sum),
+            DType::F64 if is_tiny => plain(product, |sum, a: f64, b| sum + a * b, |sum: f64| sum),
             DType::F32 => tuned(product, 0.0f32, 1.0),
             DType::F64 => tuned(product, 0.0f64, 1.0),
             DType::C64 => tuned(product, gemm::c32::ZERO, gemm::c32::ONE),
@@ -154,7 +187,8 @@ unsafe fn plain<T: Copy, Sum: Copy + Default>(
     let at = |matrix: Matrix, row: usize, col: usize| {
         matrix.ptr.cast::<T>().wrapping_offset(row as isize * matrix.row + col as isize * matrix.col)
     };
-    let mut sums = vec![Sum::default(); cols];
+    let mut storage: SmallVec<[Sum; 16]> = smallvec![Sum::default(); cols];
+    let sums = &mut storage[..];
     for row in 0..rows {
         // SAFETY: all indices lie inside the caller's matrices, which hold elements of `T`.
         unsafe {

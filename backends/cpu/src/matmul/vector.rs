@@ -1,0 +1,172 @@
+//! Real matrix-vector and dot products. They are bound by memory, and the library neither streams nor shares them.
+
+use std::ops::{Add, Range};
+use std::sync::OnceLock;
+
+use super::Product;
+
+/// The rows that are read side by side.
+const ROWS: usize = 4;
+/// Shorter dot products are mostly their final sum, and the library does them better.
+const SHORTEST_DOT: usize = 64;
+const TASK_ELEMENTS: usize = 1 << 16;
+const MOST_TASKS: usize = 32;
+/// A task that takes part of the summed axis has results of its own, so it must sum at least this many terms in each.
+const FEWEST_TERMS: usize = 64;
+
+/// Calls its second argument once with each number below its first, perhaps on several threads.
+pub type Share<'a> = dyn Fn(usize, &(dyn Fn(usize) + Sync)) + 'a;
+
+pub trait Real: Copy + Default + Send + Sync + Add<Output = Self> {
+    /// `self * factor + sum`, rounded once.
+    fn fused(self, factor: Self, sum: Self) -> Self;
+}
+
+impl Real for f32 {
+    #[inline(always)]
+    fn fused(self, factor: f32, sum: f32) -> f32 {
+        self.mul_add(factor, sum)
+    }
+}
+
+impl Real for f64 {
+    #[inline(always)]
+    fn fused(self, factor: f64, sum: f64) -> f64 {
+        self.mul_add(factor, sum)
+    }
+}
+
+/// `out[o] = Σ matrix[o * across + k * along] * vector[k * step]`. Either `across` is 1, or the other two are.
+pub struct VectorProduct<T> {
+    out: *mut T,
+    matrix: *const T,
+    vector: *const T,
+    across: isize,
+    along: isize,
+    step: isize,
+    outputs: usize,
+    terms: usize,
+}
+
+// SAFETY: it holds only addresses; tasks write different results.
+unsafe impl<T> Sync for VectorProduct<T> {}
+
+impl<T: Real> VectorProduct<T> {
+    /// `None` unless one side is a vector, the strides suit, and the processor multiplies and adds in one step.
+    pub fn of(&Product { out, a, b, rows, inner: terms, cols }: &Product) -> Option<VectorProduct<T>> {
+        #[cfg(target_arch = "x86_64")]
+        let fuses = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+        #[cfg(not(target_arch = "x86_64"))]
+        let fuses = cfg!(target_arch = "aarch64");
+        let (matrix, across, along, vector, step) = match (rows, cols) {
+            (_, 1) => (a.ptr, a.row, a.col, b.ptr, b.row),
+            (1, _) => (b.ptr, b.col, b.row, a.ptr, a.col),
+            _ => return None,
+        };
+        let (out, matrix, vector) = (out.ptr.cast(), matrix.cast_const().cast(), vector.cast_const().cast());
+        let product = VectorProduct { out, matrix, vector, across, along, step, outputs: rows * cols, terms };
+        (fuses && (product.takes_dots() || (across == 1 && product.outputs > 1))).then_some(product)
+    }
+
+    fn takes_dots(&self) -> bool {
+        self.along == 1 && self.step == 1 && self.terms >= SHORTEST_DOT
+    }
+
+    /// Computes the product.
+    ///
+    /// # Safety
+    /// The product's matrices are valid, hold `T`, and its result is dense and nobody else's.
+    pub unsafe fn run(&self, share: &Share<'_>) {
+        let wanted = (self.outputs.saturating_mul(self.terms) / TASK_ELEMENTS).clamp(1, MOST_TASKS);
+        let piece = |extent: usize, tasks: usize, task: usize| task * extent / tasks..(task + 1) * extent / tasks;
+        let count = wanted.min(self.terms / FEWEST_TERMS);
+        if count < 2 || (self.takes_dots() && self.outputs >= wanted * ROWS) {
+            return share(wanted, &|task| {
+                let outputs = piece(self.outputs, wanted, task);
+                // SAFETY: these results are this task's alone.
+                unsafe { self.compute(self.out.add(outputs.start), outputs, 0..self.terms) }
+            });
+        }
+        let parts: Vec<OnceLock<Vec<T>>> = (0..count).map(|_| OnceLock::new()).collect();
+        share(count, &|task| {
+            let mut part = vec![T::default(); self.outputs];
+            // SAFETY: the part has room for every result.
+            unsafe { self.compute(part.as_mut_ptr(), 0..self.outputs, piece(self.terms, count, task)) };
+            _ = parts[task].set(part);
+        });
+        // SAFETY: the result is dense, and all tasks have finished.
+        let out = unsafe { std::slice::from_raw_parts_mut(self.out, self.outputs) };
+        out.fill(T::default());
+        for part in parts.iter().filter_map(OnceLock::get) {
+            out.iter_mut().zip(part).for_each(|(total, &part)| *total = *total + part);
+        }
+    }
+
+    /// Writes these outputs, summed over these terms, from `out` on.
+    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma"))]
+    unsafe fn compute(&self, out: *mut T, outputs: Range<usize>, terms: Range<usize>) {
+        let at = |output: usize, term: usize| {
+            self.matrix.wrapping_offset(output as isize * self.across + term as isize * self.along)
+        };
+        // SAFETY: `of` found the features, every index is in range, and the runs that are taken as slices are dense.
+        unsafe {
+            let out = std::slice::from_raw_parts_mut(out, outputs.len());
+            if self.takes_dots() {
+                let vector = std::slice::from_raw_parts(self.vector.add(terms.start), terms.len());
+                let row = |output: usize| at(outputs.start + output, terms.start);
+                let (groups, rest) = out.as_chunks_mut::<ROWS>();
+                for (group, results) in groups.iter_mut().enumerate() {
+                    *results = dots::<T, ROWS, 8>(std::array::from_fn(|k| row(group * ROWS + k)), vector);
+                }
+                for (k, result) in rest.iter_mut().enumerate() {
+                    [*result] = dots::<T, 1, 32>([row(groups.len() * ROWS + k)], vector);
+                }
+                return;
+            }
+            out.fill(T::default());
+            let scaled = |term: usize| (at(outputs.start, term), *self.vector.offset(term as isize * self.step));
+            let whole = terms.start + terms.len() / ROWS * ROWS;
+            for term in (terms.start..whole).step_by(ROWS) {
+                add_rows::<T, ROWS>(out, std::array::from_fn(|k| scaled(term + k)));
+            }
+            for term in whole..terms.end {
+                add_rows(out, [scaled(term)]);
+            }
+        }
+    }
+}
+
+/// Each row, which must be as long as the vector, times the vector.
+#[inline(always)]
+unsafe fn dots<T: Real, const N: usize, const LANES: usize>(rows: [*const T; N], vector: &[T]) -> [T; N] {
+    let (mut sums, (chunks, tail)) = ([[T::default(); LANES]; N], vector.as_chunks::<LANES>());
+    for (at, factors) in chunks.iter().enumerate() {
+        for (sums, row) in sums.iter_mut().zip(rows) {
+            // SAFETY: the row has these elements, as the vector does.
+            let values = unsafe { row.add(at * LANES).cast::<[T; LANES]>().read() };
+            for lane in 0..LANES {
+                sums[lane] = values[lane].fused(factors[lane], sums[lane]);
+            }
+        }
+    }
+    // Hiding the sums keeps the compiler from shuffling lanes in the loop above for the sake of this one.
+    let mut totals = std::hint::black_box(sums).map(|sums| sums.into_iter().fold(T::default(), T::add));
+    for (at, &factor) in (chunks.len() * LANES..).zip(tail) {
+        for (total, row) in totals.iter_mut().zip(rows) {
+            // SAFETY: as above.
+            *total = unsafe { *row.add(at) }.fused(factor, *total);
+        }
+    }
+    totals
+}
+
+/// Adds each row, which must be as long as `out`, times its factor.
+#[inline(always)]
+unsafe fn add_rows<T: Real, const N: usize>(out: &mut [T], rows: [(*const T, T); N]) {
+    for (at, sum) in out.iter_mut().enumerate() {
+        for (row, factor) in rows {
+            // SAFETY: the row has this element, as `out` does.
+            *sum = unsafe { *row.add(at) }.fused(factor, *sum);
+        }
+    }
+}
