@@ -2,7 +2,7 @@
 
 use ndfuse_core::array::memory_order;
 use ndfuse_core::bytecode::Fold;
-use ndfuse_core::kernel::{Expr, Kernel};
+use ndfuse_core::kernel::Kernel;
 use ndfuse_core::{Axes, Dims, Layout};
 
 /// An operand is worth tiling only if both axes are at least this long.
@@ -71,7 +71,7 @@ impl Nest {
         order.retain(|axis| shape[*axis] != 1);
         let inner_is_folded = order.last().is_some_and(|&axis| folded.contains(axis));
 
-        let positions = positions(kernel, shape, folded);
+        let positions = kernel.positions(shape, folded);
         let axis = |axis: usize| Axis {
             extent: shape[axis],
             strides: layouts.iter().map(|layout| layout.strides[axis]).chain([positions[axis]]).collect(),
@@ -143,13 +143,6 @@ pub(crate) fn axes_of(level: Level, outer_axes: usize, ndim: usize) -> std::ops:
     }
 }
 
-/// The extents and strides of a layout, in C order, with axes merged where they can be.
-pub(crate) fn merged_axes(layout: &Layout) -> Vec<(usize, isize)> {
-    let axes = layout.axes().filter(|&(extent, _)| extent != 1);
-    let merged = merge(axes.map(|(extent, stride)| Axis { extent, strides: vec![stride] }));
-    merged.into_iter().map(|axis| (axis.extent, axis.strides[0])).collect()
-}
-
 fn merge(outermost_first: impl Iterator<Item = Axis>) -> Vec<Axis> {
     let mut merged = Vec::<Axis>::new();
     for axis in outermost_first {
@@ -172,16 +165,4 @@ fn is_transposed(extents: [usize; 2], [middle, inner]: [isize; 2]) -> bool {
 
 pub(crate) fn locates(fold: Option<Fold>) -> bool {
     matches!(fold, Some(Fold::ArgMax | Fold::ArgMin))
-}
-
-/// The step of the position along each axis. It is zero where nothing asks for it, so that those axes can merge.
-fn positions(kernel: &Kernel, shape: &[usize], folded: Axes) -> Dims<isize> {
-    let indexes = kernel.nodes.iter().any(|node| node.expr == Expr::Index);
-    let locates = kernel.sinks.iter().any(|sink| locates(sink.fold));
-    let (mut positions, mut step) = (Dims::from_elem(0, shape.len()), 1);
-    for axis in (0..shape.len()).rev().filter(|&axis| indexes || (locates && folded.contains(axis))) {
-        positions[axis] = step;
-        step *= shape[axis] as isize;
-    }
-    positions
 }

@@ -2,7 +2,7 @@
 
 use ndfuse_core::backend::Arg;
 use ndfuse_core::bytecode::Instruction;
-use ndfuse_core::{Dims, Flags, Layout, Op, Scalar};
+use ndfuse_core::{Dims, Flags, Op, Scalar};
 use ndfuse_loops::{Source, Target, map_loop};
 
 use crate::threads::Threads;
@@ -22,14 +22,8 @@ unsafe impl Sync for Flat {}
 
 impl Flat {
     fn new(array: &Arg<'_>) -> Flat {
-        let (layout, mut axes): (&Layout, Dims<(usize, isize)>) = (array.layout, Dims::new());
-        for (extent, stride) in layout.axes().rev().filter(|&(extent, _)| extent != 1) {
-            let stride = stride * layout.dtype.size() as isize;
-            match axes.last_mut() {
-                Some(inner) if inner.0 as isize * inner.1 == stride => inner.0 *= extent,
-                _ => axes.push((extent, stride)),
-            }
-        }
+        let (layout, bytes) = (array.layout, array.layout.dtype.size() as isize);
+        let axes = layout.merged_axes().into_iter().rev().map(|(extent, stride)| (extent, stride * bytes)).collect();
         Flat { origin: array.host_origin(), size: layout.size(), axes }
     }
 

@@ -3,11 +3,9 @@
 //! All of it depends on shapes and strides alone, so a reduction adds in the same order on either tier and on any
 //! number of threads.
 
+use ndfuse_core::Layout;
 use ndfuse_core::array::memory_order;
 use ndfuse_core::backend::Stage;
-use ndfuse_core::bytecode::Fold;
-use ndfuse_core::kernel::Expr;
-use ndfuse_core::{Dims, Layout};
 use smallvec::{SmallVec, smallvec};
 
 use crate::program::Access;
@@ -66,7 +64,7 @@ impl Nest {
         if let Some(at) = order.iter().position(|&axis| Some(axis) == outermost) {
             order[..=at].rotate_right(1);
         }
-        let positions = positions(stage);
+        let positions = stage.kernel.positions(stage.shape, stage.folded);
         let mut axes = SmallVec::<[Axis; 3]>::new();
         for axis in order.into_iter().filter(|&axis| stage.shape[axis] != 1) {
             let strides = layouts.iter().map(|layout| layout.strides[axis] * layout.dtype.size() as isize).collect();
@@ -142,16 +140,4 @@ impl Nest {
             Access::Packed
         }
     }
-}
-
-/// For each axis of the stage, its step in [`Axis::position`].
-fn positions(stage: &Stage<'_>) -> Dims<isize> {
-    let indexes = stage.kernel.nodes.iter().any(|node| node.expr == Expr::Index);
-    let locates = stage.kernel.sinks.iter().any(|sink| matches!(sink.fold, Some(Fold::ArgMax | Fold::ArgMin)));
-    let (mut positions, mut step): (Dims<isize>, _) = (smallvec![0; stage.shape.len()], 1);
-    for axis in (0..positions.len()).rev().filter(|&axis| indexes || (locates && stage.folded.contains(axis))) {
-        positions[axis] = step;
-        step *= stage.shape[axis] as isize;
-    }
-    positions
 }

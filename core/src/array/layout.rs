@@ -110,6 +110,18 @@ impl Layout {
         low * size..(high + 1) * size
     }
 
+    /// The extents and strides of the fewest axes that give the same elements in C order.
+    pub fn merged_axes(&self) -> Dims<(usize, isize)> {
+        let mut merged = Dims::<(usize, isize)>::new();
+        for (extent, stride) in self.axes().filter(|&(extent, _)| extent != 1) {
+            match merged.last_mut() {
+                Some(outer) if outer.1 == stride * extent as isize => *outer = (outer.0 * extent, stride),
+                _ => merged.push((extent, stride)),
+            }
+        }
+        merged
+    }
+
     /// The number of elements, counting those that a zero stride repeats once.
     pub fn distinct_size(&self) -> usize {
         self.axes().filter(|&(_, stride)| stride != 0).map(|(extent, _)| extent).product()

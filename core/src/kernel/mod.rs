@@ -6,7 +6,8 @@
 use ndfuse_types::{DType, Flags, Op};
 use serde::{Deserialize, Serialize};
 
-use crate::bytecode::Fold;
+use crate::array::Dims;
+use crate::bytecode::{Axes, Fold};
 
 /// The position of a node in [`Kernel::nodes`].
 pub type Value = usize;
@@ -72,6 +73,19 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    /// For each axis of a launch, its step in the kernel's index, or in the position that an arg-reduction reports.
+    /// It is zero where nothing asks for it, so that those axes can merge.
+    pub fn positions(&self, shape: &[usize], folded: Axes) -> Dims<isize> {
+        let indexes = self.nodes.iter().any(|node| node.expr == Expr::Index);
+        let locates = self.sinks.iter().any(|sink| matches!(sink.fold, Some(Fold::ArgMax | Fold::ArgMin)));
+        let (mut positions, mut step) = (Dims::from_elem(0, shape.len()), 1);
+        for axis in (0..shape.len()).rev().filter(|&axis| indexes || (locates && folded.contains(axis))) {
+            positions[axis] = step;
+            step *= shape[axis] as isize;
+        }
+        positions
+    }
+
     /// Whether the kernel reads this argument.
     pub fn loads(&self, arg: usize) -> bool {
         self.nodes.iter().any(|node| node.expr == Expr::Load(arg))

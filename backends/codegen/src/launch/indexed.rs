@@ -6,7 +6,7 @@ use ndfuse_core::{Axes, DType, Dims, Error, Layout, Number, Result, Scalar};
 use super::{Array, Launcher, Plan, Work, push_load, push_node, push_sink};
 use crate::driver::Driver;
 use crate::grid::Grid;
-use crate::nest::{Nest, Track, merged_axes};
+use crate::nest::{Nest, Track};
 use crate::variant::{Access, Form};
 
 /// The table in which a scatter's elements claim their targets, as `claims.c` describes it.
@@ -78,7 +78,7 @@ impl<D: Driver> Launcher<'_, D> {
             work.nest.tracks.push(Track { offset, strides: Dims::from_elem(0, work.nest.extents.len()) });
             work.memories.push(memory);
         }
-        let (axes, size) = (merged_axes(target.layout), target.layout.size());
+        let (axes, size) = (target.layout.merged_axes(), target.layout.size());
         let mut own = vec![size as isize, order.size() as isize, claims.map_or(0, |claims| claims.bits as isize)];
         own.extend(axes.iter().flat_map(|&(extent, stride)| [extent as isize, stride]));
         let span = target.layout.byte_span().end.unsigned_abs() / target.layout.dtype.size();

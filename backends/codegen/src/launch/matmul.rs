@@ -7,7 +7,7 @@ use ndfuse_core::{Axes, DType, Dims, Layout, Op, Result};
 use super::{Array, Launcher, Plan, Work, push_load, push_node, push_sink};
 use crate::driver::{Driver, Gemm, Matrices};
 use crate::grid::Grid;
-use crate::nest::{Nest, Track, merged_axes};
+use crate::nest::{Nest, Track};
 use crate::render::tile_side;
 use crate::variant::{Form, product_dtype};
 
@@ -86,7 +86,7 @@ fn as_matrices<'a, M>(array: &Array<'a, M>) -> Option<Matrices<'a, M>> {
     let (stack, &[rows, cols]) = array.layout.shape.split_last_chunk()?;
     let (stack_strides, &[down, along]) = array.layout.strides.split_last_chunk()?;
     let stack = Layout { shape: stack.into(), strides: stack_strides.into(), ..*array.layout };
-    let stride = match merged_axes(&stack)[..] {
+    let stride = match stack.merged_axes()[..] {
         // No library steps past a single matrix, but CLBlast refuses a stride of 0 for it.
         [] => rows * cols,
         [(_, stride)] => usize::try_from(stride).ok()?,
