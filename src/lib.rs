@@ -20,6 +20,9 @@
 
 mod array;
 mod axes;
+#[cfg(feature = "command")]
+#[doc(hidden)]
+pub mod command;
 mod device;
 mod element;
 mod error;

@@ -2,6 +2,7 @@
 
 mod name;
 mod settings;
+mod trace;
 
 use std::sync::{Mutex, PoisonError};
 
@@ -70,6 +71,9 @@ fn find_or_start(opened: &mut Vec<(Name, &'static Runtime)>, name: Name) -> Resu
                 .or_else(|error| others.find_map(|index| find_or_start(opened, Name::Cuda(index)).ok()).ok_or(error))?
         }
     };
+    if name != Name::FirstCuda {
+        trace::attach(runtime)?;
+    }
     opened.push((name, runtime));
     Ok(runtime)
 }

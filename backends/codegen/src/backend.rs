@@ -11,6 +11,7 @@ use crate::disk_cache::DiskCache;
 use crate::driver::{Device, Driver};
 use crate::functions::Functions;
 use crate::launch::{Array, Launcher, PACK_BYTES, State};
+use crate::methods;
 use crate::process::Owned;
 use crate::render::can_apply;
 use crate::tuning::Tuning;
@@ -68,9 +69,10 @@ impl<D: Driver> Backend for Gpu<D> {
         &self.device().name
     }
 
-    fn supports(&self, action: &Action, _: &[DType]) -> bool {
+    fn supports(&self, action: &Action, dtypes: &[DType]) -> bool {
         match action {
             Action::Map(op, signature) => can_apply(*op, op.computes_in(signature)),
+            Action::Method(method) => self.driver.get().is_ok_and(|driver| methods::supports(driver, *method, dtypes)),
             Action::Scatter { .. } => self.device().has_wide_atomics,
             Action::Fold { .. } | Action::Range | Action::Matmul | Action::Gather => true,
         }
@@ -85,7 +87,7 @@ impl<D: Driver> Backend for Gpu<D> {
     }
 
     unsafe fn execute(&self, instruction: &Instruction<Arg<'_>>) -> Result<Option<Flags>> {
-        if !matches!(instruction.action, Action::Matmul | Action::Gather | Action::Scatter { .. }) {
+        if matches!(instruction.action, Action::Map(..) | Action::Fold { .. } | Action::Range) {
             return Ok(None);
         }
         let inputs = instruction.reads().map(|input| self.array(input.buffer, input.layout));
@@ -96,6 +98,7 @@ impl<D: Driver> Backend for Gpu<D> {
                 inputs.swap(0, 1);
                 launcher.scatter(add, &inputs, out)
             }
+            Action::Method(method) => launcher.method(method, &inputs, out),
             Action::Gather => launcher.gather(inputs.remove(0), inputs.remove(0), out),
             _ => launcher.matmul([inputs.remove(0), inputs.remove(0), out]),
         };

@@ -10,6 +10,7 @@ mod driver;
 mod functions;
 mod grid;
 mod launch;
+mod methods;
 mod nest;
 mod process;
 mod render;

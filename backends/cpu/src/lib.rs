@@ -9,6 +9,7 @@ mod emit;
 mod indexed;
 mod launch;
 mod matmul;
+mod methods;
 mod nest;
 mod program;
 mod scratch;
@@ -83,6 +84,7 @@ impl Backend for Cpu {
                 Action::Range => Ok(Some(eager::range(&instruction.out))),
                 Action::Gather => Ok(Some(indexed::gather(&self.threads, instruction))),
                 Action::Scatter { add } => Ok(Some(indexed::scatter(instruction, add))),
+                Action::Method(method) => methods::run(&self.threads, method, instruction).map(|()| Some(Flags::NONE)),
                 Action::Matmul => Ok(Some(matmul::matmul(&self.threads, instruction))),
             }
         }

@@ -8,6 +8,7 @@ mod fold;
 mod indexed;
 mod map;
 mod matmul;
+mod methods;
 
 use dense::Dense;
 use ndfuse_core::backend::{Arg, Backend, Compiler};
@@ -65,6 +66,13 @@ impl Backend for Reference {
                 // SAFETY: the caller vouches for the output.
                 let before = unsafe { Dense::read(&Operand::Array(*out), shape, &order) }?;
                 indexed::scatter(before, &copies.collect::<Result<Vec<_>>>()?, add, &mut raised)?
+            }
+            Action::Method(method) => {
+                let whole = |input| {
+                    let shape = shape_of(&inputs[input]);
+                    read(input, shape, &Vec::from_iter(0..shape.len()))
+                };
+                methods::run(method, (0..inputs.len()).map(whole).collect::<Result<_>>()?, shape)?
             }
             Action::Matmul => {
                 let (left, right, last) = (shape_of(&inputs[0]), shape_of(&inputs[1]), shape.len() - 1);

@@ -33,8 +33,8 @@ impl Recorder<'_> {
         if inner == 0 {
             self.copy_into(&out, Input::Scalar(Scalar::new(dtype, Number::Int(0))), true)?;
         } else {
-            let left = self.converted(left, dtype)?.broadcast_to(&stacked(rows, inner))?;
-            let right = self.converted(right, dtype)?.broadcast_to(&stacked(inner, cols))?;
+            let left = self.converted(&left, dtype)?.broadcast_to(&stacked(rows, inner))?;
+            let right = self.converted(&right, dtype)?.broadcast_to(&stacked(inner, cols))?;
             let inputs = [Operand::Array(&left), Operand::Array(&right)];
             self.record(&Instruction::new(Action::Matmul, &out, inputs), true)?;
         }
@@ -42,8 +42,8 @@ impl Recorder<'_> {
         Ok(out.select_axes((0..out.ndim()).filter(|&axis| !added(axis))))
     }
 
-    fn converted(&self, view: View, dtype: DType) -> Result<View> {
-        if view.dtype() == dtype { Ok(view) } else { self.cast(&view, dtype, Order::Like(&view.layout)) }
+    pub(super) fn converted(&self, view: &View, dtype: DType) -> Result<View> {
+        if view.dtype() == dtype { Ok(view.clone()) } else { self.cast(view, dtype, Order::Like(&view.layout)) }
     }
 }
 

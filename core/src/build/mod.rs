@@ -6,6 +6,7 @@ mod import;
 mod indexed;
 mod map;
 mod matmul;
+mod methods;
 mod statistics;
 
 use ndfuse_types::{Number, Scalar};

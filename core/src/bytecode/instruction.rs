@@ -4,6 +4,7 @@ use arrayvec::ArrayVec;
 use ndfuse_types::{DType, Flags, Op, Scalar, Signature};
 use serde::{Deserialize, Serialize};
 
+use super::Method;
 use crate::error::{Error, Result};
 
 /// A set of axes.
@@ -78,7 +79,11 @@ pub enum Action {
     Map(Op, Signature),
     /// The one input is cast to `dtype` and folded along `axes`. The output of a scan has the input's shape; any other
     /// has length 1 along `axes`.
-    Fold { fold: Fold, dtype: DType, axes: Axes },
+    Fold {
+        fold: Fold,
+        dtype: DType,
+        axes: Axes,
+    },
     /// The output, int64 with one axis, becomes 0, 1, 2 and so on.
     Range,
     /// The matrix product over the last two axes of two inputs. Both have the output's type and its other axes.
@@ -88,7 +93,10 @@ pub enum Action {
     Gather,
     /// `out.flat[indices[i]] = values[i]`, or `+=`, for each `i` in C order, from the inputs `values`, `indices` and
     /// perhaps a bool mask that says which `i` count. The inputs have one shape and do not overlap the output.
-    Scatter { add: bool },
+    Scatter {
+        add: bool,
+    },
+    Method(Method),
 }
 
 impl Action {
@@ -100,6 +108,7 @@ impl Action {
             Action::Fold { .. } => "reduce",
             Action::Range => "arange",
             Action::Matmul => "matmul",
+            Action::Method(method) => method.name(),
             Action::Gather => "take",
             Action::Scatter { add } => {
                 if *add {

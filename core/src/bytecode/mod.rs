@@ -1,7 +1,9 @@
 //! The bytecode: what front ends record, and where each instruction came from.
 
 mod instruction;
+mod method;
 mod origin;
 
 pub use instruction::{Action, Axes, Fold, Instruction, Operand, normalize_axis};
+pub use method::Method;
 pub use origin::{Caller, Origin, Warning};

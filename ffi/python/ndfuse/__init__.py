@@ -6,6 +6,7 @@ Every name of `numpy` is here. What ndfuse does not compute itself, NumPy comput
 additions are `flush`, `stats`, `use` and `devices`.
 """
 
+import importlib as _importlib
 import sys as _sys
 import typing as _typing
 
@@ -20,3 +21,4 @@ if _typing.TYPE_CHECKING:
 
 _ndarray.complete_class()
 _namespace.install(_sys.modules[__name__])
+_importlib.import_module("._composed", __name__)

@@ -184,6 +184,7 @@ fn stats(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
             ("compilations", stats.compilations),
             ("allocations", stats.allocations),
             ("fallbacks", stats.fallbacks + fallback::count()),
+            ("library_calls", fallback::library_calls()),
             ("transfers", stats.transfers),
             ("used_bytes", stats.used_bytes as u64),
             ("peak_bytes", stats.peak_bytes as u64),

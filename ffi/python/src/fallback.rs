@@ -26,13 +26,21 @@ pub enum Role {
     Converts,
     /// It rearranges a list that it is given, which must therefore not be replaced by a list of exports.
     Shuffles,
+    /// It is the host's tuned library for an extension method, which is counted apart from the fallbacks.
+    Library,
 }
 
 static COUNT: AtomicU64 = AtomicU64::new(0);
+static LIBRARY_CALLS: AtomicU64 = AtomicU64::new(0);
 
 /// How many calls NumPy has computed on arrays.
 pub fn count() -> u64 {
     COUNT.load(Relaxed)
+}
+
+/// How many extension methods have run in NumPy's libraries.
+pub fn library_calls() -> u64 {
+    LIBRARY_CALLS.load(Relaxed)
 }
 
 /// Calls one of NumPy's functions.
@@ -76,7 +84,8 @@ fn run<'py>(
                 .call(PyTuple::new(call.py, &positional[..])?, keywords.as_ref())?
         };
         let replaced = crossing.inward(&result, 1, DEEPEST_NESTING)?;
-        COUNT.fetch_add(u64::from(crossing.saw_array && role != Role::Converts), Relaxed);
+        let counter = if role == Role::Library { &LIBRARY_CALLS } else { &COUNT };
+        counter.fetch_add(u64::from(crossing.saw_array && role != Role::Converts), Relaxed);
         Ok(replaced.unwrap_or(result))
     })
 }

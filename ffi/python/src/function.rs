@@ -7,7 +7,7 @@ use pyo3::exceptions::{PyAttributeError, PyValueError};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyString, PyTuple, PyType};
+use pyo3::types::{PyDict, PyNotImplemented, PyString, PyTuple, PyType};
 
 use crate::Object;
 use crate::arguments::{Call, text};
@@ -43,6 +43,8 @@ pub struct Function {
     /// NumPy's own, which takes the calls that the implementation declines.
     target: Held,
     implementation: Implementation,
+    /// A Python function that gets the calls that the implementation declines, and may return `NotImplemented`.
+    composition: OnceLock<Held>,
     role: Role,
 }
 
@@ -79,7 +81,8 @@ impl Function {
         implementation: Implementation,
         role: Role,
     ) -> Native<Object<'py>> {
-        let function = Function { header: Header::blank(), vectorcall, target: Held::new(to), implementation, role };
+        let (target, composition) = (Held::new(to), OnceLock::new());
+        let function = Function { header: Header::blank(), vectorcall, target, implementation, composition, role };
         // SAFETY: both classes were made for `Function`.
         unsafe { instantiate(to.py(), class, function) }
     }
@@ -94,10 +97,14 @@ impl Function {
 
     #[inline]
     pub fn call_natively<'py>(&self, call: Call<'_, 'py>) -> Native<Object<'py>> {
-        match self.implementation {
+        let result = match self.implementation {
             Implementation::Ufunc(ufunc) => ufunc.call(self.target(call.py), call),
             Implementation::Routine(routine) => routine(call),
             Implementation::NumpyAlone => Err(Stop::Declined),
+        };
+        match (result, self.composition.get()) {
+            (Err(Stop::Declined), Some(composition)) => call_composition(composition.get(call.py), call),
+            (result, _) => result,
         }
     }
 
@@ -118,6 +125,15 @@ impl Function {
         let name = std::mem::replace(&mut values[at], call.py.None().into_bound(call.py));
         device::make_on(&name, || self.call(Call { values: &values, ..call }))
     }
+}
+
+fn call_composition<'py>(composition: &Object<'py>, call: Call<'_, 'py>) -> Native<Object<'py>> {
+    let keywords = call.names.map(|_| PyDict::new(call.py));
+    for ((name, value), keywords) in call.keywords().zip(keywords.iter().cycle()) {
+        keywords.set_item(name, value)?;
+    }
+    let result = composition.call(PyTuple::new(call.py, call.positional)?, keywords.as_ref())?;
+    if result.is_exact_instance_of::<PyNotImplemented>() { Err(Stop::Declined) } else { Ok(result) }
 }
 
 unsafe extern "C" fn vectorcall(
@@ -207,6 +223,7 @@ fn parse_role(role: &str) -> PyResult<Role> {
     match role {
         "computes" => Ok(Role::Computes),
         "converts" => Ok(Role::Converts),
+        "library" => Ok(Role::Library),
         "shuffles" => Ok(Role::Shuffles),
         _ => Err(PyValueError::new_err(format!("unknown role '{role}'"))),
     }
@@ -222,6 +239,16 @@ fn fallback_function<'py>(target: &Object<'py>, role: &str) -> PyResult<Object<'
 #[pyfunction]
 fn fallback_method<'py>(target: &Object<'py>, role: &str) -> PyResult<Object<'py>> {
     Ok(Function::method(target, Implementation::NumpyAlone, parse_role(role)?)?)
+}
+
+/// Has a Python function take the calls that this function or method would leave to NumPy.
+#[pyfunction]
+fn compose(function: &Object<'_>, composition: &Object<'_>) -> PyResult<()> {
+    let is_ours = has_type(function, &classes().function) || has_type(function, &classes().method);
+    // SAFETY: the instances of both classes are `Function`s.
+    let function = is_ours.then(|| unsafe { &*function.as_ptr().cast::<Function>() });
+    let composed = function.is_some_and(|function| function.composition.set(Held::new(composition)).is_ok());
+    if composed { Ok(()) } else { Err(PyValueError::new_err("only ndfuse's functions are composed, and only once")) }
 }
 
 pub fn add_types(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -246,6 +273,7 @@ pub fn add_types(module: &Bound<'_, PyModule>) -> PyResult<()> {
     };
     module.add("Function", &function)?;
     CLASSES.get_or_init(|| Classes { function: function.unbind(), method: method.unbind() });
+    module.add_function(wrap_pyfunction!(compose, module)?)?;
     module.add_function(wrap_pyfunction!(fallback_function, module)?)?;
     module.add_function(wrap_pyfunction!(fallback_method, module)?)
 }

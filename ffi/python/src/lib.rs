@@ -10,6 +10,7 @@ mod arguments;
 mod array;
 mod boundary;
 mod caller;
+mod command;
 mod conformance;
 mod device;
 mod exchange;
@@ -31,5 +32,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     array::add_type(module)?;
     native::install(module)?;
     module.add_function(wrap_pyfunction!(conformance::conformance, module)?)?;
+    module.add_function(wrap_pyfunction!(command::command, module)?)?;
     device::add_functions(module)
 }

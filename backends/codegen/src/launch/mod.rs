@@ -86,9 +86,9 @@ impl<D: Driver> State<D> {
 /// Queues launches. Whoever makes one promises that the layouts that it is given lie inside their memories, and overlap
 /// only as the kernel IR and the instructions allow.
 pub(crate) struct Launcher<'a, D: Driver> {
-    driver: &'a D,
-    tuning: &'a Tuning,
-    state: &'a mut State<D>,
+    pub driver: &'a D,
+    pub tuning: &'a Tuning,
+    pub state: &'a mut State<D>,
 }
 
 impl<'a, D: Driver> Launcher<'a, D> {
@@ -110,7 +110,7 @@ impl<'a, D: Driver> Launcher<'a, D> {
     }
 
     /// Memory for what passes between launches. The queue is in order, so the next piece of work may reuse it.
-    fn scratch(&mut self, bytes: usize) -> Result<Arc<Owned<D::Memory>>> {
+    pub fn scratch(&mut self, bytes: usize) -> Result<Arc<Owned<D::Memory>>> {
         if let Some((memory, _)) = self.state.scratch.as_ref().filter(|(_, held)| *held >= bytes) {
             return Ok(memory.clone());
         }

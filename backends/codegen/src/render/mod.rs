@@ -40,9 +40,14 @@ pub(crate) fn render(variant: &Variant, device: &Device) -> String {
         Form::Matmul => writer.matmul(),
     }
     writer.close(1);
+    with_library(&writer.text, device)
+}
+
+/// A kernel's text, after the types and the functions that it uses.
+pub(crate) fn with_library(text: &str, device: &Device) -> String {
     let exact = if device.divides_exactly { "f32" } else { "f64" };
-    let (types, functions) = (include_str!("../c/types.h"), library::definitions_for(&writer.text));
-    format!("{types}typedef {exact} EXACT_f32;\ntypedef f64 EXACT_f64;\n\n{functions}\n{}", writer.text)
+    let (types, functions) = (include_str!("../c/types.h"), library::definitions_for(text));
+    format!("{types}typedef {exact} EXACT_f32;\ntypedef f64 EXACT_f64;\n\n{functions}\n{text}")
 }
 
 struct Writer<'a> {

@@ -6,6 +6,7 @@
 mod casts;
 mod indexed;
 mod matmul;
+mod methods;
 mod operations;
 mod overlap;
 mod range;
@@ -49,6 +50,7 @@ pub fn all() -> Vec<Case> {
         range::cases,
         matmul::cases,
         indexed::cases,
+        methods::cases,
     ];
     families.into_iter().flat_map(|cases| cases()).collect()
 }

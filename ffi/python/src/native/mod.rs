@@ -5,7 +5,11 @@
 mod copy;
 mod create;
 mod dispatch;
+pub mod indexing;
+mod joining;
+mod methods;
 mod product;
+mod random;
 mod reduce;
 mod select;
 mod shape;
@@ -102,30 +106,50 @@ const METHODS: &[(&str, Routine)] = &[
     ("__array_function__", dispatch::array_function),
 ];
 
+/// Where native routines are listed, under NumPy's names.
+pub struct Registry<'a, 'py> {
+    pub module: &'a Bound<'py, PyModule>,
+    functions: Bound<'py, PyDict>,
+}
+
+impl Registry<'_, '_> {
+    fn add(&self, name: &str, implementation: Implementation, role: Role) -> PyResult<()> {
+        let target = numpy().module.bind(self.module.py()).getattr(name)?;
+        self.functions.set_item(&target, Function::function(&target, implementation, role)?)
+    }
+
+    pub fn function(&self, name: &str, routine: Routine) -> PyResult<()> {
+        self.add(name, Implementation::Routine(routine), Role::Computes)
+    }
+
+    pub fn method(&self, name: &str, routine: Routine) -> PyResult<()> {
+        let py = self.module.py();
+        let target = numpy().ndarray.bind(py).getattr(name)?;
+        let method = Function::method(&target, Implementation::Routine(routine), Role::Computes)?;
+        array::class().bind(py).setattr(name, method)
+    }
+}
+
 /// Gives the array class its native methods, and the module its table of functions by the NumPy function that each
 /// stands for.
 pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    let py = module.py();
-    let (theirs, functions) = (numpy().module.bind(py), PyDict::new(py));
-    let add = |name: &str, implementation, role| {
-        let target = theirs.getattr(name)?;
-        functions.set_item(&target, Function::function(&target, implementation, role)?)
-    };
+    let registry = Registry { module, functions: PyDict::new(module.py()) };
     for (name, ufunc) in Ufunc::all() {
-        add(name, Implementation::Ufunc(ufunc), Role::Computes)?;
+        registry.add(name, Implementation::Ufunc(ufunc), Role::Computes)?;
     }
     for &(name, routine) in FUNCTIONS.iter().chain(FUNCTIONS_AND_METHODS) {
-        add(name, Implementation::Routine(routine), Role::Computes)?;
+        registry.function(name, routine)?;
     }
     for &(name, routine) in CONVERSIONS {
-        add(name, Implementation::Routine(routine), Role::Converts)?;
+        registry.add(name, Implementation::Routine(routine), Role::Converts)?;
     }
     for &(name, routine) in METHODS.iter().chain(FUNCTIONS_AND_METHODS) {
-        let target = numpy().ndarray.bind(py).getattr(name)?;
-        let method = Function::method(&target, Implementation::Routine(routine), Role::Computes)?;
-        array::class().bind(py).setattr(name, method)?;
+        registry.method(name, routine)?;
     }
-    module.add("functions", &functions)?;
-    dispatch::set_table(functions);
+    for install in [indexing::install, joining::install, methods::install, random::install] {
+        install(&registry)?;
+    }
+    registry.module.add("functions", &registry.functions)?;
+    dispatch::set_table(registry.functions);
     Ok(())
 }

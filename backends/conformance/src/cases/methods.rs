@@ -1,0 +1,7 @@
+//! The extension methods.
+
+use super::Case;
+
+pub fn cases() -> Vec<Case> {
+    Vec::new()
+}

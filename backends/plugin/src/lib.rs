@@ -1,0 +1,1 @@
+//! The C interface between ndfuse and backends in shared libraries.

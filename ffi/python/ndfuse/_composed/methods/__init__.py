@@ -1,0 +1,1 @@
+"""Sorting, Fourier transforms and linear algebra."""

@@ -1,0 +1,1 @@
+"""Functions that build, join, rearrange, contract and summarise arrays."""

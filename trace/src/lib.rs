@@ -1,0 +1,1 @@
+//! Bytecode as a file: its format, and recording, checking and running it.
