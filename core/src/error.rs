@@ -1,5 +1,7 @@
 //! What can go wrong.
 
+use std::any::Any;
+
 use crate::bytecode::Origin;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -51,6 +53,12 @@ impl Error {
             cause => Error::Deferred { cause: Box::new(cause), file: origin.file, line: origin.line },
         }
     }
+}
+
+/// The message of a caught panic.
+#[doc(hidden)]
+pub fn panic_text(panic: &(dyn Any + Send)) -> &str {
+    panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic")
 }
 
 /// A shape as NumPy prints it in errors: `(3,)`, `(2,3)`.

@@ -15,7 +15,7 @@ mod runtime;
 pub use array::{Dims, Index, Layout, View};
 pub use build::{Input, Order, Recorder};
 pub use bytecode::{Axes, Caller, Origin, Warning};
-pub use error::{Error, Result};
+pub use error::{Error, Result, panic_text};
 pub use ndfuse_types::{DType, Flags, Kind, Number, Op, Scalar, Signature};
 pub use plan::Ending;
 pub use runtime::{DEFAULT_EAGER_BELOW, Export, Observer, Runtime, Stats};

@@ -1,6 +1,7 @@
 //! A block of memory, on the host or on a device.
 
 use std::any::Any;
+use std::num::NonZeroUsize;
 
 use super::host::HostBlock;
 
@@ -14,7 +15,7 @@ pub struct Buffer {
 enum Owner {
     Host { _block: HostBlock },
     Foreign { _keeper: Box<dyn Any + Send + Sync> },
-    Device(Box<dyn Any + Send + Sync>),
+    Device { handle: Box<dyn Any + Send + Sync>, raw: Option<NonZeroUsize> },
 }
 
 // SAFETY: a buffer only names memory. Whoever reads or writes through the address answers for doing so in turn.
@@ -32,7 +33,15 @@ impl Buffer {
 
     /// Device memory behind a handle that frees it when dropped.
     pub fn device(handle: impl Any + Send + Sync, bytes: usize) -> Buffer {
-        Buffer { address: std::ptr::null_mut(), bytes, owner: Owner::Device(Box::new(handle)) }
+        Buffer { address: std::ptr::null_mut(), bytes, owner: Owner::Device { handle: Box::new(handle), raw: None } }
+    }
+
+    /// Tells a device buffer what its driver calls it, such as a `CUdeviceptr` or a `cl_mem`, for foreign code's use.
+    pub fn with_raw(mut self, raw: usize) -> Buffer {
+        if let Owner::Device { raw: slot, .. } = &mut self.owner {
+            *slot = NonZeroUsize::new(raw);
+        }
+        self
     }
 
     /// Host memory that stays valid as long as `keeper` lives.
@@ -54,7 +63,15 @@ impl Buffer {
     /// The handle that was given to [`Buffer::device`], if it has this type.
     pub fn handle<T: Any>(&self) -> Option<&T> {
         match &self.owner {
-            Owner::Device(handle) => handle.downcast_ref(),
+            Owner::Device { handle, .. } => handle.downcast_ref(),
+            _ => None,
+        }
+    }
+
+    /// What was given to [`Buffer::with_raw`], unless that was zero.
+    pub fn raw(&self) -> Option<usize> {
+        match self.owner {
+            Owner::Device { raw, .. } => raw.map(NonZeroUsize::get),
             _ => None,
         }
     }

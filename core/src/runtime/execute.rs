@@ -12,7 +12,7 @@ use super::{Runtime, Side, State};
 use crate::array::{Base, View};
 use crate::backend::{Arg, Compiler, Place, Program, Stage, StageArg};
 use crate::bytecode::{Axes, Instruction, Origin, Warning};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, panic_text};
 use crate::plan::{BaseId, Ending, Goal, Lowered, Plan};
 
 /// What a flush has to tell its caller once the lock is released.
@@ -61,8 +61,7 @@ impl Runtime {
             (0..entries.len()).map(|at| plan.stays[at].then(|| plan.recomputes(at))).collect::<Vec<_>>()
         });
         let mut stays = catch_unwind(run).unwrap_or_else(|panic| {
-            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            let error = Error::Device(format!("internal error on '{}': {}", self.device(), text.unwrap_or("a panic")));
+            let error = Error::Device(format!("internal error on '{}': {}", self.device(), panic_text(&*panic)));
             for entry in &entries {
                 outcome.poison(state, &entry.instruction.out.base, error.clone().at(&entry.origin));
             }
