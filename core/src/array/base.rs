@@ -104,5 +104,6 @@ impl Drop for Base {
     #[inline]
     fn drop(&mut self) {
         self.storage.get_mut().release(self.runtime);
+        self.runtime.announce_freed(self);
     }
 }

@@ -71,6 +71,14 @@ impl Recorder<'_> {
     /// An array with arbitrary contents. One larger than the machine's memory is refused at once.
     #[inline]
     pub fn empty(&self, dtype: DType, shape: &[usize], order: Order<'_>) -> Result<View> {
+        let view = self.unwritten(dtype, shape, order)?;
+        self.runtime.clear_if_observed(&view)?;
+        Ok(view)
+    }
+
+    /// As [`Recorder::empty`], for an array that the next instruction defines.
+    #[inline]
+    pub(crate) fn unwritten(&self, dtype: DType, shape: &[usize], order: Order<'_>) -> Result<View> {
         let view = self.result(order.layout(dtype, shape))?;
         if view.base.bytes > self.runtime.capacity() {
             return Err(out_of_memory(dtype, shape));
@@ -79,7 +87,7 @@ impl Recorder<'_> {
     }
 
     pub fn full(&self, value: Scalar, shape: &[usize], order: Order<'_>) -> Result<View> {
-        let out = self.empty(value.dtype(), shape, order)?;
+        let out = self.unwritten(value.dtype(), shape, order)?;
         self.copy_into(&out, Input::Scalar(value), true)?;
         Ok(out)
     }
@@ -113,7 +121,7 @@ impl Recorder<'_> {
                 (step, Scalar::new(dtype, Number::Float(start.parts().0 + step.number().parts().0)) == second)
             }
         };
-        let index = self.empty(DType::I64, &[length], Order::C)?;
+        let index = self.unwritten(DType::I64, &[length], Order::C)?;
         self.record(&Instruction::new(Action::Range, &index, []), true)?;
         let mut values = if dtype == DType::I64 { index.clone() } else { self.cast(&index, dtype, Order::C)? };
         if step != Scalar::new(dtype, Number::Int(1)) {

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 
 use ndfuse_types::Scalar;
 
+use super::observe::Event;
 use super::{Runtime, Side, State};
 use crate::array::{Index, Stale, Storage, View};
 use crate::backend::{Buffer, DeviceMemory};
@@ -43,6 +44,7 @@ impl Recorder<'_> {
     /// Computes every named result and waits for the device. Returns the first failure on the way, if any.
     pub fn flush(&self) -> Result<()> {
         let runtime = self.runtime;
+        self.announce(|| Event::Flush);
         self.run_locked(|state, outcome| {
             runtime.flush(state, Goal::Everything { keep_recipes: false }, Ending::Flush, outcome);
             runtime.device.memory().map_or(Ok(()), |memory| memory.sync())?;
@@ -61,6 +63,7 @@ impl Recorder<'_> {
             let skipped = if view.size() == 0 { 0 } else { view.layout.offset * view.dtype().size() as isize };
             Ok(Export { view: view.clone(), origin: start.wrapping_offset(skipped) })
         })
+        .inspect(|export| self.announce(|| Event::Export { export, for_writing }))
     }
 
     /// The element at one index for each axis.
@@ -82,6 +85,7 @@ impl Recorder<'_> {
             // SAFETY: `source` is `bytes`, or an element of the view, which lies inside the base.
             Ok(unsafe { Scalar::read(dtype, source) })
         })
+        .inspect(|&value| self.announce(|| Event::Element { view, position, value }))
     }
 
     /// Sets the element at one index for each axis to a value of the array's type.

@@ -1,10 +1,14 @@
-//! Counters, and the hook that sees every instruction and launch.
+//! Counters, and the hook that sees every instruction, launch and read.
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Runtime;
-use crate::array::View;
+use ndfuse_types::Scalar;
+
+use super::{Export, Runtime, Side};
+use crate::array::{Base, View};
+use crate::build::Recorder;
 use crate::bytecode::{Instruction, Origin};
+use crate::error::Result;
 use crate::plan::Ending;
 
 /// What a runtime has done since it started.
@@ -38,6 +42,37 @@ pub trait Observer: Send + Sync {
 
     /// A planned kernel ran, which took in nothing further for this reason.
     fn launched(&self, origins: &[Origin], ending: Ending);
+
+    /// The program asked for values. This is not called under the runtime's lock.
+    fn accessed(&self, _event: Event<'_>, _origin: &Origin) {}
+
+    /// The base at this address is gone. This may be called under the runtime's lock, and from any thread.
+    fn freed(&self, _address: usize) {}
+
+    /// Whether arrays with arbitrary contents must start as zeros, so that the run can be repeated.
+    fn needs_cleared_memory(&self) -> bool {
+        false
+    }
+}
+
+/// How a program asks for values.
+#[derive(Clone, Copy)]
+pub enum Event<'a> {
+    /// Every named result is about to be computed.
+    Flush,
+    /// The host has been given an array's memory.
+    Export { export: &'a Export, for_writing: bool },
+    /// One element has been read.
+    Element { view: &'a View, position: &'a [isize], value: Scalar },
+}
+
+impl Recorder<'_> {
+    #[inline(always)]
+    pub(super) fn announce<'a>(&self, event: impl FnOnce() -> Event<'a>) {
+        if let Some(observer) = self.runtime.observer.get() {
+            observer.accessed(event(), &self.caller.origin());
+        }
+    }
 }
 
 impl Runtime {
@@ -54,5 +89,31 @@ impl Runtime {
     /// Installs the runtime's one observer. It is handed back if there is one already.
     pub fn observe(&self, observer: Box<dyn Observer>) -> Result<(), Box<dyn Observer>> {
         self.observer.set(observer)
+    }
+
+    #[inline(always)]
+    pub(crate) fn announce_freed(&self, base: &Base) {
+        if let Some(observer) = self.observer.get() {
+            observer.freed(std::ptr::from_ref(base).addr());
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn clear_if_observed(&self, new: &View) -> Result<()> {
+        if self.observer.get().is_some_and(|observer| observer.needs_cleared_memory()) {
+            self.clear(&new.base)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Gives a new base zeros, with no instruction for the planner to see.
+    #[cold]
+    fn clear(&self, base: &Base) -> Result<()> {
+        let mut state = self.lock();
+        self.make_resident(&mut state, base, Side::Host, true)?;
+        // SAFETY: the buffer holds the base's bytes, and the lock keeps everyone else from them.
+        unsafe { self.buffer(base.storage(&state.key), Side::Host).host_ptr().write_bytes(0, base.bytes) };
+        self.settle(&mut state, base, Side::Host, true)
     }
 }
