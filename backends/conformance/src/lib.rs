@@ -59,6 +59,13 @@ impl Default for Options {
     }
 }
 
+impl Options {
+    /// The value of [`Options::ulps`] that suits a device. OpenCL and CUDA allow their functions up to 16.
+    pub fn ulps_for(device: &str) -> u32 {
+        if matches!(device, "cpu" | "ndarray") { Options::default().ulps } else { 16 }
+    }
+}
+
 /// The names of the cases that these options select.
 pub fn case_names(options: &Options) -> Vec<String> {
     selected(options).map(|case| case.name).collect()
