@@ -73,6 +73,7 @@ impl<D: Driver> Backend for Gpu<D> {
         match action {
             Action::Map(op, signature) => can_apply(*op, op.computes_in(signature)),
             Action::Method(method) => self.driver.get().is_ok_and(|driver| methods::supports(driver, *method, dtypes)),
+            Action::Random { .. } => false,
             Action::Scatter { .. } => self.device().has_wide_atomics,
             Action::Fold { .. } | Action::Range | Action::Matmul | Action::Gather => true,
         }

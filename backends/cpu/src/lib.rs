@@ -85,6 +85,7 @@ impl Backend for Cpu {
                 Action::Gather => Ok(Some(indexed::gather(&self.threads, instruction))),
                 Action::Scatter { add } => Ok(Some(indexed::scatter(instruction, add))),
                 Action::Method(method) => methods::run(&self.threads, method, instruction).map(|()| Some(Flags::NONE)),
+                Action::Random { .. } => Ok(None),
                 Action::Matmul => Ok(Some(matmul::matmul(&self.threads, instruction))),
             }
         }

@@ -74,6 +74,7 @@ impl Backend for Reference {
                 };
                 methods::run(method, (0..inputs.len()).map(whole).collect::<Result<_>>()?, shape)?
             }
+            Action::Random { .. } => return Ok(None),
             Action::Matmul => {
                 let (left, right, last) = (shape_of(&inputs[0]), shape_of(&inputs[1]), shape.len() - 1);
                 let mut transposed = order.clone();

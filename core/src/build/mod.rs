@@ -7,6 +7,7 @@ mod indexed;
 mod map;
 mod matmul;
 mod methods;
+mod random;
 mod statistics;
 
 use ndfuse_types::{Number, Scalar};

@@ -4,7 +4,7 @@ use arrayvec::ArrayVec;
 use ndfuse_types::{DType, Flags, Op, Scalar, Signature};
 use serde::{Deserialize, Serialize};
 
-use super::Method;
+use super::{Distribution, Method};
 use crate::error::{Error, Result};
 
 /// A set of axes.
@@ -97,6 +97,13 @@ pub enum Action {
         add: bool,
     },
     Method(Method),
+    /// The output, in C order, becomes random numbers. The first input is the key of a [`Draw`](super::Draw), a uint64
+    /// scalar. The distribution's parameters follow, with the types that it names: each is a scalar, or a C-contiguous
+    /// array of the output's shape.
+    Random {
+        distribution: Distribution,
+        call: u64,
+    },
 }
 
 impl Action {
@@ -109,6 +116,7 @@ impl Action {
             Action::Range => "arange",
             Action::Matmul => "matmul",
             Action::Method(method) => method.name(),
+            Action::Random { distribution, .. } => distribution.name(),
             Action::Gather => "take",
             Action::Scatter { add } => {
                 if *add {

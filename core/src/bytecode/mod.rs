@@ -3,7 +3,9 @@
 mod instruction;
 mod method;
 mod origin;
+mod random;
 
 pub use instruction::{Action, Axes, Fold, Instruction, Operand, normalize_axis};
 pub use method::Method;
 pub use origin::{Caller, Origin, Warning};
+pub use random::{Distribution, Draw};
