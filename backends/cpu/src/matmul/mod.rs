@@ -28,6 +28,8 @@ const THIN_PRODUCT_WEIGHT: usize = 8;
 
 /// Up to this many multiplications take less time than a call of the library.
 const TINY_PRODUCTS: usize = 128;
+/// A sum of this many terms is better kept in a register than in a row of sums.
+const SHORT_SUM: usize = 4;
 
 /// Rows and columns lie this many elements apart.
 #[derive(Clone, Copy)]
@@ -59,6 +61,19 @@ pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> F
     let (rows, inner, cols) = (a.layout.shape[stack], a.layout.shape[stack + 1], b.layout.shape[stack + 1]);
     let count: usize = out.layout.shape[..stack].iter().product();
     let products = rows.max(cols).saturating_mul(inner * rows.min(cols).max(THIN_PRODUCT_WEIGHT));
+    if stack == 0 && products < PARALLEL_PRODUCTS {
+        let matrix = |array: &Arg<'_>| Matrix {
+            ptr: array.host_origin(),
+            row: array.layout.strides[0],
+            col: array.layout.strides[1],
+        };
+        Flags::take();
+        // SAFETY: the matrices are the arrays, and the output has just been written when it is searched.
+        return unsafe {
+            multiply(dtype, Product { out: matrix(out), a: matrix(a), b: matrix(b), rows, inner, cols });
+            reported(Flags::take().bits(), out)
+        };
+    }
     let longer = rows.max(cols);
     let blocks = if products < PARALLEL_PRODUCTS || count >= MOST_BLOCKS { 1 } else { block_count(longer) };
     let thickness = longer.div_ceil(blocks).next_multiple_of(BLOCK_ALIGNMENT);
@@ -103,9 +118,18 @@ pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> F
             });
         }
     }
-    let raised = raised.into_inner() | Flags::take().bits();
     // SAFETY: the output is dense and has just been written.
-    let shown = if raised == 0 || !dtype.is_inexact() { Flags::NONE } else { unsafe { visible_exceptions(out) } };
+    unsafe { reported(raised.into_inner() | Flags::take().bits(), out) }
+}
+
+/// Those of the raised exceptions that a dense result bears out.
+#[inline]
+unsafe fn reported(raised: u8, out: &Arg<'_>) -> Flags {
+    if raised == 0 || !out.layout.dtype.is_inexact() {
+        return Flags::NONE;
+    }
+    // SAFETY: the caller vouches for the result.
+    let shown = unsafe { visible_exceptions(out) };
     shown.each().filter(|(flag, _)| raised & flag.bits() != 0).fold(Flags::NONE, |all, (flag, _)| all | flag)
 }
 
@@ -187,6 +211,16 @@ unsafe fn plain<T: Copy, Sum: Copy + Default>(
     let at = |matrix: Matrix, row: usize, col: usize| {
         matrix.ptr.cast::<T>().wrapping_offset(row as isize * matrix.row + col as isize * matrix.col)
     };
+    if cols == 1 || inner <= SHORT_SUM {
+        for (row, col) in (0..rows).flat_map(|row| (0..cols).map(move |col| (row, col))) {
+            // SAFETY: all indices lie inside the caller's matrices, which hold elements of `T`.
+            unsafe {
+                let sum = (0..inner).fold(Sum::default(), |sum, k| add(sum, *at(a, row, k), *at(b, k, col)));
+                *at(out, row, col) = finish(sum);
+            }
+        }
+        return;
+    }
     let mut storage: SmallVec<[Sum; 16]> = smallvec![Sum::default(); cols];
     let sums = &mut storage[..];
     for row in 0..rows {

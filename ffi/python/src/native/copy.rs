@@ -3,6 +3,7 @@
 use ndfuse_core::{DType, Input, Layout, Order, View};
 use pyo3::prelude::*;
 
+use super::joining::from_nested;
 use crate::arguments::{self, Argument, Call, flag, given, integer, no_device, text};
 use crate::array::Array;
 use crate::boundary::{Native, OrDecline, require};
@@ -36,7 +37,7 @@ fn converted<'py>(py: Python<'py>, source: &View, dtype: DType, order: u8) -> Na
     Array::owning(py, record(py, source.runtime(), |recorder| Ok(recorder.cast(source, dtype, order)?))?)
 }
 
-/// An array, ours or NumPy's, as one on the current device. `copy` is as in `numpy.array`.
+/// An array, ours or NumPy's, or a list, as an array on the current device. `copy` is as in `numpy.array`.
 fn bring<'py>(
     object: Argument<'_, 'py>,
     dtype: Argument<'_, 'py>,
@@ -44,7 +45,10 @@ fn bring<'py>(
     copy: Option<bool>,
 ) -> Native<Object<'py>> {
     let (object, runtime) = (object.or_decline()?, device::current()?);
-    require(!is_sequence(object))?;
+    if is_sequence(object) {
+        require(copy != Some(false) && matches!(order, b'K' | b'C'))?;
+        return from_nested(object, arguments::dtype(dtype)?, runtime);
+    }
     let (py, source) = (object.py(), Source::of(object, runtime)?);
     let dtype = arguments::dtype(dtype)?.unwrap_or(source.dtype());
     if !std::ptr::eq(source.runtime(), runtime) {

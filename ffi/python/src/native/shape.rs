@@ -15,7 +15,7 @@ use crate::caller::record;
 
 /// The array that `change` makes of ours. NumPy's own arrays are left to NumPy, whose views are as good.
 #[inline]
-fn derive<'py>(a: Argument<'_, 'py>, change: impl FnOnce(&View) -> Native<View>) -> Native<Object<'py>> {
+pub(super) fn derive<'py>(a: Argument<'_, 'py>, change: impl FnOnce(&View) -> Native<View>) -> Native<Object<'py>> {
     let a = a.or_decline()?;
     Array::viewing(a, change(&Array::of(a).or_decline()?.view())?)
 }
@@ -138,7 +138,7 @@ fn flatten_or_ravel<'py>(call: Call<'_, 'py>, always_copy: bool) -> Native<Objec
     derive(a, |view| record(call.py, view.runtime(), |recorder| flattened(recorder, view, order, always_copy)))
 }
 
-const WHOLE_AXIS: Index = Index::Range { start: None, stop: None, step: 1 };
+pub(super) const WHOLE_AXIS: Index = Index::Range { start: None, stop: None, step: 1 };
 
 pub fn squeeze<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
     let [a, axis] = call.bind(["a", "axis"], 2)?;
