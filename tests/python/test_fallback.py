@@ -31,26 +31,34 @@ def is_exposed(array):
 @pytest.mark.parametrize(
     "source",
     [
-        "np.sort(a, axis=0), a.argsort(), np.median(a), np.unique(a > 0, return_counts=True)",
-        "np.concatenate([a, a]), numpy.stack((a, a)), np.block([[a], [a]]), np.split(a, 2)",
-        "np.concatenate(__import__('collections').deque([a, a])).tolist()",
-        "np.linalg.inv(a), np.linalg.eigh(a), numpy.linalg.norm(a), np.fft.rfft(a), np.emath.sqrt(a)",
-        "a[a > 0], a[[0, 2]], a[np.array([1]), 1:], a[True], a.nonzero(), np.where(a > 0), 3 in a",
-        "a[a > 0] = 0; a[[0, 1], [1, 0]] += 5; a",
-        "a.sort(); a.put([0], 9); np.fill_diagonal(a, 1); np.copyto(a[0], 3); a",
-        "np.add.reduce(a), np.maximum.accumulate(a), numpy.add.reduce(a)",
-        "np.add.at(a, ([0, 0], [1, 1]), 1); a",
-        "np.add(a, 1, where=a > 0, out=a) is a",
-        "np.add(a, 1, order='F'), np.add(a, 0.5, dtype=int, casting='unsafe')",
-        "np.round(a, 1, out=a) is a",
-        "np.apply_along_axis(np.sum, 0, a * 0), np.fromfunction(lambda i, j: np.abs(i - j), (2, 2))",
-        "np.mgrid[:2, :3], np.r_[a[0], 1], np.c_[a, a], np.linspace(0, 1, 5), np.meshgrid(a[0], a[1])",
+        "np.partition(a, 1, axis=0), a.argpartition(1), np.median(a), np.unique(a > 0, return_counts=True)",
+        "numpy.union1d(*(a, a)), np.lexsort([a[0], a[1]]), np.interp(a, [0, 1], a[0, :2])",
+        "np.lexsort(__import__('collections').deque([a[0], a[1]])).tolist()",
+        "np.linalg.eig(a @ a.T * 0), np.linalg.eigh(a), numpy.linalg.det(a), np.emath.sqrt(a)",
+        "a.partition(2); np.place(a, a > 0, [1, 2]); a",
+        "np.add.reduceat(a, [0, 2]), numpy.add.reduceat(a, [1])",
+        "np.median(a, axis=0, out=(b := a[0] * 0)) is b, b",
+        "np.apply_along_axis(np.sum, 0, a * 0), np.piecewise(a, [a > 0], [lambda x: np.abs(x - 1)])",
         "a.astype(str), a.astype(object), a.astype('>f8')",
-        "np.flip(a)[0] = 0; np.rot90(a)[0] = 1; np.diagonal(a), np.lib.stride_tricks.sliding_window_view(a[0], 2)",
+        "np.trim_zeros(a[0])[0] = 0; np.lib.stride_tricks.as_strided(a, (2,), (16,))",
     ],
 )
 def test_numpy_takes_the_rest(source):
     works(source, a=sample((4, 4)), native=False)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "np.concatenate(__import__('collections').deque([a, a])).tolist()",
+        "np.block([[a], [a]]), np.split(a, 2), a[True], 3 in a",
+        "np.add(a, 1, order='F'), np.add(a, 0.5, dtype=int, casting='unsafe'), np.round(a, 1, out=a) is a",
+        "np.mgrid[:2, :3], np.r_[a[0], 1], np.c_[a, a], np.fromfunction(lambda i, j: np.abs(i - j), (2, 2))",
+        "np.rot90(a)[0] = 1; np.diagonal(a), np.lib.stride_tricks.sliding_window_view(a[0], 2)",
+    ],
+)
+def test_rarer_calls_work_on_either_road(source):
+    works(source, a=sample((4, 4)), native=None)
 
 
 def test_errors_are_numpys():

@@ -85,7 +85,7 @@ def test_matmul_and_dot_of_every_shape():
         arrays = {"a": sample(left, "i8"), "b": sample(right, "i8", seed=1)}
         agree("a @ b", **arrays)
         agree("a @= b; a", **arrays, native=None)
-        agree("np.dot(a, b)", **arrays, native=bool(left) and len(right) in (1, 2))
+        agree("np.dot(a, b)", **arrays, native=bool(left and right))
 
 
 @pytest.mark.parametrize(

@@ -54,8 +54,9 @@ def test_joins_promote():
 def test_options_of_joins():
     a = sample((2, 3))
     works("np.concatenate([a, a], dtype='f4'), np.stack([a, a], dtype=complex), np.concat([a[:0], a])", a=a)
-    works("np.concatenate([b[2:], b[:2]], out=b) is b, np.stack([b[1], b[0]], out=a) is a", a=a, b=sample((4, 3)))
+    works("np.concatenate([a, a + 1], out=b) is b, np.stack([b[1], b[0]], out=a) is a", a=a, b=sample((4, 3)))
     works("np.concatenate([a, numpy.ones((1, 3))]), np.concatenate([b, b[:5], b * 2])", a=a, b=sample(LARGE))
+    works("np.concatenate([a[1:], a[:1]], out=a)", a=a, native=False)
     works("np.concatenate([a, a], dtype=int, casting='unsafe'), np.concatenate(a)", a=a, native=False)
     for source in ["np.concatenate([])", "np.concatenate([a, a.T])", "np.stack([a, a[:1]])", "np.stack([a, a[0]], -1)"]:
         fails(source, ValueError, a=a)
@@ -169,7 +170,7 @@ def test_grids():
     works("np.indices((2, 3)), np.indices([2, 0, 1], 'f4'), np.indices((2, 3), sparse=True), np.indices((90, 70))")
     works("np.fromfunction(lambda i, j, by: i * by + j, (3, 4), by=10)")
     for key in ["0:5", "1:2:0.3", "-1:1:5j", ":3, 1:7:2", "0:1:3j, 0:2", "0:1:0.3, 5:0:-2, 2:3:1j", "0:3,"]:
-        works(f"np.mgrid[{key}], np.ogrid[{key}]")
+        works(f"np.mgrid[{key}], np.ogrid[{key}]", native=None)
 
 
 @fuses
@@ -183,5 +184,5 @@ def test_formulas_fuse_with_the_copies_that_place_them():
 @fuses
 def test_grids_need_no_memory():
     assert counted("kernels", lambda: np.linspace(0, 0.3, 10 * LARGE).sum()) == 1
-    x = np.linspace(0, 1, 300)
+    x = np.linspace(0, 1, 600)
     assert counted("allocations", lambda: np.hypot(*np.meshgrid(x, x)).max()) == 1

@@ -93,7 +93,11 @@ impl<'py> Parts<'py> {
         let dtypes = self.parts.iter().map(|part| part.view.dtype());
         let dtype = match (arguments::dtype(dtype)?, given(out)) {
             (None, None) => common_type(dtypes.clone())?,
-            (None, Some(out)) => Source::target(out, self.runtime)?.dtype(),
+            (None, Some(out)) => {
+                // NumPy writes each part before it reads the next.
+                let out = Array::of(out).or_decline()?.view();
+                require(!self.parts.iter().any(|part| part.view.shares_base(&out))).map(|()| out.dtype())?
+            }
             (Some(dtype), out) => require(out.is_none()).map(|()| dtype)?,
         };
         require(dtypes.into_iter().all(|own| own == dtype || own.casts_same_kind(dtype)))?;
