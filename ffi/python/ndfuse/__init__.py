@@ -10,7 +10,7 @@ import importlib as _importlib
 import sys as _sys
 import typing as _typing
 
-from . import _namespace, _ndarray
+from . import _forking, _kinship, _namespace, _ndarray, _pickling
 from ._native import devices as devices
 from ._native import flush as flush
 from ._native import stats as stats
@@ -19,6 +19,9 @@ from ._native import use as use
 if _typing.TYPE_CHECKING:
     from numpy import *  # noqa: F403
 
+_kinship.install()
 _ndarray.complete_class()
 _namespace.install(_sys.modules[__name__])
+_pickling.install()
+_forking.install()
 _importlib.import_module("._composed", __name__)

@@ -1,5 +1,6 @@
 """The function that stands for each of NumPy's: native if there is one, and otherwise a fallback."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ _CONVERSIONS = """
     genfromtxt iscomplexobj isfortran isrealobj isscalar iterable load loadtxt may_share_memory min_scalar_type require
     result_type save savetxt savez savez_compressed shares_memory
 """
+_CONVERTING_MODULES = ("numpy.testing", "numpy.lib.format", "numpy.ctypeslib")
 
 
 def stand_in(target: Callable[..., Any]) -> Function:
@@ -24,11 +26,18 @@ def stand_in(target: Callable[..., Any]) -> Function:
 
 def fall_back_to(target: Callable[..., Any]) -> Function:
     """Return a new function that runs `target` in NumPy."""
+    if (getattr(target, "__module__", None) or "").startswith(_CONVERTING_MODULES):
+        return fallback_function(target, "converts")
     return fallback_function(target, "shuffles" if getattr(target, "__name__", "") == "shuffle" else "computes")
 
 
-def _reduce(function: Function) -> tuple[Any, ...]:
-    return stand_in, (function.__wrapped__,)
+def _reduce(function: Function) -> tuple[Any, ...] | str:
+    target = function.__wrapped__
+    name, module = getattr(target, "__name__", ""), getattr(target, "__module__", "")
+    # A clock that the runner has replaced is pickled by name, as the original was.
+    if getattr(sys.modules.get(module), name, None) is function:
+        return name
+    return stand_in, (target,)
 
 
 def _equal(function: Function, other: object) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy
 
-from . import _functions, _native
+from . import _functions, _hooks, _kinship, _native
 
 _FUNCTION_TYPES = (numpy.ufunc, type(numpy.concatenate))
 # `mgrid[...]` and the like make arrays by subscript.
@@ -20,7 +20,7 @@ _SHARED_SPECIAL_NAMES = ("__all__", "__version__", "__config__", "__array_api_ve
 
 class _Subscripted:
     def __init__(self, target: Any) -> None:
-        self._subscript = _functions.fall_back_to(target.__getitem__)
+        self._subscript = _functions.stand_in(target.__getitem__)
 
     def __getitem__(self, key: Any) -> Any:
         return self._subscript(key)
@@ -35,6 +35,7 @@ def _is_function(value: Any) -> bool:
 def _translate(value: Any, path: str) -> Any:
     """Return what stands for one of NumPy's values, which ndfuse has under this dotted name."""
     if value is numpy.ndarray:
+        _kinship.accept_numpys_arrays()
         return _native.ndarray
     if isinstance(value, ModuleType) and value.__name__.startswith("numpy."):
         return importlib.import_module(path)
@@ -48,17 +49,28 @@ def _translate(value: Any, path: str) -> Any:
     return _functions.stand_in(value) if _is_function(value) else value
 
 
+def _is_shared(name: str) -> bool:
+    return not name.startswith("__") or name in _SHARED_SPECIAL_NAMES
+
+
 def _mirror(ours: ModuleType, theirs: ModuleType) -> None:
     def look_up(name: str) -> Any:
-        if name.startswith("__") and name not in _SHARED_SPECIAL_NAMES:
+        if not _is_shared(name):
             raise AttributeError(f"module {ours.__name__!r} has no attribute {name!r}")
-        value = getattr(theirs, name)
+        try:
+            value = getattr(theirs, name)
+        except AttributeError as error:
+            _hooks.drop_own_frame(error)
+            raise
         if not name.startswith("_"):
             value = _translate(value, f"{ours.__name__}.{name}")
         setattr(ours, name, value)
         return value
 
-    vars(ours).update(__getattr__=look_up, __dir__=lambda: sorted({*vars(ours), *dir(theirs)}))
+    def names() -> list[str]:
+        return sorted({*vars(ours), *filter(_is_shared, dir(theirs))})
+
+    vars(ours).update(__getattr__=look_up, __dir__=names)
 
 
 def _original(name: str) -> ModuleType | None:

@@ -1,4 +1,4 @@
-"""The parts of `ndfuse.ndarray` that need no speed, and its kinship with `numpy.ndarray`."""
+"""The parts of `ndfuse.ndarray` that need no speed."""
 
 import sys
 import types
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy
 
+from . import _pickling
 from ._flags import Flags
 from ._native import (
     become_like,
@@ -15,28 +16,14 @@ from ._native import (
     fallback_method,
     functions,
     ndarray,
-    set_metaclass,
     set_writable,
     to_device,
 )
 
 # Methods that do no arithmetic, and so are not counted as fallbacks.
 _CONVERSIONS = """
-    __complex__ __dlpack__ __format__ __repr__ __str__ dump dumps item tobytes tofile tolist view
+    __array_wrap__ __complex__ __dlpack__ __format__ __repr__ __str__ dump dumps item tobytes tofile tolist view
 """
-
-
-class _ArrayClass(type):
-    """Makes `ndfuse.ndarray` stand for `numpy.ndarray` in `isinstance`, `issubclass` and `class` statements."""
-
-    def __new__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any], **keywords: Any) -> Any:
-        return type(name, tuple(numpy.ndarray if base is ndarray else base for base in bases), namespace, **keywords)
-
-    def __instancecheck__(cls, instance: Any) -> bool:
-        return type(instance) is ndarray or isinstance(instance, numpy.ndarray)
-
-    def __subclasscheck__(cls, subclass: type) -> bool:
-        return subclass is ndarray or issubclass(subclass, numpy.ndarray)
 
 
 class _Members:
@@ -44,6 +31,8 @@ class _Members:
 
     flags = property(Flags)
     data = property(memoryview)
+    __reduce__ = _pickling.reduce
+    __setstate__ = _pickling.set_state
 
     @property
     def flat(self) -> Any:
@@ -74,8 +63,12 @@ class _Members:
     def __class_getitem__(cls, parameters: Any) -> types.GenericAlias:
         return types.GenericAlias(cls, parameters)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return functions[numpy.array], (export(self),)
+    def __sizeof__(self: Any) -> int:
+        header = numpy.empty((0,) * self.ndim).__sizeof__() - (0 if self.ndim else numpy.empty(()).nbytes)
+        return int(header + (self.nbytes if self.base is None else 0))
+
+    def __array_finalize__(self, model: Any, /) -> None:
+        """There is nothing to take from the model."""
 
     def __deepcopy__(self: Any, memo: dict[int, Any]) -> Any:
         return self.__copy__()
@@ -108,7 +101,6 @@ class _Members:
 
 
 def complete_class() -> None:
-    set_metaclass(_ArrayClass)
     ndarray.__doc__ = numpy.ndarray.__doc__
     ndarray.__array_priority__ = 0.0
     ndarray.__new__ = fallback_function(numpy.ndarray.__new__, "converts")

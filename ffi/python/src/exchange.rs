@@ -1,33 +1,63 @@
 //! Memory that crosses between NumPy and the runtime with no copy.
 
+use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use ndfuse_core::{Export, Runtime, View};
-use pyo3::ffi;
+use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 
 use crate::Object;
-use crate::boundary::{Native, OrDecline};
+use crate::boundary::{Header, Native, OrDecline, destroy, instantiate, make_type};
 use crate::caller::record;
 use crate::numpy::{NumpyArray, array_on};
 
+/// The `base` of an exported array.
+#[repr(C)]
+struct Loan {
+    header: Header,
+    export: Export,
+}
+
+static LOAN_CLASS: OnceLock<Py<PyAny>> = OnceLock::new();
+
+unsafe extern "C" fn end_loan(loan: *mut PyObject) {
+    // SAFETY: CPython holds the GIL, and passes a `Loan` with no reference left.
+    unsafe {
+        destroy::<Loan>(loan);
+        release_foreign_memory(Python::assume_attached());
+    }
+}
+
+/// NumPy lets an array be made writable only if its base gives a writable buffer. An empty one will do.
+unsafe extern "C" fn empty_buffer(loan: *mut PyObject, buffer: *mut ffi::Py_buffer, flags: c_int) -> c_int {
+    // SAFETY: CPython holds the GIL, and passes a `Loan` and a buffer to fill.
+    unsafe {
+        let export = &(*loan.cast::<Loan>()).export;
+        ffi::PyBuffer_FillInfo(buffer, loan, export.origin().cast(), 0, (!export.view().is_writable()).into(), flags)
+    }
+}
+
+pub fn make_loan_type(py: Python<'_>) -> PyResult<()> {
+    let slots =
+        vec![(ffi::Py_tp_dealloc, end_loan as *mut c_void), (ffi::Py_bf_getbuffer, empty_buffer as *mut c_void)];
+    let flags = (ffi::Py_TPFLAGS_DISALLOW_INSTANTIATION | ffi::Py_TPFLAGS_IMMUTABLETYPE) as u32;
+    // SAFETY: a `Loan` begins with a header, and each slot has its proper signature.
+    let class = unsafe { make_type::<Loan>(py, c"ndfuse._native.Loan", flags, &[], slots) }?;
+    LOAN_CLASS.get_or_init(|| class.unbind());
+    Ok(())
+}
+
 /// A NumPy array on the view's memory. The base is exposed until it and all of NumPy's views of it are gone.
 pub fn export<'py>(py: Python<'py>, view: &View) -> Native<Object<'py>> {
-    unsafe extern "C" fn release(capsule: *mut ffi::PyObject) {
-        // SAFETY: the capsule holds the box that `export` put in it, and is destroyed once, under the GIL.
-        unsafe {
-            drop(Box::from_raw(ffi::PyCapsule_GetPointer(capsule, NAME.as_ptr()).cast::<Export>()));
-            release_foreign_memory(Python::assume_attached());
-        }
-    }
-    const NAME: &std::ffi::CStr = c"ndfuse.export";
+    let class = LOAN_CLASS.get().expect("the type is made with the module");
     let export = record(py, view.runtime(), |recorder| Ok(recorder.export(view, view.is_writable())?))?;
     let origin = export.origin();
-    // SAFETY: the capsule owns the export, which keeps the memory valid, and writable if the view is.
+    // SAFETY: the class was made for `Loan`, whose export keeps the memory valid, and writable if the view is.
     unsafe {
-        let capsule = ffi::PyCapsule_New(Box::into_raw(Box::new(export)).cast(), NAME.as_ptr(), Some(release));
-        Ok(array_on(origin, view.layout(), view.is_writable(), Bound::from_owned_ptr_or_err(py, capsule)?)?)
+        let loan = instantiate(py, class, Loan { header: Header::blank(), export })?;
+        Ok(array_on(origin, view.layout(), view.is_writable(), loan)?)
     }
 }
 

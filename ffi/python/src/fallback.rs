@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use crate::arguments::Call;
 use crate::array::{self, Array};
 use crate::boundary::{Native, OrDecline, reference_count, unless_declined};
+use crate::caller::report;
 use crate::function::Function;
 use crate::numpy::{NumpyArray, numpy};
 use crate::operand::{is_sequence, runtime_of};
@@ -45,7 +46,7 @@ pub fn library_calls() -> u64 {
 
 /// Calls one of NumPy's functions.
 pub fn call<'py>(target: &Object<'py>, role: Role, call: Call<'_, 'py>) -> Native<Object<'py>> {
-    run(role, call, |_| Ok(target.clone()))
+    run(target, role, call, Route::Direct)
 }
 
 /// Calls `numpy.ndarray`'s method of this name.
@@ -56,21 +57,29 @@ pub fn call_method<'py>(name: &Bound<'py, PyString>, role: Role, arguments: &[Ob
 
 /// Calls a function that dispatched to `__array_function__`.
 pub fn call_dispatched<'py>(function: &Object<'py>, role: Role, call: Call<'_, 'py>) -> Native<Object<'py>> {
-    // With nothing exported, our arrays are in some other container, and dispatching again would never end.
-    run(role, call, |exported| {
-        Ok(if exported { None } else { function.getattr_opt("_implementation")? }.unwrap_or_else(|| function.clone()))
-    })
+    run(function, role, call, Route::Dispatched)
 }
 
-fn run<'py>(
-    role: Role,
-    call: Call<'_, 'py>,
-    choose_target: impl FnOnce(bool) -> PyResult<Object<'py>>,
-) -> Native<Object<'py>> {
+/// Calls a function that an installed library called, and leaves its results as NumPy's.
+pub fn call_for_library<'py>(function: &Object<'py>, call: Call<'_, 'py>) -> Native<Object<'py>> {
+    run(function, Role::Computes, call, Route::FromLibrary)
+}
+
+/// How a call reached us.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Route {
+    Direct,
+    Dispatched,
+    FromLibrary,
+}
+
+fn run<'py>(target: &Object<'py>, role: Role, call: Call<'_, 'py>, route: Route) -> Native<Object<'py>> {
     // Attaching tells PyO3 that the GIL is held, so that it releases the references that it has put off.
     Python::attach(|_| {
         let depth = if role == Role::Shuffles { 0 } else { DEEPEST_NESTING };
-        let mut crossing = Crossing { lent: Vec::new(), saw_array: false };
+        let mut crossing = Crossing { lent: SmallVec::new(), saw_array: false };
+        let is_reported = report::is_on() && matches!(role, Role::Computes | Role::Shuffles);
+        let given_array;
         let result = {
             let mut outward = |object: &Object<'py>| -> Native<Object<'py>> {
                 Ok(crossing.outward(object, depth)?.unwrap_or_else(|| object.clone()))
@@ -80,12 +89,23 @@ fn run<'py>(
             for ((name, value), keywords) in call.keywords().zip(keywords.iter().cycle()) {
                 keywords.set_item(name, outward(value)?)?;
             }
-            choose_target(!crossing.lent.is_empty())?
-                .call(PyTuple::new(call.py, &positional[..])?, keywords.as_ref())?
+            given_array = crossing.saw_array;
+            if is_reported && given_array {
+                report::fallback(target)?;
+            }
+            // With nothing exported, our arrays are in some other container, and dispatching again would never end.
+            let is_stuck = route != Route::Direct && crossing.lent.is_empty();
+            let undispatched = if is_stuck { target.getattr_opt("_implementation")? } else { None };
+            undispatched.as_ref().unwrap_or(target).call(PyTuple::new(call.py, positional)?, keywords.as_ref())?
         };
-        let replaced = crossing.inward(&result, 1, DEEPEST_NESTING)?;
-        let counter = if role == Role::Library { &LIBRARY_CALLS } else { &COUNT };
-        counter.fetch_add(u64::from(crossing.saw_array && role != Role::Converts), Relaxed);
+        let replaced = if route == Route::FromLibrary { None } else { crossing.inward(&result, 1, DEEPEST_NESTING)? };
+        if crossing.saw_array && role != Role::Converts {
+            (if role == Role::Library { &LIBRARY_CALLS } else { &COUNT }).fetch_add(1, Relaxed);
+        }
+        // Only its result shows that a call with no array among its arguments makes one.
+        if is_reported && crossing.saw_array && !given_array {
+            report::fallback(target)?;
+        }
         Ok(replaced.unwrap_or(result))
     })
 }
@@ -101,7 +121,7 @@ struct Lent<'py> {
 
 /// The arrays that cross to NumPy and back in one call. Its methods give an object's replacement, if it has one.
 struct Crossing<'py> {
-    lent: Vec<Lent<'py>>,
+    lent: SmallVec<[Lent<'py>; 2]>,
     saw_array: bool,
 }
 

@@ -16,6 +16,7 @@ mod device;
 mod exchange;
 mod fallback;
 mod function;
+mod libraries;
 mod native;
 mod numpy;
 mod operand;
@@ -28,9 +29,12 @@ type Object<'py> = Bound<'py, PyAny>;
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     let py = module.py();
     numpy::load(py)?;
+    exchange::make_loan_type(py)?;
     function::add_types(module)?;
     array::add_type(module)?;
     native::install(module)?;
+    libraries::install(module)?;
+    caller::install(module)?;
     module.add_function(wrap_pyfunction!(conformance::conformance, module)?)?;
     module.add_function(wrap_pyfunction!(command::command, module)?)?;
     device::add_functions(module)

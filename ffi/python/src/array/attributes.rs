@@ -7,11 +7,13 @@ use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyAttributeError, PyTypeError, PyValueError};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::PyTuple;
 
 use super::Array;
 use crate::arguments::integers;
 use crate::boundary::{Native, OrDecline, Slots, argument, enter, enter_for_object, unless_declined};
+use crate::caller::in_ndfuse;
 use crate::native::{imaginary_part, real_part, swap_axes};
 use crate::numpy::descriptor;
 use crate::{Object, exchange};
@@ -53,7 +55,18 @@ static ATTRIBUTES: &[Attribute] = &[
     Attribute::fixed(c"base", base),
     Attribute::fixed(c"T", |array, view| Array::viewing(array, view.transpose(None)?)),
     Attribute::fixed(c"mT", matrix_transpose),
+    Attribute::fixed(c"__class__", apparent_class),
 ];
+
+/// What `isinstance` goes by when the true type does not match, which depends on who asks.
+fn apparent_class<'py>(array: &Object<'py>, _: &View) -> Native<Object<'py>> {
+    static FOR_OTHERS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let py = array.py();
+    if in_ndfuse(py)? {
+        return Ok(super::class().bind(py).clone());
+    }
+    Ok(FOR_OTHERS.import(py, "ndfuse._libraries", "apparent_class")?.call1((array,))?)
+}
 
 fn strides<'py>(array: &Object<'py>, view: &View) -> Native<Object<'py>> {
     let in_bytes = view.layout().strides.iter().map(|stride| stride * view.dtype().size() as isize);

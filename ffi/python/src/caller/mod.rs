@@ -1,25 +1,50 @@
 //! The Python program as the runtime's caller: where it is, what it is warned of, and when it gives up the GIL.
 
 mod errstate;
+mod fork;
+pub mod report;
 mod source;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use ndfuse_core::{Caller, Flags, Origin, Recorder, Runtime, Warning};
 use pyo3::prelude::*;
 
+pub use source::{in_library, in_ndfuse};
+
 use crate::boundary::Native;
+
+thread_local! {
+    /// Whether this thread may have queued work since it last asked.
+    static RECORDED: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Runs `work` on the runtime, then issues the floating-point warnings of whatever ran meanwhile.
 #[inline(always)]
 pub fn record<T>(py: Python<'_>, runtime: &'static Runtime, work: impl FnOnce(Recorder<'_>) -> Native<T>) -> Native<T> {
     let caller = Program { py, warnings: RefCell::new(Vec::new()) };
+    let left_to_host = report::is_on().then(|| report::left_to_host(runtime));
     let result = work(runtime.recorder(&caller));
     let warnings = caller.warnings.into_inner();
     if !warnings.is_empty() {
         Python::attach(|py| warnings.iter().try_for_each(|warning| errstate::report(py, warning)))?;
     }
+    if left_to_host.is_some_and(|before| report::left_to_host(runtime) > before) {
+        report::host_operation(py, runtime)?;
+    }
     result
+}
+
+/// Whether this thread may have queued work since it last called this.
+#[pyfunction]
+fn take_recorded_mark() -> bool {
+    RECORDED.take()
+}
+
+pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    report::read_setting()?;
+    module.add_function(wrap_pyfunction!(take_recorded_mark, module)?)?;
+    fork::add_functions(module)
 }
 
 struct Program<'py> {
@@ -29,6 +54,7 @@ struct Program<'py> {
 
 impl Caller for Program<'_> {
     fn origin(&self) -> Origin {
+        RECORDED.set(true);
         let (file, line) = source::current_line(self.py).ok().flatten().unwrap_or(("<unknown>", 0));
         let (watch, strict) = errstate::current(self.py).unwrap_or((Flags::DEFAULT, false));
         Origin { file, line, watch, strict }
@@ -39,6 +65,6 @@ impl Caller for Program<'_> {
     }
 
     fn wait(&self, work: &mut (dyn FnMut() + Send)) {
-        self.py.detach(work);
+        fork::detach(self.py, work);
     }
 }

@@ -4,6 +4,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use pyo3::exceptions::PyRuntimeWarning;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyString};
 use pyo3::{ffi, intern};
 use rustc_hash::FxHashMap;
@@ -19,6 +20,8 @@ struct Source {
     module: String,
     /// The warnings already shown, as in a module's `__warningregistry__`.
     registry: Py<PyDict>,
+    /// It belongs to an installed library, which keeps the real NumPy.
+    is_library: bool,
 }
 
 impl Source {
@@ -32,10 +35,28 @@ fn sources() -> MutexGuard<'static, FxHashMap<&'static str, &'static Source>> {
     SOURCES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Whether the innermost Python code is ndfuse's own.
+pub fn in_ndfuse(py: Python<'_>) -> PyResult<bool> {
+    Ok(innermost_source(py)?.is_some_and(Source::is_ours))
+}
+
+/// Whether the innermost Python code is an installed library's.
+pub fn in_library(py: Python<'_>) -> PyResult<bool> {
+    Ok(innermost_source(py)?.is_some_and(|source| source.is_library))
+}
+
+fn innermost_source(py: Python<'_>) -> PyResult<Option<&'static Source>> {
+    innermost_frame(py).map(|frame| Ok(place_of(&frame)?.0)).transpose()
+}
+
+fn innermost_frame(py: Python<'_>) -> Option<Object<'_>> {
+    // SAFETY: the GIL is held, and the result is a borrowed frame or null.
+    unsafe { Bound::from_borrowed_ptr_or_opt(py, ffi::PyEval_GetFrame().cast()) }
+}
+
 /// The innermost line that is running outside ndfuse, if any is.
 pub fn current_line(py: Python<'_>) -> PyResult<Option<(&'static str, u32)>> {
-    // SAFETY: the GIL is held, and the result is a borrowed frame or null.
-    let mut next = unsafe { Bound::from_borrowed_ptr_or_opt(py, ffi::PyEval_GetFrame().cast()) };
+    let mut next = innermost_frame(py);
     while let Some(frame) = next {
         let (source, line) = place_of(&frame)?;
         if !source.is_ours() {
@@ -75,7 +96,11 @@ fn source_of(frame: &Object<'_>) -> PyResult<&'static Source> {
         return Ok(source);
     }
     let module = frame.getattr("f_globals")?.call_method1("get", ("__name__", "<string>"))?.to_string();
-    let source = Source { file: file.into_owned().leak(), module, registry: PyDict::new(py).unbind() };
+    static IS_LIBRARY_FILE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    // Ndfuse's own files need no asking, and asking runs them.
+    let is_library = !module.starts_with("ndfuse._")
+        && IS_LIBRARY_FILE.import(py, "ndfuse._ownership", "is_library_file")?.call1((&*file,))?.is_truthy()?;
+    let source = Source { file: file.into_owned().leak(), module, registry: PyDict::new(py).unbind(), is_library };
     let source = Box::leak(Box::new(source));
     sources().insert(source.file, source);
     Ok(source)

@@ -1,0 +1,62 @@
+"""What an installed library gets when it asks whether one of ndfuse's arrays is NumPy's.
+
+Told no, pandas takes a mask for a list of labels. Told yes, it skips `asarray` and hands the array to C code that
+accepts only the real type. So it is told yes, and the variables that held the array are given an export of it, just as
+if the library had written `x = numpy.asarray(x)`.
+"""
+
+import ctypes
+import sys
+from types import FrameType
+from typing import Any
+
+import numpy
+
+from ._native import export, ndarray
+from ._ownership import Owner, owner_of
+
+_IS_FUNCTION = 0x1  # `inspect.CO_OPTIMIZED`
+
+
+def apparent_class(array: Any) -> Any:
+    """Return `array.__class__`, which `isinstance` asks for when the true type does not match."""
+    frame = sys._getframe().f_back
+    # Compiled code might take a yes as leave to read NumPy's fields. When it asks, the frame is its caller's.
+    if frame is None or "isinstance" not in frame.f_code.co_names:
+        return ndarray
+    if owner_of(frame) is Owner.LIBRARY and _uses_numpy(frame):
+        _lend(array, frame)
+    return numpy.ndarray
+
+
+def _uses_numpy(frame: FrameType) -> bool:
+    names = frame.f_globals
+    return names.get("np") is numpy or names.get("numpy") is numpy or "ndarray" in frame.f_code.co_names
+
+
+def _lend(array: Any, frame: FrameType | None) -> None:
+    """Replace the array with one export of it, in each of the library's frames up to the program's call."""
+    exported = None
+    while frame is not None and frame.f_code.co_flags & _IS_FUNCTION and owner_of(frame) is Owner.LIBRARY:
+        if names := [name for name, value in frame.f_locals.items() if value is array]:
+            exported = export(array) if exported is None else exported
+            _assign(frame, dict.fromkeys(names, exported))
+        frame = frame.f_back
+
+
+if sys.version_info >= (3, 13):
+
+    def _assign(frame: FrameType, values: dict[str, Any]) -> None:
+        frame.f_locals.update(values)
+
+else:
+    _write_back = ctypes.PYFUNCTYPE(None, ctypes.py_object, ctypes.c_int)(("PyFrame_LocalsToFast", ctypes.pythonapi))
+
+    def _assign(frame: FrameType, values: dict[str, Any]) -> None:
+        # This is a snapshot. Only the new values go back, since another thread may change a closure's variables.
+        snapshot = frame.f_locals
+        rest = {name: value for name, value in snapshot.items() if name not in values}
+        snapshot.clear()
+        snapshot.update(values)
+        _write_back(frame, 0)
+        snapshot.update(rest)

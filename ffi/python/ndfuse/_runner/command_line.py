@@ -1,0 +1,63 @@
+"""The arguments of `python -m ndfuse`. As with `python`, the options end where the program is named."""
+
+import os
+import sys
+from typing import Any, NamedTuple, NoReturn
+
+_USAGE = "usage: python -m ndfuse [option] ... (script | directory | zip | -m module | -c source | -) [argument] ..."
+_HELP = f"""{_USAGE}
+
+Run a Python program, giving it ndfuse wherever its own code imports NumPy.
+
+options:
+  --no-clock-flush  do not finish pending work when the program reads a clock (or NDFUSE_CLOCK_FLUSH=off)
+  -h, --help        show this text
+"""
+
+# Each option, with the setting that it changes and the value that it gives.
+_OPTIONS = {"--no-clock-flush": ("clock_flush", False)}
+
+
+class Request(NamedTuple):
+    # "-m", "-c", "-", or "" for a path.
+    mode: str
+    target: str
+    arguments: list[str]
+    settings: dict[str, Any]
+
+
+def refuse(problem: str) -> NoReturn:
+    print(f"ndfuse: {problem}", file=sys.stderr)
+    raise SystemExit(2)
+
+
+def _settings_from_environment() -> dict[str, Any]:
+    clock_flush = os.environ.get("NDFUSE_CLOCK_FLUSH") or "on"
+    if clock_flush not in ("on", "off"):
+        refuse(f"NDFUSE_CLOCK_FLUSH must be on or off, not {clock_flush!r}")
+    return {"clock_flush": clock_flush == "on"}
+
+
+def parse(arguments: list[str]) -> Request:
+    settings, rest = _settings_from_environment(), list(arguments)
+    while rest:
+        word = rest.pop(0)
+        if word in ("-h", "--help"):
+            print(_HELP, end="")
+            raise SystemExit(0)
+        if word in _OPTIONS:
+            name, value = _OPTIONS[word]
+            settings[name] = value
+        elif word[:2] in ("-m", "-c"):
+            if not word[2:] and not rest:
+                refuse(f"{word} needs an argument\n{_USAGE}")
+            return Request(word[:2], word[2:] or rest.pop(0), rest, settings)
+        elif word == "-":
+            return Request("-", word, rest, settings)
+        elif not word.startswith("-"):
+            return Request("", word, rest, settings)
+        elif word != "--":
+            refuse(f"unknown option {word}; Python's own options go before -m ndfuse\n{_USAGE}")
+        elif rest:
+            return Request("", rest.pop(0), rest, settings)
+    refuse(f"no program was named\n{_USAGE}")

@@ -1,0 +1,125 @@
+"""Starting a program as `python` itself would have."""
+
+import builtins
+import functools
+import importlib.machinery
+import importlib.util
+import linecache
+import os
+import runpy
+import sys
+from collections.abc import Callable
+from types import ModuleType, TracebackType
+from typing import Any
+
+from .._ownership import Owner, claim, owner_of_file
+from .command_line import Request, refuse
+
+# What the interpreter itself calls for `-m`, a directory or a zip.
+_run_module: Callable[..., object] = vars(runpy)["_run_module_as_main"]
+
+
+def prepare(request: Request) -> Callable[[], object]:
+    """Set `__main__`, `sys.argv` and `sys.path`, and return what runs the program."""
+    mode, target = request.mode, request.target
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    vars(main).update(__loader__=importlib.machinery.BuiltinImporter, __builtins__=builtins)
+    if sys.version_info < (3, 14):
+        main.__annotations__ = {}
+    sys.argv[:] = [mode or target, *request.arguments]
+    if mode == "-m":
+        _claim_package(target.partition(".")[0])
+        return functools.partial(_run_module, target)
+    if not sys.flags.safe_path:
+        del sys.path[0]
+    if mode == "-c":
+        _search_first("")
+        if sys.version_info >= (3, 13):
+            linecache.cache["<string>"] = (len(target), None, target.splitlines(keepends=True), "<string>")
+        return functools.partial(_run_source, target, "<string>", main)
+    if mode == "-":
+        _search_first("")
+        vars(main).update(__file__="<stdin>", __cached__=None)
+        return functools.partial(_run_source, sys.stdin.buffer.read(), "<stdin>", main)
+    return _prepare_path(os.getcwd() if target == "." else os.path.join(os.getcwd(), target), main)
+
+
+def _prepare_path(path: str, main: ModuleType) -> Callable[[], object]:
+    claim(path)
+    if _holds_modules(path):
+        sys.path.insert(0, path)
+        return functools.partial(_run_module, "__main__", False)
+    try:
+        with open(path, "rb") as file:
+            source = file.read()
+    except OSError as error:
+        refuse(f"can't open file {path!r}: [Errno {error.errno}] {error.strerror}")
+    _search_first(os.path.dirname(os.path.realpath(path)))
+    vars(main).update(__file__=path, __cached__=None)
+    if source.startswith(importlib.util.MAGIC_NUMBER):
+        main.__loader__ = compiled = importlib.machinery.SourcelessFileLoader("__main__", path)
+        code: Any = compiled.get_code("__main__")
+        return functools.partial(exec, code, vars(main))
+    main.__loader__ = importlib.machinery.SourceFileLoader("__main__", path)
+    return functools.partial(_run_source, source, path, main)
+
+
+def _holds_modules(path: str) -> bool:
+    # Looking into a pipe for a zip's directory would use up the script.
+    for hook in sys.path_hooks if os.path.isdir(path) or os.path.isfile(path) else ():
+        try:
+            return hook(path) is not None
+        except ImportError:
+            continue
+    return False
+
+
+def _search_first(folder: str) -> None:
+    if not sys.flags.safe_path:
+        sys.path.insert(0, folder)
+
+
+def _claim_package(name: str) -> None:
+    """The package that `-m` names is the program, even if it is installed. NumPy itself must keep NumPy."""
+    spec = importlib.util.find_spec(name) if name.isidentifier() and name not in ("numpy", "__main__") else None
+    if spec is not None:
+        for path in spec.submodule_search_locations or filter(None, [spec.origin]):
+            claim(path)
+
+
+def _run_source(source: str | bytes, name: str, main: ModuleType) -> None:
+    exec(compile(source, name, "exec", dont_inherit=True), vars(main))
+
+
+def run_as_main(run: Callable[[], object]) -> None:
+    """An exception is left to the interpreter, which knows the exit status, but is shown without ndfuse's frames."""
+    try:
+        run()
+    except SystemExit:
+        raise
+    except BaseException as error:
+        _drop_our_frames(error, set())
+        show, traceback = sys.excepthook, error.__traceback__
+
+        def show_once(kind: type[BaseException], value: BaseException, _: TracebackType | None) -> None:
+            sys.excepthook, sys.last_traceback = show, traceback
+            show(kind, value.with_traceback(traceback), traceback)
+
+        sys.excepthook = show_once
+        raise
+
+
+def _drop_our_frames(error: BaseException | None, seen: set[int]) -> None:
+    if error is None or id(error) in seen:
+        return
+    seen.add(id(error))
+    entries, entry = [], error.__traceback__
+    while entry is not None:
+        if owner_of_file(entry.tb_frame.f_code.co_filename) is not Owner.NDFUSE:
+            entries.append(entry)
+        entry = entry.tb_next
+    for kept in reversed(entries):
+        kept.tb_next, entry = entry, kept
+    error.__traceback__ = entry
+    for other in (error.__cause__, error.__context__, *(error.exceptions if isinstance(error, ExceptionGroup) else ())):
+        _drop_our_frames(other, seen)
