@@ -109,7 +109,19 @@ def fails(source, kind, **options):
     assert isinstance(agree(source, **options), kind), source
 
 
-def run_python(source, **settings):
-    """Run a program in a new process, with only these of ndfuse's settings."""
+def run_interpreter(arguments, *, cwd=None, stdin=None, **settings):
+    """Run `python` in a new process, with only these of ndfuse's settings."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("NDFUSE_", "GPUARRAY_"))} | settings
-    return subprocess.run([sys.executable, "-c", source], env=environment, capture_output=True, text=True, timeout=120)
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, env=environment, cwd=cwd, input=stdin, capture_output=True, text=True, timeout=120)
+
+
+def run_python(source, **settings):
+    """Run a program's source as `run_interpreter` would."""
+    return run_interpreter(["-c", source], **settings)
+
+
+def write_files(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)

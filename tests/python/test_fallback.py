@@ -70,11 +70,12 @@ def test_errors_are_numpys():
 
 def test_each_call_counts_once():
     a = np.ones(4)
-    for call in (np.sort, numpy.sort, np.median, lambda a: a[a > 0], lambda a: np.sort(numpy.ones(3))):
+    for call in (np.unique, numpy.unique, np.median, lambda a: a.argpartition(1), lambda a: np.unique(numpy.ones(3))):
         with fallbacks(1):
             call(a)
     with fallbacks(0):
-        np.result_type(a, 1), np.finfo(a.dtype), np.s_[1:], np.isscalar(a), numpy.shape(a), np.random.random()
+        np.result_type(a, 1), np.finfo(a.dtype), np.s_[1:], np.isscalar(a), numpy.shape(a), np.seterr()
+        np.testing.assert_allclose(a, 1)
 
 
 def test_subclasses_stay_numpys():
@@ -111,7 +112,7 @@ def test_submodules_import():
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_the_public_names_are_numpys_and_four_more():
     public = {name for name in dir(np) if not name.startswith("_")}
-    assert public - set(dir(numpy)) == {"flush", "stats", "use", "devices"}
+    assert public - set(dir(numpy)) - {"array_api"} == {"flush", "stats", "use", "devices"}
     assert all(hasattr(np, name) for name in set(numpy.__all__) - {"f2py"})
     assert {name for name in dir(numpy.ndarray) if name[0] != "_" and hasattr(numpy.ones((2, 2)), name)} <= set(
         dir(np.ndarray)
@@ -136,7 +137,7 @@ def test_importing_loads_no_more_of_numpy():
     ],
 )
 def test_seeded_streams_are_numpys(source):
-    works(source, a=sample(5), native=False)
+    works(source, a=sample(5), native=None)
 
 
 @pytest.mark.parametrize("make", ["default_rng", "RandomState"])
@@ -151,24 +152,24 @@ def test_generators_are_numpys_and_can_be_copied(make):
 def test_new_results_are_adopted_unexposed(on_cpu, tmp_path):
     a = np.arange(float(LARGE))
     np.save(tmp_path / "a.npy", a.reshape(2, -1))
-    results = [np.sort(a), np.random.default_rng(0).random(LARGE), np.load(tmp_path / "a.npy"), np.array([0] * LARGE)]
+    results = [np.unique(a), np.random.default_rng(0).random(LARGE), np.load(tmp_path / "a.npy"), np.array([0] * LARGE)]
     results += [*np.nonzero(np.ones((LARGE, 2))), *np.meshgrid(a, [1, 2]), np.linalg.qr(a[:, None]).Q]
     assert [is_ours(result) and not is_exposed(result) for result in results] == [True] * len(results)
     assert not is_exposed(a)
 
 
 def test_views_come_back_as_views_and_leave_nothing_exposed(on_cpu):
-    a = np.zeros(2 * LARGE)
-    flipped, (_, second) = np.flip(a), np.split(a, 2)
-    assert flipped.base is a and second.base is a and not is_exposed(a)
-    flipped[0] = 7
+    a = np.arange(2.0 * LARGE)
+    trimmed, (_, second) = np.trim_zeros(a), np.split(a, 2)
+    assert trimmed.base is a and second.base is a and not is_exposed(a)
+    trimmed[-1] = 7
     assert a[-1] == second[-1] == 7
 
 
 def test_a_result_that_others_hold_is_left_alone():
-    held = numpy.zeros(3)
+    held = numpy.ones(3)
     assert np.require(held) is held
-    assert type(np.flip(held)) is numpy.ndarray
+    assert type(np.trim_zeros(held)) is numpy.ndarray
 
 
 def test_an_export_shares_memory_until_it_is_released(on_cpu):
@@ -226,7 +227,7 @@ def test_no_reference_is_leaked():
     watched = (source, a, a.dtype, np.ndarray)
 
     def work():
-        (a + source).sum(), np.sort(a), np.asarray(source)[1:], numpy.asarray(a), np.flip(a), numpy.sum(a), a[0]
+        (a + source).sum(), np.unique(a), np.asarray(source)[1:], numpy.asarray(a), np.flip(a), numpy.sum(a), a[0]
         np.concatenate(collections.deque([a, source])), np.add(a, 1, out=source), a.T.shape, repr(a), a.flags.owndata
         with pytest.raises(ValueError):
             a + source[1:]

@@ -1,13 +1,12 @@
 """Programs that delaying or fusing could get wrong, at lengths on both sides of the vector, tile and task sizes."""
 
-import os
-import subprocess
 import sys
 
 import numpy
 import pytest
 
 import ndfuse
+from support import run_python
 
 PROGRAMS = []
 
@@ -156,8 +155,7 @@ def test_products_with_a_vector_in_every_layout(shape, dtype):
 
 
 def run_apart(script, **settings):
-    environment = os.environ | {"NDFUSE_DEVICE": "cpu"} | settings
-    child = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, timeout=120)
+    child = run_python(script, **settings)
     assert child.returncode == 0, child.stderr
     return child.stdout
 
