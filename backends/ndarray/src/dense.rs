@@ -6,7 +6,7 @@ use ndarray::{ArrayViewD, Axis, IxDyn, ShapeBuilder, Zip};
 use ndfuse_core::array::Layout;
 use ndfuse_core::backend::Arg;
 use ndfuse_core::bytecode::Operand;
-use ndfuse_core::{DType, Error, Result};
+use ndfuse_core::{DType, Error, Result, Scalar};
 use ndfuse_types::element::Element;
 
 /// Elements in C order, without a shape.
@@ -42,6 +42,12 @@ impl Dense {
         assert_eq!(size_of::<T>(), self.dtype.size());
         // SAFETY: as for `elements`, and the borrow is exclusive.
         unsafe { std::slice::from_raw_parts_mut(self.words.as_mut_ptr().cast(), self.count) }
+    }
+
+    pub fn scalar(&self, at: usize) -> Scalar {
+        assert!(at < self.count);
+        // SAFETY: the element exists.
+        unsafe { Scalar::read(self.dtype, self.words.as_ptr().cast::<u8>().add(at * self.dtype.size())) }
     }
 
     /// Sets the element `at` to the element `position` of another array of the same type.

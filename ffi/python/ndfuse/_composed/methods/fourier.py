@@ -1,0 +1,119 @@
+"""Fourier transforms, all made of complex ones along the last axis."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy.fft
+
+from ..._functions import stand_in
+from ..._native import ndarray, record_method
+from .._registry import composes
+from .routing import Array, extends, is_axis, laid_like, zeros_like
+
+_roll = stand_in(numpy.roll)
+# From this many elements, `cpu` transforms faster than NumPy.
+_MANY = 8192
+
+Step = Callable[[Array, int], Array]
+
+
+def _fitted(x: Array, length: int) -> Array:
+    """Return the signals, cut or padded with zeros."""
+    if length <= x.shape[-1]:
+        return x[..., :length]
+    padded = zeros_like(x, shape=(*x.shape[:-1], length), order="C")
+    padded[..., : x.shape[-1]] = x
+    return padded
+
+
+def _forward(x: Array, n: int) -> Array:
+    return record_method("fft", [_fitted(x, n)])
+
+
+def _inverse(x: Array, n: int) -> Array:
+    return record_method("ifft", [_fitted(x, n)])
+
+
+def _forward_of_real(x: Array, n: int) -> Array:
+    return _forward(x, n)[..., : n // 2 + 1]
+
+
+def _inverse_to_real(x: Array, n: int) -> Array:
+    # The real part of a sum over the positive frequencies is half of the sum over all.
+    dtype = numpy.result_type(x.dtype if x.dtype.kind in "fc" else numpy.float64, numpy.complex64)
+    spectrum, paired = zeros_like(x, dtype, "C", shape=(*x.shape[:-1], n)), slice(1, min((n + 1) // 2, x.shape[-1]))
+    spectrum[..., paired] = x[..., paired]
+    spectrum[..., paired] += spectrum[..., paired]
+    for unpaired in {0, n // 2} if n % 2 == 0 and n // 2 < x.shape[-1] else {0}:
+        spectrum[..., unpaired] = x[..., unpaired].real
+    return _inverse(spectrum, n).real
+
+
+def _transform(a: Any, sizes: Any, axes: Any, norm: Any, last: Step, others: Step) -> Array:
+    """Transform the last of the axes by `last`, and the rest by `others`."""
+    if type(a) is not ndarray or a.size == 0 or a.dtype == numpy.float16 or type(axes) not in (tuple, list):
+        return NotImplemented
+    if not axes or not all(is_axis(axis, a) for axis in axes) or len({axis % a.ndim for axis in axes}) < len(axes):
+        return NotImplemented
+    if sizes is None:
+        sizes = [a.shape[axis] for axis in axes]
+        sizes[-1] = 2 * (sizes[-1] - 1) if last is _inverse_to_real else sizes[-1]
+    if type(sizes) not in (tuple, list) or len(sizes) != len(axes) or not all(type(n) is int and n > 0 for n in sizes):
+        return NotImplemented
+    if norm not in (None, "backward", "ortho", "forward") or (last is _forward_of_real and a.dtype.kind == "c"):
+        return NotImplemented
+    steps = [(others, axis, n) for axis, n in zip(axes[:-1], sizes, strict=False)]
+    steps.insert(len(steps) if last is _inverse_to_real else 0, (last, axes[-1], sizes[-1]))
+    x, points = a, 1
+    for step, axis, n in steps:
+        x, points = step(x.swapaxes(axis, -1), n).swapaxes(axis, -1), points * n
+    if norm == "ortho" or (norm == "forward") == (others is _forward):
+        x = x * (points**-0.5 if norm == "ortho" else 1 / points)
+    return laid_like(a, x)
+
+
+def _has_many(a: Array, *rest: Any, **keywords: Any) -> bool:
+    return bool(a.size >= _MANY)
+
+
+def _extend(name: str, last: Step, others: Step) -> None:
+    """Register the functions of one, two and any number of axes."""
+
+    @extends(getattr(numpy.fft, name), _has_many)
+    def one(a: Any, n: Any = None, axis: Any = -1, norm: Any = None, out: Any = None) -> Array:
+        return _transform(a, n if n is None else [n], [axis], norm, last, others) if out is None else NotImplemented
+
+    @extends(getattr(numpy.fft, f"{name}2"), _has_many)
+    def two(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None, out: Any = None) -> Array:
+        return _transform(a, s, axes, norm, last, others) if out is None else NotImplemented
+
+    @extends(getattr(numpy.fft, f"{name}n"), _has_many)
+    def many(a: Any, s: Any = None, axes: Any = None, norm: Any = None, out: Any = None) -> Array:
+        # NumPy warns of sizes without axes.
+        every = list(range(a.ndim)) if axes is None and s is None and type(a) is ndarray else axes
+        return two(a, s, every, norm, out)
+
+
+_extend("fft", _forward, _forward)
+_extend("ifft", _inverse, _inverse)
+_extend("rfft", _forward_of_real, _forward)
+_extend("irfft", _inverse_to_real, _inverse)
+
+
+def _shift(x: Any, axes: Any, sign: int) -> Array:
+    if type(x) is not ndarray or x.ndim == 0:
+        return NotImplemented
+    axes = range(x.ndim) if axes is None else axes if type(axes) in (tuple, list) else [axes]
+    if not axes or not all(is_axis(axis, x) for axis in axes):
+        return NotImplemented
+    return _roll(x, tuple(sign * (x.shape[axis] // 2) for axis in axes), tuple(axes))
+
+
+@composes(numpy.fft.fftshift)
+def fftshift(x: Any, axes: Any = None) -> Array:
+    return _shift(x, axes, 1)
+
+
+@composes(numpy.fft.ifftshift)
+def ifftshift(x: Any, axes: Any = None) -> Array:
+    return _shift(x, axes, -1)

@@ -1,0 +1,62 @@
+"""Chooses between a device's extension method and NumPy's own tuned routine, which on `cpu` is often the faster."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy
+
+from ..._functions import stand_in
+from ..._native import fallback_function, ndarray
+from .._registry import composes, composes_method
+
+Array = Any
+_Recording = TypeVar("_Recording", bound=Callable[..., Any])
+
+asarray, empty_like, zeros_like = map(stand_in, (numpy.asarray, numpy.empty_like, numpy.zeros_like))
+
+
+def extends(target: Any, wins_on_cpu: Callable[..., bool] | None = None) -> Callable[[_Recording], _Recording]:
+    """Make the decorated function the form of this function or array method that records an extension method.
+
+    It takes the calls on other devices than `cpu`, and those there of which `wins_on_cpu` is true.
+    """
+    library = fallback_function(target, "library")
+
+    def register(recording: _Recording) -> _Recording:
+        def route(*arguments: Any, **keywords: Any) -> Any:
+            for argument in arguments:
+                if type(argument) is ndarray and argument.device != "cpu":
+                    return recording(*arguments, **keywords)
+            if wins_on_cpu and arguments and type(arguments[0]) is ndarray and wins_on_cpu(*arguments, **keywords):
+                result = recording(*arguments, **keywords)
+                if result is not NotImplemented:
+                    return result
+            return library(*arguments, **keywords)
+
+        is_method = getattr(target, "__objclass__", None) is numpy.ndarray
+        (composes_method(target.__name__) if is_method else composes(target))(route)
+        return recording
+
+    return register
+
+
+def beside(array: Array, other: Any) -> Array | None:
+    """Return the other operand as one of our arrays on this one's device, if it is plain numbers."""
+    if type(other) is not ndarray:
+        if not isinstance(other, (int, float, complex, list, tuple, numpy.number)) and type(other) is not numpy.ndarray:
+            return None
+        other = asarray(numpy.array(other), device=array.device).copy()
+    return other if type(other) is ndarray else None
+
+
+def is_axis(axis: Any, array: Array) -> bool:
+    return type(axis) is int and -array.ndim <= axis < array.ndim
+
+
+def laid_like(model: Array, result: Array) -> Array:
+    """Return the result with its axes in memory as the model's are."""
+    laid = empty_like(model, result.dtype, shape=result.shape)
+    if laid.strides == result.strides:
+        return result
+    laid[...] = result
+    return laid
