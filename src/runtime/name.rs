@@ -1,6 +1,8 @@
 //! Device strings. Those of GPUs follow libgpuarray.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) const FORMS: &str = "the forms are cpu, ndarray, cuda, cuda<N>, opencl<P>:<D> and the name of a plugin";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Name {
     Cpu,
     Ndarray,
@@ -10,6 +12,11 @@ pub(super) enum Name {
     OpenCl {
         platform: usize,
         index: usize,
+    },
+    /// Any other word of lower-case letters, digits and `_`, which so can never be a path. Options follow a colon.
+    Plugin {
+        name: String,
+        options: String,
     },
 }
 
@@ -28,13 +35,35 @@ impl Name {
             (_, _, Some(indices)) => {
                 (opencl(indices), "OpenCL's form is opencl<P>:<D>, a platform and a device, as in opencl0:0")
             }
-            _ => (None, "the forms are cpu, ndarray, cuda, cuda<N> and opencl<P>:<D>"),
+            _ => match text.split_once(':').unwrap_or((text, "")) {
+                ("mpi", _) => (None, "mpi is reserved"),
+                ("cpu" | "ndarray", _) => (None, "cpu and ndarray take no options"),
+                (name, options) => {
+                    (is_word(name).then(|| Name::Plugin { name: name.into(), options: options.into() }), FORMS)
+                }
+            },
         };
         name.ok_or_else(|| format!("is not a device string: {forms}"))
+    }
+
+    /// The cargo feature that builds this kind of device.
+    pub fn feature(&self) -> &'static str {
+        match self {
+            Name::Cpu => "cpu",
+            Name::Ndarray => "ndarray",
+            Name::FirstCuda | Name::Cuda(_) => "cuda",
+            Name::OpenCl { .. } => "opencl",
+            Name::Plugin { .. } => "plugin",
+        }
     }
 }
 
 /// Digits alone, with no sign.
 fn number(text: &str) -> Option<usize> {
     text.parse().ok().filter(|_| text.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+fn is_word(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_lowercase())
+        && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
 }

@@ -3,30 +3,21 @@
 use std::io::Write;
 
 use ndfuse_core::{Error, Result, Runtime};
-use ndfuse_cpu::{MachineCode, Options};
-
-const MOST_THREADS: usize = 1024;
 
 pub(super) struct Settings {
-    pub cpu: Options,
+    #[cfg(feature = "cpu")]
+    pub cpu: ndfuse_cpu::Options,
     eager_below: Option<usize>,
     logs: bool,
 }
 
 impl Settings {
     pub fn from_environment() -> Result<Settings> {
-        let count = |text: &str| text.parse().ok().filter(|&count| usize::from(count) <= MOST_THREADS);
-        let threads = setting("NDFUSE_THREADS", &format!("a number from 1 to {MOST_THREADS}"), count)?;
-        let machine_code = setting("NDFUSE_MACHINE_CODE", "auto, off or always", |text| match text {
-            "auto" => Some(MachineCode::Auto),
-            "off" => Some(MachineCode::Off),
-            "always" => Some(MachineCode::Always),
-            _ => None,
-        })?;
         let logs =
             setting("NDFUSE_LOG", "off or info", |text| matches!(text, "off" | "info").then_some(text == "info"))?;
         Ok(Settings {
-            cpu: Options { threads, machine_code: machine_code.unwrap_or_default() },
+            #[cfg(feature = "cpu")]
+            cpu: cpu_options()?,
             eager_below: setting("NDFUSE_EAGER_BELOW", "a number of elements", |text| text.parse().ok())?,
             logs: logs.unwrap_or(false),
         })
@@ -41,6 +32,22 @@ impl Settings {
         }
         runtime
     }
+}
+
+#[cfg(feature = "cpu")]
+fn cpu_options() -> Result<ndfuse_cpu::Options> {
+    use ndfuse_cpu::{MachineCode, Options};
+    const MOST_THREADS: usize = 1024;
+
+    let count = |text: &str| text.parse().ok().filter(|&count| usize::from(count) <= MOST_THREADS);
+    let threads = setting("NDFUSE_THREADS", &format!("a number from 1 to {MOST_THREADS}"), count)?;
+    let machine_code = setting("NDFUSE_MACHINE_CODE", "auto, off or always", |text| match text {
+        "auto" => Some(MachineCode::Auto),
+        "off" => Some(MachineCode::Off),
+        "always" => Some(MachineCode::Always),
+        _ => None,
+    })?;
+    Ok(Options { threads, machine_code: machine_code.unwrap_or_default() })
 }
 
 /// An empty variable counts as unset.

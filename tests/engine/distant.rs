@@ -8,14 +8,19 @@ use ndfuse_cpu::{Cpu, MachineCode};
 
 use crate::support::cpu_backend;
 
-struct Distant {
+pub struct Distant {
     engine: Cpu,
     largest_buffer: usize,
 }
 
+impl Distant {
+    pub fn new(largest_buffer: usize) -> Distant {
+        Distant { engine: cpu_backend(MachineCode::Off, 1), largest_buffer }
+    }
+}
+
 pub fn distant(largest_buffer: usize) -> &'static Runtime {
-    let device = Distant { engine: cpu_backend(MachineCode::Off, 1), largest_buffer };
-    Runtime::with_host(Box::new(device), Box::new(cpu_backend(MachineCode::Off, 1)))
+    Runtime::with_host(Box::new(Distant::new(largest_buffer)), Box::new(cpu_backend(MachineCode::Off, 1)))
 }
 
 fn inside(buffer: &Buffer) -> &Buffer {

@@ -12,6 +12,7 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 
 use crate::distant::distant;
+use crate::exported::plugin;
 use crate::support::{Script, Shorthand, cpu_backend};
 
 const SHAPES: &[&[usize]] = &[
@@ -218,6 +219,8 @@ fn every_way_of_running_gives_the_reference_bits() {
         ("machine code", lazy(cpu(MachineCode::Always, 3))),
         ("defaults", cpu(MachineCode::Auto, 2)),
         ("distant", distant(usize::MAX)),
+        ("a plugin with kernels", plugin("distant").unwrap()),
+        ("a plugin with no kernels", plugin("range").unwrap()),
     ];
     let reference = Runtime::new(Box::new(Reference));
     let programs = std::env::var("NDFUSE_TEST_PROGRAMS").map_or(1000, |count| count.parse().unwrap());
@@ -233,7 +236,7 @@ fn every_way_of_running_gives_the_reference_bits() {
             }
         }
     }
-    let [interpreter, machine_code, defaults, distant] = runtimes.map(|(_, runtime)| runtime.stats());
+    let [interpreter, machine_code, defaults, distant, ..] = runtimes.map(|(_, runtime)| runtime.stats());
     assert_eq!((interpreter.machine_code_kernels, interpreter.eager_kernels), (0, 0));
     assert!(interpreter.kernels * 2 < reference.stats().kernels, "little was fused");
     assert_eq!(machine_code.machine_code_kernels * 2 > machine_code.kernels, Cpu::emits_machine_code());

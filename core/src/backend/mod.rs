@@ -16,12 +16,16 @@ use crate::bytecode::{Action, Instruction};
 use crate::error::Result;
 use crate::kernel::Kernel;
 
-/// A device. The runtime calls it under its lock, so calls never run at the same time.
+/// A device. The runtime runs work and transfers under its lock, so those calls never overlap; `supports` may be
+/// called, and buffers dropped, at any time.
+///
+/// Plugins implement this trait and the two that it leads to, so a method that is added needs a default.
 pub trait Backend: Send + Sync {
-    /// The device string, such as `cpu`.
+    /// The device string, such as `cpu`. A plugin's file gives it its string, and this describes it.
     fn name(&self) -> &str;
 
-    /// Whether the device can do `action` on arrays of these types. What it cannot do runs on the host.
+    /// Whether the device can do `action` on these types: those of the input arrays, then the output's, then those
+    /// that the operands are cast to. What it cannot do runs on the host.
     fn supports(&self, _action: &Action, _dtypes: &[DType]) -> bool {
         true
     }
@@ -36,11 +40,22 @@ pub trait Backend: Send + Sync {
     fn compiler(&self) -> Option<&dyn Compiler>;
 
     /// Runs one instruction, and returns the exceptions that it raised. `None` declines it, and the runtime makes a
-    /// kernel of it instead. `Matmul`, `Gather` and `Scatter` have no kernel, and may not be declined.
+    /// kernel of it instead. Only `Map`, `Fold` and `Range` have kernels, so no other may be declined.
     ///
     /// # Safety
     /// Every layout lies inside its buffer, and nothing else touches the buffers during the call.
     unsafe fn execute(&self, instruction: &Instruction<Arg<'_>>) -> Result<Option<Flags>>;
+}
+
+impl Buffer {
+    /// Host memory that someone else owns.
+    ///
+    /// # Safety
+    /// It must stay valid for `bytes` while the buffer lives, and be aligned for its elements.
+    #[doc(hidden)]
+    pub unsafe fn borrowed(address: *mut u8, bytes: usize) -> Buffer {
+        Buffer::foreign(address, bytes, Box::new(()))
+    }
 }
 
 /// Memory that the host cannot address. Transfers are ordered with launches.
