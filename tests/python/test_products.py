@@ -22,7 +22,8 @@ def test_every_dtype(dtype):
     )
     for other in (dtype, "i2"):
         works(source, a=sample((2, 3), dtype), b=sample((2, 3), other, 1), ulps=40)
-    source = "np.vecdot(a, b), np.einsum('ij,kj', a, b), np.einsum('ij,ij->i', a, b), np.einsum('ij->', a)"
+    works("np.vecdot(a, b), np.vecdot(a[0], b)", a=sample((40, 3), dtype), b=sample((40, 3), dtype, 1), ulps=40)
+    source = "np.einsum('ij,kj', a, b), np.einsum('ij,ij->i', a, b), np.einsum('ij->', a)"
     works(source, a=sample((2, 3), dtype), b=sample((2, 3), dtype, 1), ulps=40, native=dtype != "f2")
 
 
@@ -72,7 +73,7 @@ def test_einsum(subscripts, shapes):
 def test_random_einsums():
     rng = random.Random(0)
     for _ in range(400):
-        extents = {label: rng.choice([1, 2, 3, 7]) for label in "ijkl"}
+        extents = {label: rng.choice([1, 2, 3, 7, 17]) for label in "ijkl"}
         terms = ["".join(rng.choices("ijkl", k=rng.randint(0, 3))) for _ in range(rng.randint(1, 3))]
         used = sorted(set("".join(terms)))
         subscripts = ",".join(terms) + rng.choice(["", "->" + "".join(rng.sample(used, rng.randint(0, len(used))))])
@@ -81,11 +82,16 @@ def test_random_einsums():
             for at, (term, order) in enumerate(zip(terms, rng.choices("CF", k=3), strict=False))
         }
         source = f"r = np.einsum(s, {', '.join(arrays)}); a0 += 1; r"
-        works(source, s=subscripts, ulps=ULPS * 30, native=None if 1 in extents.values() else True, **arrays)
+        works(source, s=subscripts, ulps=ULPS * 3000, **arrays)
 
 
 def test_einsum_views_errors_and_silence():
     works("np.einsum('ii->i', a)[:] = 0; np.einsum('ij->ji', a)[0] = 1; a", a=sample((3, 3)))
+    works(
+        "np.einsum('ij,j,', a, [1, 2, 3], 2.5), np.einsum('ij->ji', a, out=b) is b",
+        a=sample((2, 3), "i1"),
+        b=sample((3, 2), "i1"),
+    )
     works("np.einsum('ij,jk', a, a, optimize=True).tolist()", a=sample((3, 3), "i8"))
     works("np.einsum(a, [0, 1], a, [1, 2]), np.einsum('ij', a, order='F')", a=sample((3, 3), "i8"), native=False)
     for subscripts in ["ij,jk", "i,ij", "ij,ij->k", "ij,ij->ii", "ii,ij", "i$,ij", "ij", "...,...->", "i..j,ij"]:

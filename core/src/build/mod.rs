@@ -8,6 +8,7 @@ mod map;
 mod matmul;
 mod methods;
 mod random;
+mod silent;
 mod statistics;
 
 use ndfuse_types::{Number, Scalar};

@@ -61,18 +61,20 @@ pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> F
     let (rows, inner, cols) = (a.layout.shape[stack], a.layout.shape[stack + 1], b.layout.shape[stack + 1]);
     let count: usize = out.layout.shape[..stack].iter().product();
     let products = rows.max(cols).saturating_mul(inner * rows.min(cols).max(THIN_PRODUCT_WEIGHT));
-    if stack == 0 && products < PARALLEL_PRODUCTS {
-        let matrix = |array: &Arg<'_>| Matrix {
-            ptr: array.host_origin(),
-            row: array.layout.strides[0],
-            col: array.layout.strides[1],
+    if stack < 2 && products.saturating_mul(count) < PARALLEL_PRODUCTS {
+        let matrix = |array: &Arg<'_>, at: usize| {
+            let strides = &array.layout.strides;
+            let ptr = array.host_origin().wrapping_offset(at as isize * strides[0] * dtype.size() as isize);
+            Matrix { ptr, row: strides[stack], col: strides[stack + 1] }
         };
         Flags::take();
-        // SAFETY: the matrices are the arrays, and the output has just been written when it is searched.
-        return unsafe {
-            multiply(dtype, Product { out: matrix(out), a: matrix(a), b: matrix(b), rows, inner, cols });
-            reported(Flags::take().bits(), out)
-        };
+        for at in 0..count {
+            let product = Product { out: matrix(out, at), a: matrix(a, at), b: matrix(b, at), rows, inner, cols };
+            // SAFETY: the matrices lie inside the arrays.
+            unsafe { multiply(dtype, product) };
+        }
+        // SAFETY: the output is dense and has just been written.
+        return unsafe { reported(Flags::take().bits(), out) };
     }
     let longer = rows.max(cols);
     let blocks = if products < PARALLEL_PRODUCTS || count >= MOST_BLOCKS { 1 } else { block_count(longer) };

@@ -4,7 +4,7 @@ use ndfuse_core::array::MAX_AXES;
 use ndfuse_core::bytecode::normalize_axis;
 use ndfuse_core::{Axes, DType, Dims, Index, Input, Op, Order, Recorder, View};
 
-use super::shape::swap_axes;
+use super::shape::{WHOLE_AXIS, swap_axes};
 use super::ufunc::Destination;
 use crate::Object;
 use crate::arguments::{Argument, Call, given, integer};
@@ -12,6 +12,12 @@ use crate::array::Array;
 use crate::boundary::{Native, OrDecline, require};
 use crate::caller::record;
 use crate::operand::{Source, array_or_scalar, element, own_dtype, runtime_of, value};
+
+/// A small stack of vectors that are long or few is quicker as a matrix product, which needs no planning, than as a sum
+/// of products.
+const LARGEST_UNFUSED: usize = 32_000;
+const LONG_VECTOR: usize = 64;
+const FEW_VECTORS: usize = 16;
 
 pub fn matmul<'py>(
     a: &Object<'py>,
@@ -69,18 +75,25 @@ pub fn outer<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
 pub fn vecdot<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
     let [a, b, out, axis] = call.bind(["", "", "out", "axis"], 3)?;
     with_factors(a.or_decline()?, b.or_decline()?, given(out), |recorder, a, b| {
-        let moved = |view: &View| match axis {
-            Some(axis) => moved_last(view, normalize_axis(integer(axis)?, view.ndim()).or_decline()?),
-            None => Ok(view.clone()),
+        let moved = |view: View| match axis {
+            Some(axis) => moved_last(&view, normalize_axis(integer(axis)?, view.ndim()).or_decline()?),
+            None => Ok(view),
         };
-        let (a, b, dtype) = (moved(&conjugate(recorder, a)?)?, moved(b)?, a.dtype().promote(b.dtype()));
-        if a.ndim() == 1 && b.ndim() == 1 {
-            return contract(recorder, &a, &b, 0);
+        let (a, b, dtype) = (moved(conjugate(recorder, a)?)?, moved(b.clone())?, a.dtype().promote(b.dtype()));
+        require(a.ndim() > 0 && a.shape().last() == b.shape().last())?;
+        if a.ndim() == 1 || b.ndim() == 1 {
+            let (stack, vector) = if b.ndim() == 1 { (&a, &b) } else { (&b, &a) };
+            return require(is_stacked_in_c_order(stack, 1)).and_then(|()| Ok(recorder.matmul(stack, vector)?));
         }
-        // Products of float16 would be rounded before they were added.
-        require(a.ndim() > 0 && a.shape().last() == b.shape().last() && dtype != DType::F16)?;
+        require(a.ndim().max(b.ndim()) < 3 || is_stacked_in_c_order(&a, 1) && is_stacked_in_c_order(&b, 1))?;
+        let (size, length) = (a.size().max(b.size()), a.shape()[a.ndim() - 1]);
+        // Products of float16 must not be rounded before they are added.
+        if dtype == DType::F16 || size <= LARGEST_UNFUSED && (length >= LONG_VECTOR || size <= FEW_VECTORS * length) {
+            let rows = a.slice(&[Index::Ellipsis, Index::NewAxis, WHOLE_AXIS])?;
+            let sums = recorder.matmul(&rows, &b.slice(&[Index::Ellipsis, Index::NewAxis])?).or_decline()?;
+            return Ok(sums.slice(&[Index::Ellipsis, Index::At(0), Index::At(0)])?);
+        }
         let products = recorder.map(Op::Multiply, &[(&a).into(), (&b).into()], None).or_decline()?;
-        require(products.ndim() < 3 || is_stacked_in_c_order(&a, 1) && is_stacked_in_c_order(&b, 1))?;
         let sums = recorder.reduce(Op::Add, &products, Axes::one(products.ndim() - 1), Some(dtype), false)?;
         Ok(if sums.layout().is_c_contiguous() { sums } else { recorder.cast(&sums, dtype, Order::C)? })
     })

@@ -48,6 +48,8 @@ def axes_of(axes: Any, ndim: int) -> tuple[int, ...] | None:
     """Return an axis, a tuple of them or all of them counted from the first, or `None` if any is wrong or repeated."""
     if axes is None:
         return tuple(range(ndim))
+    if type(axes) is int:
+        return (axes % ndim,) if -ndim <= axes < ndim else None
     counted: Any = tuple([axis_of(axis, ndim) for axis in (axes if type(axes) is tuple else (axes,))])
     return None if None in counted or len(set(counted)) < len(counted) else counted
 

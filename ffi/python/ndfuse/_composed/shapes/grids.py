@@ -15,6 +15,7 @@ _empty = stand_in(numpy.empty)
 _floor = stand_in(numpy.floor)
 _power = stand_in(numpy.power)
 
+_DEFAULTS = {int: numpy.dtype(int), float: numpy.dtype(float)}
 _REAL_TYPES = frozenset(map(numpy.dtype, "bBhHiIlLqQefd"))
 
 
@@ -29,6 +30,8 @@ def _are_doubles(*values: Any) -> bool:
 
 def _real_dtype(dtype: Any) -> Any:
     """Return the dtype if it is one of our integers or floats."""
+    if dtype is int or dtype is float:
+        return _DEFAULTS[dtype]
     try:
         dtype = numpy.dtype(dtype)
     except TypeError:
@@ -57,7 +60,7 @@ def linspace(
     step = (stop - start) / max(intervals, 1)
     if not math.isfinite(step) or (step == 0 and start != stop):
         return NotImplemented
-    index = arange(num, dtype=float)
+    index = arange(0, num, 1, float)
     values = index * step + start
     # A select, unlike a store of the last element, leaves the whole a formula.
     if endpoint and num > 1 and (intervals * step + start != stop or stop == 0):
@@ -97,12 +100,12 @@ def meshgrid(*xi: Any, copy: Any = True, sparse: Any = False, indexing: Any = "x
 
 def _grid(lines: list[Any], dtype: Any, sparse: Any) -> Any:
     """Return each vector along an axis of its own: apart if `sparse`, and otherwise broadcast and stacked."""
-    lines = [line[(None,) * axis + (...,) + (None,) * (len(lines) - axis - 1)] for axis, line in enumerate(lines)]
+    ndim = len(lines)
     if sparse:
-        return tuple(lines)
-    grid = _empty([len(lines), *[line.size for line in lines]], dtype)
+        return tuple([line[(None,) * axis + (...,) + (None,) * (ndim - axis - 1)] for axis, line in enumerate(lines)])
+    grid = _empty([ndim, *map(len, lines)], dtype)
     for axis, line in enumerate(lines):
-        grid[axis] = line
+        grid[axis] = line if axis == ndim - 1 else line[(...,) + (None,) * (ndim - axis - 1)]
     return grid
 
 
@@ -110,9 +113,12 @@ def _grid(lines: list[Any], dtype: Any, sparse: Any) -> Any:
 def indices(dimensions: Any, dtype: Any = int, sparse: Any = False) -> Any:
     if type(dimensions) not in (tuple, list) or dtype is None or (dtype := _real_dtype(dtype)) is None:
         return NotImplemented
-    if not all(is_integer(extent) and extent >= 0 for extent in dimensions):
-        return NotImplemented
-    return _grid([arange(int(extent), dtype=dtype) for extent in dimensions], dtype, sparse)
+    lines = []
+    for extent in dimensions:
+        if not is_integer(extent) or extent < 0:
+            return NotImplemented
+        lines.append(arange(0, int(extent), 1, dtype))
+    return _grid(lines, dtype, sparse)
 
 
 @composes(numpy.fromfunction)

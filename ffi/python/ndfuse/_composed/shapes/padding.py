@@ -22,6 +22,15 @@ def _pairs(given: Any, ndim: int) -> list[Any] | None:
     return [(row[0], row[-1]) for row in rows] * (1 if len(rows) == ndim else ndim)
 
 
+def _widths(given: Any, ndim: int) -> list[tuple[int, int]] | None:
+    if type(given) is int and given >= 0:
+        return [(given, given)] * ndim
+    pairs = _pairs(given, ndim)
+    if pairs is None or not all(is_integer(width) and width >= 0 for pair in pairs for width in pair):
+        return None
+    return [(int(before), int(after)) for before, after in pairs]
+
+
 def _sources(mode: str, start: int, stop: int, before: int, after: int) -> tuple[slice, slice]:
     """Return the slices of a padded axis that fill its two margins. The array lies from `start` to `stop`."""
     if mode == "edge":
@@ -37,11 +46,12 @@ def _sources(mode: str, start: int, stop: int, before: int, after: int) -> tuple
 def pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> Any:
     if type(array) is not ndarray or type(mode) is not str or not (array.ndim and array.size):
         return NotImplemented
-    shape, widths = array.shape, _pairs(pad_width, array.ndim)
-    if widths is None or not all(is_integer(width) and width >= 0 for pair in widths for width in pair):
+    shape, widths, constants = array.shape, _widths(pad_width, array.ndim), None
+    if widths is None:
         return NotImplemented
-    widths, constants = [(int(before), int(after)) for before, after in widths], None
-    if mode == "constant":
+    if mode == "constant" and not options:
+        constants, is_plain = [(0, 0)] * len(shape), True
+    elif mode == "constant":
         constants = _pairs(options.pop("constant_values", 0), len(shape))
         is_plain = constants is not None and all(_fits(value, array.dtype) for pair in constants for value in pair)
     elif mode in _SHORTFALL:

@@ -7,7 +7,7 @@ import numpy
 from numpy.lib import stride_tricks
 
 from ..._functions import stand_in
-from ..._native import beside, layout_flags, ndarray, restride
+from ..._native import layout_flags, ndarray, restride
 from .._registry import composes
 from .common import WHOLE, axes_of, axis_of, composes_if_present, is_integer
 
@@ -131,22 +131,3 @@ def sliding_window_view(
         shape.append(length)
         strides.append(strides[slid])
     return _restrided(x, shape, strides, writeable)
-
-
-@composes(numpy.fill_diagonal)
-def fill_diagonal(a: Any, val: Any, wrap: Any = False) -> Any:
-    if type(a) is not ndarray or a.ndim < 2 or not layout_flags(a)[2]:
-        return NotImplemented
-    shape = a.shape
-    if len(set(shape)) > 1 and (len(shape) > 2 or (wrap and shape[0] > shape[1])):
-        return NotImplemented
-    diagonal = restride(a, (min(shape),), (sum(a.strides),), True)
-    if type(val) not in (int, float, bool):
-        # NumPy repeats or cuts values of another length.
-        values = beside(a, val)
-        if values is None or values.shape not in ((), (min(shape),)):
-            return NotImplemented
-    if diagonal is None:
-        return NotImplemented
-    diagonal[...] = val
-    return None

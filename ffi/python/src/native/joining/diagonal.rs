@@ -1,12 +1,13 @@
 //! Diagonals and triangles.
 
 use ndfuse_core::bytecode::normalize_axis;
-use ndfuse_core::{Axes, DType, Index, Input, Layout, Number, Op, Order, Recorder, Scalar, View};
+use ndfuse_core::{Axes, DType, Dims, Index, Input, Layout, Number, Op, Order, Recorder, Scalar, View};
 
-use crate::arguments::{self, Argument, Call, given, integer};
+use crate::arguments::{self, Argument, Call, flag, given, integer};
 use crate::array::Array;
 use crate::boundary::{Native, OrDecline, require};
 use crate::caller::record;
+use crate::native::assign;
 use crate::operand::{array_or_scalar, discards_imaginary};
 use crate::{Object, device};
 
@@ -18,9 +19,14 @@ fn diagonal_of(view: &View, offset: isize, first: isize, second: isize) -> Nativ
     let (row, column) = ((-offset).max(0), offset.max(0));
     let length = (own.shape[first] as isize - row).min(own.shape[second] as isize - column).max(0);
     let skipped = if length > 0 { row * own.strides[first] + column * own.strides[second] } else { 0 };
+    let (offset, along) = (own.offset + skipped, (length as usize, own.strides[first] + own.strides[second]));
+    if own.ndim() == 2 {
+        let (shape, strides) = (Dims::from_buf_and_len([along.0; 4], 1), Dims::from_buf_and_len([along.1; 4], 1));
+        return Ok(view.with_layout(Layout { dtype: own.dtype, offset, shape, strides })?);
+    }
     let others = own.axes().enumerate().filter(|&(axis, _)| axis != first && axis != second).map(|(_, axis)| axis);
-    let (shape, strides) = others.chain([(length as usize, own.strides[first] + own.strides[second])]).unzip();
-    Ok(view.with_layout(Layout { dtype: own.dtype, offset: own.offset + skipped, shape, strides })?)
+    let (shape, strides) = others.chain([along]).unzip();
+    Ok(view.with_layout(Layout { dtype: own.dtype, offset, shape, strides })?)
 }
 
 fn chosen_diagonal([a, offset, first, second]: [Argument<'_, '_>; 4]) -> Native<View> {
@@ -58,6 +64,22 @@ pub fn diag<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
         Ok(matrix)
     })?;
     Array::owning(call.py, matrix)
+}
+
+pub fn fill_diagonal<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
+    let [a, values, wrap] = call.bind(["a", "val", "wrap"], 3)?;
+    let (view, values) = (a.and_then(Array::of).or_decline()?.view(), values.or_decline()?);
+    let is_plain = match *view.shape() {
+        [] | [_] => false,
+        [rows, columns] => rows <= columns || !flag(wrap, false)?,
+        [side, ..] => view.shape().iter().all(|&extent| extent == side),
+    };
+    require(is_plain && !Array::of(values).is_some_and(|values| values.view().shares_base(&view)))?;
+    let shape = Dims::from_elem(view.shape()[0].min(view.shape()[1]), 1);
+    let strides = Dims::from_elem(view.layout().strides.iter().sum(), 1);
+    // NumPy repeats or cuts values of another length, where an assignment refuses them.
+    assign(&view.with_layout(Layout { shape, strides, ..*view.layout() })?, values).or_decline()?;
+    Ok(call.py.None().into_bound(call.py))
 }
 
 /// Whether each element of a matrix lies on or below this diagonal.

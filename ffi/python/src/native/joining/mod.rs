@@ -1,6 +1,7 @@
-//! Functions that join, repeat and rearrange arrays.
+//! Functions that join, repeat, rearrange and contract arrays.
 
 mod diagonal;
+mod einsum;
 mod join;
 mod nested;
 mod repeat;
@@ -35,6 +36,7 @@ const FUNCTIONS: &[(&str, Routine)] = &[
     ("tile", repeat::tile),
     ("around", round::round),
     ("diag", diagonal::diag),
+    ("fill_diagonal", diagonal::fill_diagonal),
     ("tri", diagonal::tri),
     ("tril", |call| diagonal::triangle(false, call)),
     ("triu", |call| diagonal::triangle(true, call)),
@@ -43,6 +45,7 @@ const FUNCTIONS: &[(&str, Routine)] = &[
     ("fliplr", |call| views::flip_axis(1, call)),
     ("atleast_3d", views::atleast_3d),
     ("matrix_transpose", views::matrix_transpose),
+    ("einsum", einsum::einsum),
     ("inner", product::inner),
     ("vdot", product::vdot),
     ("outer", product::outer),
@@ -66,7 +69,6 @@ pub fn install(registry: &Registry<'_, '_>) -> PyResult<()> {
         }
     }
     module.add_function(wrap_pyfunction!(views::beside, module)?)?;
-    module.add_function(wrap_pyfunction!(views::iteration_order, module)?)?;
     module.add_function(wrap_pyfunction!(views::restride, module)?)
 }
 

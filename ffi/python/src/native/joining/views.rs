@@ -1,7 +1,6 @@
 //! Mirrored views, and what the functions that are written in Python need to make views of their own.
 
-use ndfuse_core::array::{MAX_AXES, memory_order};
-use ndfuse_core::{Axes, DType, Dims, Index, Layout, View};
+use ndfuse_core::{Axes, Dims, Index, Layout, View};
 use pyo3::prelude::*;
 
 use super::join::as_view;
@@ -82,17 +81,4 @@ pub fn beside<'py>(model: &Object<'py>, object: &Object<'py>) -> PyResult<Option
         let view = as_view(object, Array::of(model).or_decline()?.view().runtime())?;
         if NumpyArray::of(object).is_some() { Array::viewing(object, view) } else { Array::owning(object.py(), view) }
     })
-}
-
-/// The axes, outermost first, in the order in which NumPy walks operands that have these strides.
-#[pyfunction]
-pub fn iteration_order(operands: Vec<Vec<isize>>) -> Vec<usize> {
-    let ndim = operands.iter().map(Vec::len).min().unwrap_or(0).min(MAX_AXES);
-    let layout = |strides: &Vec<isize>| Layout {
-        dtype: DType::U8,
-        offset: 0,
-        shape: Dims::from_elem(2, ndim),
-        strides: Dims::from_slice(&strides[..ndim]),
-    };
-    memory_order(ndim, operands.iter().map(layout).collect::<Vec<_>>().iter()).into_vec()
 }
