@@ -62,6 +62,7 @@ def test_special_values(dtype):
         works(source, a=SPECIAL.astype(dtype))
     assert warned("np.isclose(a, a)", np, SPECIAL.astype(dtype)) == []
     works("np.sinc(a.real)", a=SPECIAL.astype(dtype), ulps=4)
+    works("np.sinc(a.real[:2])", a=SPECIAL.astype(dtype))
 
 
 @pytest.mark.parametrize("view", VIEWS)

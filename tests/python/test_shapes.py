@@ -170,7 +170,7 @@ def test_grids():
     works("np.indices((2, 3)), np.indices([2, 0, 1], 'f4'), np.indices((2, 3), sparse=True), np.indices((90, 70))")
     works("np.fromfunction(lambda i, j, by: i * by + j, (3, 4), by=10)")
     for key in ["0:5", "1:2:0.3", "-1:1:5j", ":3, 1:7:2", "0:1:3j, 0:2", "0:1:0.3, 5:0:-2, 2:3:1j", "0:3,"]:
-        works(f"np.mgrid[{key}], np.ogrid[{key}]", native=None)
+        works(f"np.mgrid[{key}], np.ogrid[{key}]")
 
 
 @fuses
