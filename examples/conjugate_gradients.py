@@ -28,7 +28,7 @@ def solve(apply: Callable[[np.ndarray], np.ndarray], b: np.ndarray, diagonal: np
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--small", action="store_true", help="run a smaller problem")
-    n = 70 if parser.parse_args().small else 340
+    n = 70 if parser.parse_args().small else 280
 
     y, x = np.mgrid[0 : 1 : (n + 2) * 1j, 0 : 1 : (n + 2) * 1j]
     conductivity = 1 + 0.8 * np.sin(7 * x) * np.cos(5 * y)

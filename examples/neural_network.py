@@ -41,7 +41,7 @@ def gradients(weights: list[np.ndarray], layers: list[np.ndarray], labels: np.nd
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--small", action="store_true", help="run a smaller problem")
-    count, width = (2000, 32) if parser.parse_args().small else (30_000, 128)
+    count, width = (2000, 32) if parser.parse_args().small else (20_000, 128)
 
     rng = np.random.default_rng(4)
     (inputs, labels), (test_inputs, test_labels) = spirals(count, rng), spirals(count // 4, rng)

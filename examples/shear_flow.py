@@ -50,7 +50,7 @@ def main() -> None:
     parser.add_argument("--small", action="store_true", help="run a smaller problem")
     parser.add_argument("--picture", default="shear_flow.png", help="the file to draw in")
     options = parser.parse_args()
-    n, duration = (72, 0.4) if options.small else (160, 1.1)
+    n, duration = (72, 0.2) if options.small else (128, 1.1)
 
     h = 1 / n
     x, y = np.meshgrid(np.linspace(0, 1, n, endpoint=False), np.linspace(0, 1, n, endpoint=False))

@@ -100,6 +100,7 @@ def test_pad(mode):
         works("np.pad(a, w, m)", a=sample(4), w=width, m=mode, native=None)
     works("np.pad(a + 1, 2, m)", a=sample((80, 70)), m=mode)
     fails("np.pad(a, -1, m)", ValueError, a=sample(3), m=mode)
+    fails("np.pad(a, [[1, 2], [1]], m)", ValueError, a=sample((3, 3)), m=mode)
     fails("np.pad(a, 1.5, m)", TypeError, a=sample(3), m=mode)
     fails("np.pad(a, 1, m, end_values=1)", ValueError, a=sample(3), m=mode)
 

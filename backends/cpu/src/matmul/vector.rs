@@ -150,7 +150,7 @@ unsafe fn dots<T: Real, const N: usize, const LANES: usize>(rows: [*const T; N],
         }
     }
     // Hiding the sums keeps the compiler from shuffling lanes in the loop above for the sake of this one.
-    let mut totals = std::hint::black_box(sums).map(|sums| sums.into_iter().fold(T::default(), T::add));
+    let mut totals = std::hint::black_box(sums).map(total);
     for (at, &factor) in (chunks.len() * LANES..).zip(tail) {
         for (total, row) in totals.iter_mut().zip(rows) {
             // SAFETY: as above.
@@ -158,6 +158,17 @@ unsafe fn dots<T: Real, const N: usize, const LANES: usize>(rows: [*const T; N],
         }
     }
     totals
+}
+
+/// Adds a power of two of values in halves, so that few additions wait for one another.
+#[inline(always)]
+fn total<T: Real, const LANES: usize>(mut values: [T; LANES]) -> T {
+    for half in (0..LANES.ilog2()).rev().map(|level| 1 << level) {
+        for lane in 0..half {
+            values[lane] = values[lane] + values[lane + half];
+        }
+    }
+    values[0]
 }
 
 /// Adds each row, which must be as long as `out`, times its factor.

@@ -4,6 +4,7 @@ mod diagonal;
 mod einsum;
 mod join;
 mod nested;
+mod pad;
 mod repeat;
 mod round;
 mod views;
@@ -32,6 +33,7 @@ const FUNCTIONS: &[(&str, Routine)] = &[
     ("dstack", join::dstack),
     ("column_stack", join::column_stack),
     ("append", join::append),
+    ("pad", pad::pad),
     ("roll", repeat::roll),
     ("tile", repeat::tile),
     ("around", round::round),
