@@ -35,6 +35,15 @@ def test_every_rank():
             agree(f"np.{name}(a, b)", a=sample(left, "c16"), b=sample(right, "c16", 1), ulps=ULPS)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "c16"])
+def test_products_with_a_vector_in_any_layout(dtype):
+    shapes = [(1, 5), (1, 77), (2, 25), (3, 9), (50, 3), (7, 13), (9, 131), (2, 70_001), (45_001, 3)]
+    for (rows, terms), view in itertools.product(shapes, ["a", "np.asfortranarray(a)", "a.repeat(2, 1)[::-1, ::2]"]):
+        # Small whole numbers add up exactly in any order.
+        a, v = sample((rows, terms), dtype).round(), sample(terms, dtype, 1).round()
+        works(f"m = {view}; m @ v, m @ v[::-1], v @ m.T, m[0] @ v[::-1], np.vdot(m[-1], v)", a=a, v=v)
+
+
 def test_views_and_options():
     for source in [
         "np.dot(a.T, a.T[:, ::-1].mT), np.inner(a.T, a.T), np.vdot(a.T, a), np.kron(a.T, a[0].T)",

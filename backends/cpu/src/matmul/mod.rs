@@ -2,6 +2,7 @@
 //!
 //! The result is cut into blocks by its shape alone, so its bits do not depend on the number of threads.
 
+mod sums;
 mod vector;
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
@@ -28,6 +29,8 @@ const THIN_PRODUCT_WEIGHT: usize = 8;
 
 /// Up to this many multiplications take less time than a call of the library.
 const TINY_PRODUCTS: usize = 128;
+/// In a longer sum of a plain loop, each addition waits too long for the last.
+const LONGEST_PLAIN_SUM: usize = 24;
 /// A sum of this many terms is better kept in a register than in a row of sums.
 const SHORT_SUM: usize = 4;
 
@@ -161,6 +164,8 @@ unsafe fn by_vectors(dtype: DType, product: &Product, share: &Share<'_>) -> bool
         match dtype {
             DType::F32 => VectorProduct::<f32>::of(product).map(|product| product.run(share)).is_some(),
             DType::F64 => VectorProduct::<f64>::of(product).map(|product| product.run(share)).is_some(),
+            DType::C64 => VectorProduct::<gemm::c32>::of(product).map(|product| product.run(share)).is_some(),
+            DType::C128 => VectorProduct::<gemm::c64>::of(product).map(|product| product.run(share)).is_some(),
             _ => false,
         }
     }
@@ -170,12 +175,16 @@ unsafe fn multiply(dtype: DType, product: Product) {
     let is_tiny = (product.rows * product.cols).saturating_mul(product.inner) <= TINY_PRODUCTS;
     // SAFETY: each arm has the element type of `dtype`; signed integers wrap to the same bits as unsigned ones.
     unsafe {
-        if by_vectors(dtype, &product, &|tasks, work| (0..tasks).for_each(work)) {
+        if (!is_tiny || product.inner > LONGEST_PLAIN_SUM)
+            && by_vectors(dtype, &product, &|tasks, work| (0..tasks).for_each(work))
+        {
             return;
         }
         match dtype {
             DType::F32 if is_tiny => plain(product, |sum, a: f32, b| sum + a * b, |sum: f32| sum),
             DType::F64 if is_tiny => plain(product, |sum, a: f64, b| sum + a * b, |sum: f64| sum),
+            DType::C64 if is_tiny => plain(product, |sum, a: gemm::c32, b| sum + a * b, |sum: gemm::c32| sum),
+            DType::C128 if is_tiny => plain(product, |sum, a: gemm::c64, b| sum + a * b, |sum: gemm::c64| sum),
             DType::F32 => tuned(product, 0.0f32, 1.0),
             DType::F64 => tuned(product, 0.0f64, 1.0),
             DType::C64 => tuned(product, gemm::c32::ZERO, gemm::c32::ONE),

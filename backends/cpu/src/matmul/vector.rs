@@ -1,14 +1,19 @@
-//! Real matrix-vector and dot products. They are bound by memory, and the library neither streams nor shares them.
+//! Matrix-vector and dot products. They are bound by memory, and the library neither streams nor shares them.
 
-use std::ops::{Add, Range};
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::Product;
+use super::sums::{Element, add_rows, sums_of, total};
 
 /// The rows that are read side by side.
 const ROWS: usize = 4;
-/// Shorter dot products are mostly their final sum, and the library does them better.
+/// The sums in flight in one dot product whose elements lie apart.
+const STRANDS: usize = 8;
+/// Shorter dot products of dense rows are mostly their final sum, and the library does them better, but for the very
+/// short.
 const SHORTEST_DOT: usize = 64;
+const VERY_SHORT_DOT: usize = 12;
 const TASK_ELEMENTS: usize = 1 << 16;
 const MOST_TASKS: usize = 32;
 /// A task that takes part of the summed axis has results of its own, so it must sum at least this many terms in each.
@@ -17,26 +22,7 @@ const FEWEST_TERMS: usize = 64;
 /// Calls its second argument once with each number below its first, perhaps on several threads.
 pub type Share<'a> = dyn Fn(usize, &(dyn Fn(usize) + Sync)) + 'a;
 
-pub trait Real: Copy + Default + Send + Sync + Add<Output = Self> {
-    /// `self * factor + sum`, rounded once.
-    fn fused(self, factor: Self, sum: Self) -> Self;
-}
-
-impl Real for f32 {
-    #[inline(always)]
-    fn fused(self, factor: f32, sum: f32) -> f32 {
-        self.mul_add(factor, sum)
-    }
-}
-
-impl Real for f64 {
-    #[inline(always)]
-    fn fused(self, factor: f64, sum: f64) -> f64 {
-        self.mul_add(factor, sum)
-    }
-}
-
-/// `out[o] = Σ matrix[o * across + k * along] * vector[k * step]`. Either `across` is 1, or the other two are.
+/// `out[o] = Σ matrix[o * across + k * along] * vector[k * step]`.
 pub struct VectorProduct<T> {
     out: *mut T,
     matrix: *const T,
@@ -51,8 +37,8 @@ pub struct VectorProduct<T> {
 // SAFETY: it holds only addresses; tasks write different results.
 unsafe impl<T> Sync for VectorProduct<T> {}
 
-impl<T: Real> VectorProduct<T> {
-    /// `None` unless one side is a vector, the strides suit, and the processor multiplies and adds in one step.
+impl<T: Element> VectorProduct<T> {
+    /// `None` unless one side is a vector, the library is no better, and the processor multiplies and adds in one step.
     pub fn of(&Product { out, a, b, rows, inner: terms, cols }: &Product) -> Option<VectorProduct<T>> {
         #[cfg(target_arch = "x86_64")]
         let fuses = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
@@ -65,7 +51,12 @@ impl<T: Real> VectorProduct<T> {
         };
         let (out, matrix, vector) = (out.ptr.cast(), matrix.cast_const().cast(), vector.cast_const().cast());
         let product = VectorProduct { out, matrix, vector, across, along, step, outputs: rows * cols, terms };
-        (fuses && (product.takes_dots() || (across == 1 && product.outputs > 1))).then_some(product)
+        let suits_library = along == 1 && product.outputs > 1 && (VERY_SHORT_DOT + 1..SHORTEST_DOT).contains(&terms);
+        (fuses && !suits_library).then_some(product)
+    }
+
+    fn adds_rows(&self) -> bool {
+        self.across == 1 && self.outputs > 1 && !self.takes_dots()
     }
 
     fn takes_dots(&self) -> bool {
@@ -77,10 +68,18 @@ impl<T: Real> VectorProduct<T> {
     /// # Safety
     /// The product's matrices are valid, hold `T`, and its result is dense and nobody else's.
     pub unsafe fn run(&self, share: &Share<'_>) {
+        if self.along == 1 && self.step != 1 && self.terms >= SHORTEST_DOT && self.outputs > 1 {
+            // SAFETY: these are the vector's elements, and their dense copy outlives the product.
+            return unsafe {
+                let dense: Vec<T> =
+                    (0..self.terms as isize).map(|term| *self.vector.offset(term * self.step)).collect();
+                VectorProduct { vector: dense.as_ptr(), step: 1, ..*self }.run(share)
+            };
+        }
         let wanted = (self.outputs.saturating_mul(self.terms) / TASK_ELEMENTS).clamp(1, MOST_TASKS);
         let piece = |extent: usize, tasks: usize, task: usize| task * extent / tasks..(task + 1) * extent / tasks;
         let count = wanted.min(self.terms / FEWEST_TERMS);
-        if count < 2 || (self.takes_dots() && self.outputs >= wanted * ROWS) {
+        if count < 2 || (!self.adds_rows() && self.outputs >= wanted * ROWS) {
             return share(wanted, &|task| {
                 let outputs = piece(self.outputs, wanted, task);
                 // SAFETY: these results are this task's alone.
@@ -116,10 +115,27 @@ impl<T: Real> VectorProduct<T> {
                 let row = |output: usize| at(outputs.start + output, terms.start);
                 let (groups, rest) = out.as_chunks_mut::<ROWS>();
                 for (group, results) in groups.iter_mut().enumerate() {
-                    *results = dots::<T, ROWS, 8>(std::array::from_fn(|k| row(group * ROWS + k)), vector);
+                    *results = T::dots::<ROWS, 8>(std::array::from_fn(|k| row(group * ROWS + k)), vector);
                 }
                 for (k, result) in rest.iter_mut().enumerate() {
-                    [*result] = dots::<T, 1, 32>([row(groups.len() * ROWS + k)], vector);
+                    [*result] = T::dots::<1, 32>([row(groups.len() * ROWS + k)], vector);
+                }
+                return;
+            }
+            if !self.adds_rows() {
+                let factors = |output: usize, term: usize| {
+                    let term = terms.start + term;
+                    (*at(outputs.start + output, term), *self.vector.offset(term as isize * self.step))
+                };
+                let (groups, rest) = out.as_chunks_mut::<ROWS>();
+                for (group, results) in groups.iter_mut().enumerate() {
+                    *results = sums_of(terms.len(), |row, term| factors(group * ROWS + row, term));
+                }
+                let rounds = terms.len() / STRANDS;
+                for (output, result) in (groups.len() * ROWS..).zip(rest) {
+                    let strands: [T; STRANDS] = sums_of(rounds, |strand, at| factors(output, at * STRANDS + strand));
+                    let [tail] = sums_of(terms.len() % STRANDS, |_, at| factors(output, rounds * STRANDS + at));
+                    *result = total(strands) + tail;
                 }
                 return;
             }
@@ -132,52 +148,6 @@ impl<T: Real> VectorProduct<T> {
             for term in whole..terms.end {
                 add_rows(out, [scaled(term)]);
             }
-        }
-    }
-}
-
-/// Each row, which must be as long as the vector, times the vector.
-#[inline(always)]
-unsafe fn dots<T: Real, const N: usize, const LANES: usize>(rows: [*const T; N], vector: &[T]) -> [T; N] {
-    let (mut sums, (chunks, tail)) = ([[T::default(); LANES]; N], vector.as_chunks::<LANES>());
-    for (at, factors) in chunks.iter().enumerate() {
-        for (sums, row) in sums.iter_mut().zip(rows) {
-            // SAFETY: the row has these elements, as the vector does.
-            let values = unsafe { row.add(at * LANES).cast::<[T; LANES]>().read() };
-            for lane in 0..LANES {
-                sums[lane] = values[lane].fused(factors[lane], sums[lane]);
-            }
-        }
-    }
-    // Hiding the sums keeps the compiler from shuffling lanes in the loop above for the sake of this one.
-    let mut totals = std::hint::black_box(sums).map(total);
-    for (at, &factor) in (chunks.len() * LANES..).zip(tail) {
-        for (total, row) in totals.iter_mut().zip(rows) {
-            // SAFETY: as above.
-            *total = unsafe { *row.add(at) }.fused(factor, *total);
-        }
-    }
-    totals
-}
-
-/// Adds a power of two of values in halves, so that few additions wait for one another.
-#[inline(always)]
-fn total<T: Real, const LANES: usize>(mut values: [T; LANES]) -> T {
-    for half in (0..LANES.ilog2()).rev().map(|level| 1 << level) {
-        for lane in 0..half {
-            values[lane] = values[lane] + values[lane + half];
-        }
-    }
-    values[0]
-}
-
-/// Adds each row, which must be as long as `out`, times its factor.
-#[inline(always)]
-unsafe fn add_rows<T: Real, const N: usize>(out: &mut [T], rows: [(*const T, T); N]) {
-    for (at, sum) in out.iter_mut().enumerate() {
-        for (row, factor) in rows {
-            // SAFETY: the row has this element, as `out` does.
-            *sum = unsafe { *row.add(at) }.fused(factor, *sum);
         }
     }
 }

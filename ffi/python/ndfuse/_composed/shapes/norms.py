@@ -5,12 +5,9 @@ from typing import Any
 
 import numpy
 
-from ..._native import beside, ndarray
+from ..._native import beside, layout_flags, ndarray, restride
 from .._registry import composes
 from .common import axes_of, sqrt
-
-# Below this size a dot product runs at once, and is cheaper than a formula and its sum.
-_LARGEST_DOT = 32_000
 
 
 def _squares(x: Any) -> Any:
@@ -18,9 +15,13 @@ def _squares(x: Any) -> Any:
 
 
 def _length(x: Any) -> Any:
-    if x.dtype.kind == "c" or (x.size > _LARGEST_DOT and x.dtype.char != "e"):
+    in_c_order, in_fortran_order, _ = layout_flags(x)
+    # A dot product reads dense memory faster than a sum does, and does not round the squares of float16.
+    if not (in_c_order or in_fortran_order or x.dtype.char == "e"):
         return sqrt(_squares(x).sum())
-    flat = x if x.ndim == 1 else x.ravel()
+    flat = x if x.ndim == 1 else x.ravel("A")
+    if x.dtype.kind == "c":
+        flat = restride(flat.real, (2 * x.size,), (x.itemsize // 2,), False)
     return sqrt(flat.dot(flat))
 
 

@@ -44,7 +44,7 @@ def average(a: Any, axis: Any = None, weights: Any = None, returned: Any = False
         return NotImplemented
     if weights is None:
         mean = a.mean(axis, keepdims=keepdims)
-        total = mean.dtype.type(a.size / mean.size) if returned else None
+        total: Any = mean.dtype.type(a.size / mean.size)
     else:
         if (weights := beside(a, weights)) is None:
             return NotImplemented
