@@ -3,15 +3,18 @@
 mod access;
 mod cache;
 mod execute;
+mod loan;
 mod observe;
 mod queue;
 mod record;
 mod residence;
+mod upkeep;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 pub use access::Export;
+pub use loan::Loan;
 pub use observe::{Observer, Stats};
 pub(crate) use residence::out_of_memory;
 

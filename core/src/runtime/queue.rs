@@ -1,11 +1,14 @@
 //! The instructions that wait, and the limits on them.
 
+use std::iter::once_with;
 use std::sync::Arc;
 
+use arrayvec::ArrayVec;
 use rustc_hash::FxHashSet;
 
-use crate::array::Key;
-use crate::bytecode::{Action, Origin};
+use super::Side;
+use crate::array::{Key, Layout, View};
+use crate::bytecode::{Action, Instruction, Operand, Origin};
 use crate::plan::Entry;
 
 /// From this length the queue looks for a good place to end its batch.
@@ -26,16 +29,34 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub fn push(&mut self, entry: Entry, key: &mut Key) {
-        for view in entry.instruction.reads() {
+    /// Adds an entry for the instruction. An entry is half a kilobyte, so it is built in its place and never moved.
+    #[inline]
+    pub fn push(&mut self, instruction: &Instruction<&View>, origin: Origin, fresh: bool, side: Side, key: &mut Key) {
+        let (action, out) = (instruction.action, instruction.out);
+        self.entries.extend(once_with(|| {
+            let instruction = Instruction { action, out: share(out), inputs: ArrayVec::new() };
+            Entry { instruction, origin, fresh, side, recomputed: 0 }
+        }));
+        out.base.storage_mut(key).writers += 1;
+        let spreads =
+            matches!(action, Action::Map(..)) && instruction.reads().any(|view| !view.shape().iter().eq(out.shape()));
+        let inputs = &mut self.entries.last_mut().expect("it was just added").instruction.inputs;
+        for input in &instruction.inputs {
+            match *input {
+                Operand::Scalar(scalar) => inputs.push(Operand::Scalar(scalar)),
+                Operand::Array(view) if spreads => {
+                    inputs.push(Operand::Array(view.derive(view.layout.broadcast(out.shape()))))
+                }
+                Operand::Array(view) => inputs.push(Operand::Array(share(view))),
+            }
+        }
+        for view in instruction.reads() {
             let storage = view.base.storage_mut(key);
             if storage.readers + storage.writers == 0 {
                 self.unchecked_bytes += view.base.bytes;
             }
             storage.readers += 1;
         }
-        entry.instruction.out.base.storage_mut(key).writers += 1;
-        self.entries.push(entry);
     }
 
     /// Undoes the counts of `push` for an entry that has left.
@@ -46,8 +67,9 @@ impl Queue {
         entry.instruction.out.base.storage_mut(key).writers -= 1;
     }
 
-    /// Whether the queue should be emptied before it takes this entry.
-    pub fn is_full_before(&mut self, next: &Entry, key: &Key) -> bool {
+    /// Whether the queue should be emptied before it takes this action from this place.
+    #[inline]
+    pub fn is_full_before(&mut self, action: Action, origin: Origin, key: &Key) -> bool {
         if self.unchecked_bytes >= PINNED_CHECK_BYTES {
             self.unchecked_bytes = 0;
             if self.pinned_bytes(key) > MOST_PINNED_BYTES {
@@ -58,8 +80,8 @@ impl Queue {
         if length < SOFT_LENGTH {
             return false;
         }
-        let place = Some((next.origin, next.instruction.action));
-        let new_line = self.entries[length - 1].origin != next.origin;
+        let place = Some((origin, action));
+        let new_line = self.entries[length - 1].origin != origin;
         let full = (new_line && (place == self.cut || length >= FIRM_LENGTH))
             || (place == self.cut && length >= FIRM_LENGTH)
             || length >= MOST_ENTRIES;
@@ -81,4 +103,16 @@ impl Queue {
         });
         pinned.map(|base| base.bytes).sum()
     }
+}
+
+/// A clone that is one block copy. Building it a field at a time stalls the wider loads that then move it.
+#[inline(always)]
+fn share(view: &View) -> View {
+    let View { base, layout: Layout { dtype: _, offset: _, shape, strides }, writable: _ } = view;
+    if shape.spilled() || strides.spilled() {
+        return view.clone();
+    }
+    std::mem::forget(Arc::clone(base));
+    // SAFETY: with its axes inline, the view owns nothing but a count of its base, and the copy has just got its own.
+    unsafe { std::ptr::read(view) }
 }

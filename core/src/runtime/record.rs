@@ -11,7 +11,7 @@ use crate::array::{Base, Layout, Overlap, Stale, View, memory_order, overlap};
 use crate::build::Recorder;
 use crate::bytecode::{Action, Instruction, Operand, Warning};
 use crate::error::{Error, Result};
-use crate::plan::{Ending, Entry, Goal};
+use crate::plan::{Ending, Goal};
 
 /// A base up to this size may be moved from the device for the sake of a small operation.
 const CHEAP_TRANSFER_BYTES: usize = 32 << 10;
@@ -117,14 +117,7 @@ impl Recorder<'_> {
     fn enqueue(&self, instruction: &Instruction<&View>, fresh: bool, on_host: bool, urgent: bool) -> Result<()> {
         let (runtime, out, origin) = (self.runtime, instruction.out, self.caller.origin());
         let wanted_side = runtime.side_for(instruction);
-        let queued = match instruction.action {
-            Action::Map(..) if instruction.reads().any(|view| view.shape() != out.shape()) => {
-                instruction.map(|view| view.derive(view.layout.broadcast(out.shape())))
-            }
-            _ => instruction.map(|&view| view.clone()),
-        };
         let side = if on_host { runtime.host_side() } else { wanted_side };
-        let entry = Entry { instruction: queued, origin, fresh, side, recomputed: 0 };
 
         let mut state = runtime.lock();
         let State { queue, key, stats, .. } = &mut *state;
@@ -135,18 +128,17 @@ impl Recorder<'_> {
         // Exposure begins under the lock, so this cannot miss an export that another thread is making.
         let exposed = instruction.arrays().any(|view| view.base.is_exposed());
         let urgent = urgent || exposed || origin.strict;
-        let full = !urgent && queue.is_full_before(&entry, key);
+        let full = !urgent && queue.is_full_before(instruction.action, origin, key);
         if !urgent && !full {
-            queue.push(entry, key);
+            queue.push(instruction, origin, fresh, side, key);
             return Ok(());
         }
         drop(state);
-        let mut entry = Some(entry);
         self.run_locked(|state, outcome| {
             if full {
                 runtime.shorten_queue(state, outcome);
             }
-            state.queue.push(entry.take().expect("the work runs once"), &mut state.key);
+            state.queue.push(instruction, origin, fresh, side, &mut state.key);
             if urgent || instruction.arrays().any(|view| view.base.is_exposed()) {
                 runtime.flush(state, Goal::Value(&out.base), Ending::Urgent, outcome);
             }

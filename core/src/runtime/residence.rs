@@ -2,6 +2,7 @@
 
 use ndfuse_types::DType;
 
+use super::loan::Exposure;
 use super::{Runtime, Side, State};
 use crate::array::{Base, Stale, Storage};
 use crate::backend::{Buffer, DeviceMemory};
@@ -64,7 +65,8 @@ impl Runtime {
             // SAFETY: as above.
             memory.write(device, 0, unsafe { std::slice::from_raw_parts(host.host_ptr(), base.bytes) })?;
         }
-        storage.stale = Stale::Neither;
+        // Foreign code that may write the device's copy can outdate the host's at any time.
+        storage.stale = if Exposure::of(base).is_written_on_device() { Stale::Host } else { Stale::Neither };
         Ok(())
     }
 
@@ -75,7 +77,7 @@ impl Runtime {
         buffer.expect("the base was made resident")
     }
 
-    /// Notes that `side` has used the base. The host copy of an exposed base stays the one that counts.
+    /// Notes that `side` has used the base. The copy that foreign code can see stays the one that counts.
     #[inline]
     pub(super) fn settle(&self, state: &mut State, base: &Base, side: Side, written: bool) -> Result<()> {
         let on_device = self.memory(side).is_some();
@@ -85,7 +87,14 @@ impl Runtime {
         if on_device {
             base.storage_mut(&mut state.key).element_transfers = 0;
         }
-        if on_device && base.is_exposed() {
+        if self.host.is_some() && base.is_exposed() { self.settle_exposed(state, base, on_device) } else { Ok(()) }
+    }
+
+    fn settle_exposed(&self, state: &mut State, base: &Base, on_device: bool) -> Result<()> {
+        if let Some(memory) = self.memory(Side::Device).filter(|_| Exposure::of(base).is_on_device()) {
+            self.make_resident(state, base, Side::Device, false)?;
+            memory.sync()?;
+        } else if on_device {
             self.make_resident(state, base, Side::Host, false)?;
             base.storage_mut(&mut state.key).stale = Stale::Device;
         }
