@@ -1,1 +1,19 @@
-//! The C interface of ndfuse.
+//! The C interface of ndfuse. `include/ndfuse.h` states what each function does.
+//!
+//! Every function runs inside [`boundary::call`]. What the caller passes arrives as the types of [`handles`], which are
+//! looked up and never followed, and those of [`pointers`], which are the only place where its memory is touched.
+
+mod arrays;
+mod boundary;
+mod codes;
+mod data;
+mod failure;
+mod float_mode;
+mod handles;
+mod instructions;
+mod operand;
+mod pointers;
+mod release;
+mod runtimes;
+#[cfg(test)]
+mod tests;
