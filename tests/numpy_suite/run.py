@@ -41,7 +41,7 @@ def compare(files: list[str], folder: Path) -> bool:
         shutil.copy(Path(numpy.__file__).parent / file, folder / copy_name(file))
     (folder / "conftest.py").write_text(CONFTEST)
     (folder / "pytest.ini").write_text("[pytest]\n")
-    arguments = ["--tb=short", "--disable-warnings", "-m", "not slow", *map(copy_name, files)]
+    arguments = ["--tb=short", "--assert=plain", "--disable-warnings", "-m", "not slow", *map(copy_name, files)]
     interpreters = {"numpy": [], "ndfuse": ["-m", "ndfuse"]}
     runs = [Run(folder / name, flags, arguments, folder, PYTHONHASHSEED="0") for name, flags in interpreters.items()]
     theirs, ours = (run.finish() for run in runs)

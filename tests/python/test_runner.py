@@ -160,3 +160,40 @@ print(time.time, pickle.loads(pickle.dumps(time.time)) is time.time, datetime.da
 def test_flushing_at_clocks_can_be_switched_off():
     source = FLUSHES + "print(flushes(perf_counter))"
     assert output(source, "--no-clock-flush") == output(source, NDFUSE_CLOCK_FLUSH="off") == ["False"]
+
+
+def test_a_warning_meets_the_filters_of_its_own_line():
+    source = """
+import warnings, numpy as np
+zero = np.zeros(10_000)
+with warnings.catch_warnings(record=True, action="always") as outer:
+    loud = np.log(zero)
+    with warnings.catch_warnings(action="ignore"):
+        quiet = 1 / zero
+        loud.max()
+    print(quiet[0], [str(warning.message) for warning in outer])
+warnings.simplefilter("error")
+try:
+    result = 1 / zero
+except RuntimeWarning as error:
+    print(error)
+"""
+    assert output(source) == ["inf ['divide by zero encountered in log']", "divide by zero encountered in divide"]
+
+
+def test_daemon_threads_that_are_inside_ndfuse_do_not_spoil_the_exit():
+    source = """
+import threading, time, numpy as np
+a = np.arange(50_000.0)
+def repeat(work):
+    while True:
+        work()
+for work in (time.time, lambda: np.median(a), lambda: np.apply_along_axis(lambda _: time.sleep(0.001), 0, a[:1])):
+    threading.Thread(target=repeat, args=[work], daemon=True).start()
+class Slow:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.05)
+time.slow = Slow()
+time.sleep(0.05)
+"""
+    assert output(source) == []

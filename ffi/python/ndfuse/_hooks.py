@@ -1,5 +1,6 @@
 """Ways into code that has no hook of its own."""
 
+import contextlib
 import ctypes
 import gc
 import sys
@@ -37,36 +38,50 @@ def replace_member(kind: type, name: str, member: Any) -> None:
     ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyType_Modified", ctypes.pythonapi))(kind)
 
 
-class _Watcher:
-    """Finds and loads one module as the other finders would, and then reports it."""
+class _ReportingLoader:
+    """A module's own loader, which reports the module when it has run."""
 
-    def __init__(self, name: str, report: Callable[[Any], None]) -> None:
-        self._name = name
+    def __init__(self, loader: Any, report: Callable[[Any], None]) -> None:
+        self._loader = loader
         self._report = report
-        self._loader: Any = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        # A version of the module that lacks what the report looks for must still import.
+        with contextlib.suppress(AttributeError):
+            self._report(module)
+
+
+class _Watcher:
+    """Finds the awaited modules as the other finders would."""
+
+    def __init__(self) -> None:
+        self.reports: dict[str, Callable[[Any], None]] = {}
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name != self._name:
+        if name not in self.reports:
             return None
-        others = (finder for finder in sys.meta_path if not isinstance(finder, _Watcher))
-        spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
-        if spec is not None:
-            self._loader, spec.loader = spec.loader, self
-        return spec  # type: ignore[no-any-return]
+        others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        if spec is not None and hasattr(spec.loader, "exec_module"):
+            loader: Any = _ReportingLoader(spec.loader, self.reports[name])
+            spec.loader = loader
+        return spec
 
-    def create_module(self, spec: ModuleSpec) -> None:
-        """The default module will do."""
 
-    def exec_module(self, module: ModuleType) -> None:
-        spec: Any = module.__spec__
-        module.__loader__ = spec.loader = self._loader
-        self._loader.exec_module(module)
-        self._report(module)
+_watcher = _Watcher()
 
 
 def when_imported(name: str, report: Callable[[Any], None]) -> None:
-    """Call `report` with a module of Python source once it has been imported, which may be never."""
+    """Call `report` with a module once it has been imported, which may be never."""
     if name in sys.modules:
-        report(sys.modules[name])
-    else:
-        sys.meta_path.insert(0, _Watcher(name, report))
+        with contextlib.suppress(AttributeError):
+            report(sys.modules[name])
+        return
+    if not _watcher.reports:
+        sys.meta_path.insert(0, _watcher)
+    _watcher.reports[name] = report

@@ -16,6 +16,11 @@ _FUNCTION_TYPES = (numpy.ufunc, type(numpy.concatenate))
 _SUBSCRIPTED = (numpy.mgrid, numpy.ogrid, numpy.r_, numpy.c_)
 # A module's other special names describe that module itself.
 _SHARED_SPECIAL_NAMES = ("__all__", "__version__", "__config__", "__array_api_version__", "__array_namespace_info__")
+# Names that ndfuse defines itself, but loads only when they are used.
+_OWN = {
+    ("ndfuse", "array_api"): lambda: importlib.import_module("ndfuse.array_api"),
+    ("ndfuse", "__array_namespace_info__"): lambda: importlib.import_module("ndfuse._array_api").Info,
+}
 
 
 class _Subscripted:
@@ -57,6 +62,8 @@ def _mirror(ours: ModuleType, theirs: ModuleType) -> None:
     def look_up(name: str) -> Any:
         if not _is_shared(name):
             raise AttributeError(f"module {ours.__name__!r} has no attribute {name!r}")
+        if own := _OWN.get((ours.__name__, name)):
+            return own()
         try:
             value = getattr(theirs, name)
         except AttributeError as error:

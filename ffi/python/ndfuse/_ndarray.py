@@ -1,6 +1,6 @@
 """The parts of `ndfuse.ndarray` that need no speed."""
 
-import sys
+import importlib
 import types
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy
 
 from . import _pickling
 from ._flags import Flags
+from ._flat import Flat
 from ._native import (
     become_like,
     export,
@@ -36,7 +37,8 @@ class _Members:
 
     @property
     def flat(self) -> Any:
-        return export(self).flat
+        """The elements in C order, as one axis that can be indexed and iterated over."""
+        return Flat(self)
 
     @flat.setter
     def flat(self, values: Any) -> None:
@@ -54,8 +56,11 @@ class _Members:
         return numpy.array(export(self), dtype=dtype, copy=copy)
 
     def __array_namespace__(self, *, api_version: Any = None) -> types.ModuleType:
-        numpy.empty(0).__array_namespace__(api_version=api_version)  # refuses a version that it lacks
-        return sys.modules["ndfuse"]
+        from ._array_api import VERSIONS
+
+        if api_version not in (None, *VERSIONS):
+            raise ValueError(f'Version "{api_version}" of the Array API Standard is not supported.')
+        return importlib.import_module("ndfuse.array_api")
 
     def __dlpack_device__(self) -> Any:
         return numpy.empty(0).__dlpack_device__()

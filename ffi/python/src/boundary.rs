@@ -9,7 +9,7 @@ use pyo3::exceptions::{PyIndexError, PyMemoryError, PyOverflowError, PyRuntimeEr
 use pyo3::ffi;
 use pyo3::prelude::*;
 
-use crate::{Object, exchange};
+use crate::{Object, exchange, shutdown};
 
 /// Why native code gave no result.
 pub enum Stop {
@@ -106,6 +106,7 @@ pub fn exception(error: &Error) -> PyErr {
 pub unsafe fn enter<'py, T>(failed: T, body: impl FnOnce(Python<'py>) -> Native<T>) -> T {
     // SAFETY: the caller holds the GIL.
     let py = unsafe { Python::assume_attached() };
+    shutdown::guard_this_thread();
     let outcome = catch_unwind(AssertUnwindSafe(|| body(py))).unwrap_or_else(|panic| Err(panicked(&*panic).into()));
     exchange::release_foreign_memory(py);
     outcome.unwrap_or_else(|stop| {
@@ -126,6 +127,7 @@ pub unsafe fn enter_for_object<'py>(body: impl FnOnce(Python<'py>) -> Native<Obj
 
 /// Keeps a panic in a PyO3 function from becoming its `PanicException`, which `except Exception` would miss.
 pub fn without_panic<T>(body: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+    shutdown::guard_this_thread();
     catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(panicked(&*panic)))
 }
 

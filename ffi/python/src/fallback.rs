@@ -29,6 +29,8 @@ pub enum Role {
     Shuffles,
     /// It is the host's tuned library for an extension method, which is counted apart from the fallbacks.
     Library,
+    /// It is an installed library's, or called by one. It is not counted, and its results stay NumPy's.
+    Lends,
 }
 
 static COUNT: AtomicU64 = AtomicU64::new(0);
@@ -60,17 +62,11 @@ pub fn call_dispatched<'py>(function: &Object<'py>, role: Role, call: Call<'_, '
     run(function, role, call, Route::Dispatched)
 }
 
-/// Calls a function that an installed library called, and leaves its results as NumPy's.
-pub fn call_for_library<'py>(function: &Object<'py>, call: Call<'_, 'py>) -> Native<Object<'py>> {
-    run(function, Role::Computes, call, Route::FromLibrary)
-}
-
 /// How a call reached us.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Route {
     Direct,
     Dispatched,
-    FromLibrary,
 }
 
 fn run<'py>(target: &Object<'py>, role: Role, call: Call<'_, 'py>, route: Route) -> Native<Object<'py>> {
@@ -94,12 +90,12 @@ fn run<'py>(target: &Object<'py>, role: Role, call: Call<'_, 'py>, route: Route)
                 report::fallback(target)?;
             }
             // With nothing exported, our arrays are in some other container, and dispatching again would never end.
-            let is_stuck = route != Route::Direct && crossing.lent.is_empty();
+            let is_stuck = route == Route::Dispatched && crossing.lent.is_empty();
             let undispatched = if is_stuck { target.getattr_opt("_implementation")? } else { None };
             undispatched.as_ref().unwrap_or(target).call(PyTuple::new(call.py, positional)?, keywords.as_ref())?
         };
-        let replaced = if route == Route::FromLibrary { None } else { crossing.inward(&result, 1, DEEPEST_NESTING)? };
-        if crossing.saw_array && role != Role::Converts {
+        let replaced = if role == Role::Lends { None } else { crossing.inward(&result, 1, DEEPEST_NESTING)? };
+        if crossing.saw_array && !matches!(role, Role::Converts | Role::Lends) {
             (if role == Role::Library { &LIBRARY_CALLS } else { &COUNT }).fetch_add(1, Relaxed);
         }
         // Only its result shows that a call with no array among its arguments makes one.

@@ -20,6 +20,7 @@ mod libraries;
 mod native;
 mod numpy;
 mod operand;
+mod shutdown;
 
 use pyo3::prelude::*;
 

@@ -41,7 +41,7 @@ impl ForProgram {
 fn array_ufunc<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
     match call.positional {
         [array, ufunc, method, inputs @ ..] if array::Array::of(array).is_some() && in_library(call.py)? => {
-            fallback::call_for_library(&ufunc.getattr(text(method)?)?, Call { positional: inputs, ..call })
+            fallback::call(&ufunc.getattr(text(method)?)?, Role::Lends, Call { positional: inputs, ..call })
         }
         _ => ARRAY_UFUNC.call(call),
     }
@@ -51,7 +51,7 @@ fn array_function<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
     match call.positional {
         [array, function, _, positional, keywords] if array::Array::of(array).is_some() && in_library(call.py)? => {
             Call::unpack(positional.cast().or_decline()?, Some(keywords.cast().or_decline()?), |call| {
-                fallback::call_for_library(function, call)
+                fallback::call_dispatched(function, Role::Lends, call)
             })
         }
         _ => ARRAY_FUNCTION.call(call),
@@ -75,8 +75,16 @@ fn numpy_view_method<'py>(view: &Object<'py>) -> PyResult<Object<'py>> {
     Ok(Function::method(view, Implementation::Routine(view_in_numpy), Role::Converts)?)
 }
 
+/// A function or method that gives `target` exports in place of our arrays.
+#[pyfunction]
+fn lending<'py>(target: &Object<'py>, is_method: bool) -> PyResult<Object<'py>> {
+    let make = if is_method { Function::method } else { Function::function };
+    Ok(make(target, Implementation::NumpyAlone, Role::Lends)?)
+}
+
 pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
     ARRAY_UFUNC.displace(module.py(), "__array_ufunc__", array_ufunc)?;
     ARRAY_FUNCTION.displace(module.py(), "__array_function__", array_function)?;
+    module.add_function(wrap_pyfunction!(lending, module)?)?;
     module.add_function(wrap_pyfunction!(numpy_view_method, module)?)
 }

@@ -1,4 +1,4 @@
-//! An array as something else: a Python number, a buffer, or a NumPy array.
+//! An array as something else: a Python number, a buffer, a sequence, or a NumPy array.
 
 use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
@@ -86,6 +86,19 @@ unsafe extern "C" fn get_buffer(array: *mut PyObject, buffer: *mut ffi::Py_buffe
     }
 }
 
+/// For C code that assigns through the sequence protocol, which has already added the length to a negative index.
+unsafe extern "C" fn set_item(array: *mut PyObject, at: isize, new: *mut PyObject) -> c_int {
+    // SAFETY: CPython holds the GIL, and passes live objects, except that `new` is null for `del`.
+    unsafe {
+        enter(-1, |_| {
+            let array = argument(&array);
+            let at = if at < 0 { at.saturating_sub_unsigned(array.len()?) } else { at };
+            if new.is_null() { array.del_item(at) } else { array.set_item(at, argument(&new)) }?;
+            Ok(0)
+        })
+    }
+}
+
 /// A NumPy array on the same memory.
 #[pyfunction]
 fn export<'py>(array: &Object<'py>) -> PyResult<Object<'py>> {
@@ -110,6 +123,7 @@ pub fn slots() -> Slots {
         (ffi::Py_nb_float, to_float as *mut c_void),
         (ffi::Py_nb_int, to_int as *mut c_void),
         (ffi::Py_nb_index, to_index as *mut c_void),
+        (ffi::Py_sq_ass_item, set_item as *mut c_void),
         (ffi::Py_bf_getbuffer, get_buffer as *mut c_void),
     ]
 }

@@ -1,5 +1,6 @@
 //! NumPy's floating-point error state: which exceptions matter here, and what is done about them.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use ndfuse_core::{Flags, Warning};
@@ -17,7 +18,20 @@ const KEYS: [(Flags, &str); 4] =
 /// The exceptions that are watched, and whether any asks for more than a warning.
 type State = (Flags, bool);
 
+static WARNINGS_RAISE: AtomicBool = AtomicBool::new(false);
+
+/// Says whether a filter may turn a warning into an error, which makes each operation finish within its call.
+#[pyfunction]
+pub fn set_warnings_raise(raise: bool) {
+    WARNINGS_RAISE.store(raise, Relaxed);
+}
+
 pub fn current(py: Python<'_>) -> PyResult<State> {
+    let (watch, strict) = numpys(py)?;
+    Ok((watch, strict || watch != Flags::NONE && WARNINGS_RAISE.load(Relaxed)))
+}
+
+fn numpys(py: Python<'_>) -> PyResult<State> {
     static GET_TOKEN: PyOnceLock<Option<Py<PyAny>>> = PyOnceLock::new();
     static LAST: Mutex<Option<(Py<PyAny>, State)>> = Mutex::new(None);
     // NumPy keeps the state in a private context variable, as an immutable object that serves as a token for it.

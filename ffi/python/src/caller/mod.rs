@@ -44,6 +44,7 @@ fn take_recorded_mark() -> bool {
 pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
     report::read_setting()?;
     module.add_function(wrap_pyfunction!(take_recorded_mark, module)?)?;
+    module.add_function(wrap_pyfunction!(errstate::set_warnings_raise, module)?)?;
     fork::add_functions(module)
 }
 
