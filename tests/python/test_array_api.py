@@ -41,3 +41,10 @@ def test_reshape_copies_only_as_told():
     assert xp.reshape(x[1:], (3,), copy=False).base is x and xp.reshape(x, (6,), copy=True).base is not x
     with pytest.raises(ValueError, match="copy"):
         xp.reshape(x.T, (6,), copy=False)
+
+
+def test_special_values_are_the_standards():
+    inf = xp.inf
+    assert repr(xp.floor_divide(xp.asarray([inf, 1, 7]), xp.asarray([2, -inf, 2])).tolist()) == "[inf, -0.0, 3.0]"
+    assert repr(xp.expm1(xp.asarray([complex(-0.0, 0), complex(inf, 0)])).tolist()) == "[0j, (inf+0j)]"
+    assert repr(xp.tanh(xp.asarray(complex(inf, 2))).item()) == "(1+0j)"

@@ -12,7 +12,7 @@ from support import LARGE, assert_same, is_ours, run_interpreter, run_python, sa
 @pytest.mark.parametrize(
     "source",
     [
-        "s = np.array(['b', 'a', 'c']); s[a[0, :3] > 0], np.char.upper(s), np.where(a[0, :3] > 0, s, '-'), a[0, :3][s == 'a']",
+        "s = np.array(['b', 'a', 'c']); b = a[0, :3]; s[b > 0], np.char.upper(s), np.where(b > 0, s, '-'), b[s == 'a']",
         "d = np.datetime64('2020-01-01') + np.arange(4); d, np.diff(d).astype(int) * a[0, 1:], d[np.argsort(a[0])]",
         "r = np.zeros(4, 'f8, i4'); r['f0'] = a[0]; r['f0'] += a[1]; r, np.rec.fromarrays([a[0], a[1]]).tolist()",
         "o = np.empty(2, object); o[0] = a[0]; o[1] = None; o[0].tolist(), (a.astype(object) * 2).tolist()",

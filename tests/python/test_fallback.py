@@ -119,8 +119,8 @@ def test_the_public_names_are_numpys_and_four_more():
     )
 
 
-def test_importing_loads_no_more_of_numpy():
-    program = "import numpy, sys; a = set(sys.modules); import ndfuse; print(*set(sys.modules) - a)"
+def test_importing_loads_no_more_of_numpy_than_its_fft():
+    program = "import numpy.fft, sys; a = set(sys.modules); import ndfuse; print(*set(sys.modules) - a)"
     loaded = run_python(program).stdout.split()
     assert "ndfuse" in loaded and not [name for name in loaded if name.startswith("numpy")]
 

@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -17,7 +17,7 @@ _SUBSCRIPTED = (numpy.mgrid, numpy.ogrid, numpy.r_, numpy.c_)
 # A module's other special names describe that module itself.
 _SHARED_SPECIAL_NAMES = ("__all__", "__version__", "__config__", "__array_api_version__", "__array_namespace_info__")
 # Names that ndfuse defines itself, but loads only when they are used.
-_OWN = {
+_OWN: dict[tuple[str, str], Callable[[], Any]] = {
     ("ndfuse", "array_api"): lambda: importlib.import_module("ndfuse.array_api"),
     ("ndfuse", "__array_namespace_info__"): lambda: importlib.import_module("ndfuse._array_api").Info,
 }

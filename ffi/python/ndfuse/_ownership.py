@@ -6,6 +6,8 @@ import os
 import sys
 from types import FrameType
 
+import numpy
+
 
 class Owner(enum.Enum):
     PROGRAM = enum.auto()
@@ -16,6 +18,7 @@ class Owner(enum.Enum):
 
 _INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 _PACKAGE = os.path.dirname(os.path.abspath(__file__))
+_NUMPY = os.path.dirname(os.path.abspath(numpy.__file__))
 _STANDARD_LIBRARY = os.path.dirname(os.path.abspath(os.__file__))
 
 # Files and folders that are the program's wherever they lie.
@@ -46,7 +49,7 @@ def _installed_in(folder: str) -> frozenset[str]:
 
 
 def _is_installed(path: str) -> bool:
-    if _INSTALL_FOLDERS.intersection(path.split(os.sep)):
+    if _INSTALL_FOLDERS.intersection(path.split(os.sep)) or _is_within(path, _NUMPY):
         return True
     folders = (os.path.abspath(entry) for entry in sys.path if isinstance(entry, str))
     return any(

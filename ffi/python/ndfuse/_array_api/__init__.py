@@ -6,7 +6,7 @@ from typing import Any
 
 import ndfuse
 
-from . import extensions, functions
+from . import extensions, functions, special_cases
 from .inspection import Info
 
 VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
@@ -33,5 +33,5 @@ def _extension(name: str, own: dict[str, Any]) -> ModuleType:
 def fill(names: dict[str, Any]) -> None:
     """Make these the names of `ndfuse.array_api`."""
     modules = {"linalg": _extension("linalg", extensions.LINALG), "fft": _extension("fft", extensions.FFT)}
-    _overlay(names, ndfuse, functions.FUNCTIONS | modules)
+    _overlay(names, ndfuse, functions.FUNCTIONS | special_cases.FUNCTIONS | modules)
     names.update(__array_api_version__=VERSIONS[-1], __array_namespace_info__=Info, __version__=ndfuse.__version__)

@@ -11,7 +11,7 @@ from .._ownership import Owner, owner_of
 
 
 def follow() -> None:
-    _note_filters()
+    set_warnings_raise(_may_raise())
     for name in ("simplefilter", "filterwarnings", "resetwarnings"):
         setattr(warnings, name, _between_filters(getattr(warnings, name)))
     block: Any = warnings.catch_warnings
@@ -28,16 +28,15 @@ def _between_filters(change: Any) -> Any:
                     flush()
         finally:
             result = change(*arguments, **keywords)
-            _note_filters()
+            set_warnings_raise(_may_raise())
         return result
 
     return finish_and_change
 
 
-def _note_filters() -> None:
+def _may_raise() -> bool:
     """While a filter could turn a `RuntimeWarning` into an error, each operation must finish at its own line."""
     for action, message, category, module, line in warnings.filters:
-        applies = issubclass(RuntimeWarning, category)
-        if applies and (action == "error" or not (message or module or line)):
-            return set_warnings_raise(action == "error")
-    return set_warnings_raise(False)
+        if issubclass(RuntimeWarning, category) and (action == "error" or not (message or module or line)):
+            return action == "error"
+    return False
