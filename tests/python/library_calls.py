@@ -3,7 +3,8 @@
 `library_calls.py MODULE FILE` takes `np` from MODULE, and pickles the results, or the errors, to FILE.
 """
 
-# ruff: noqa: E501
+# The calls are text, so the linter sees no use of the imports.
+# ruff: noqa: E501, F401
 import importlib
 import io
 import pickle
@@ -13,6 +14,33 @@ import warnings
 
 import matplotlib.figure
 import pandas as pd
+from scipy import (
+    cluster,
+    fft,
+    integrate,
+    interpolate,
+    linalg,
+    ndimage,
+    optimize,
+    signal,
+    sparse,
+    spatial,
+    special,
+    stats,
+)
+from scipy import io as scipy_io
+from sklearn import cluster as clustering
+from sklearn import (
+    decomposition,
+    ensemble,
+    linear_model,
+    metrics,
+    model_selection,
+    neighbors,
+    pipeline,
+    preprocessing,
+    svm,
+)
 
 np = importlib.import_module(sys.argv[1])
 
