@@ -73,9 +73,8 @@ impl<D: Driver> Backend for Gpu<D> {
         match action {
             Action::Map(op, signature) => can_apply(*op, op.computes_in(signature)),
             Action::Method(method) => self.driver.get().is_ok_and(|driver| methods::supports(driver, *method, dtypes)),
-            Action::Random { .. } => false,
             Action::Scatter { .. } => self.device().has_wide_atomics,
-            Action::Fold { .. } | Action::Range | Action::Matmul | Action::Gather => true,
+            Action::Fold { .. } | Action::Range | Action::Matmul | Action::Gather | Action::Random { .. } => true,
         }
     }
 
@@ -100,6 +99,10 @@ impl<D: Driver> Backend for Gpu<D> {
                 launcher.scatter(add, &inputs, out)
             }
             Action::Method(method) => launcher.method(method, &inputs, out),
+            Action::Random { distribution, call } => {
+                inputs.push(out);
+                launcher.random(distribution, call, instruction, &inputs)
+            }
             Action::Gather => launcher.gather(inputs.remove(0), inputs.remove(0), out),
             _ => launcher.matmul([inputs.remove(0), inputs.remove(0), out]),
         };

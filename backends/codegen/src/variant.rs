@@ -1,6 +1,6 @@
 //! Everything that a kernel's source depends on, and the parameters through which it gets the rest.
 
-use ndfuse_core::bytecode::Fold;
+use ndfuse_core::bytecode::{Distribution, Fold};
 use ndfuse_core::kernel::{Expr, Kernel};
 use ndfuse_core::{DType, Op};
 
@@ -53,6 +53,15 @@ pub(crate) enum Form {
     Indexed { access: Access, ndim: usize },
     /// The arrays are the two factors and the result. The nest is the result's.
     Matmul,
+    /// The nodes are the call, the key and the parameters, and the last array is the result. An index of the nest
+    /// stands for [`elements_per_index`] of its elements.
+    Random(Distribution),
+}
+
+/// Neighbours that share a block of Philox are drawn by one thread, unless each takes long.
+pub(crate) fn elements_per_index(distribution: Distribution) -> usize {
+    use Distribution::*;
+    if matches!(distribution, Gamma | Beta | Binomial | Poisson) { 1 } else { 2 }
 }
 
 /// Which part of a reduction a kernel does.
@@ -108,6 +117,8 @@ pub(crate) mod own {
     /// From here on, the extent and the stride of each axis of the indexed array.
     pub const INDEXED_AXES: usize = 3;
 
+    pub const RANDOM_SIZE: usize = 0;
+
     pub const DEPTH: usize = 0;
     /// The left factor's stride along the summed axis. The right one's follows.
     pub const DEPTH_STRIDES: usize = 1;
@@ -142,6 +153,7 @@ impl Variant {
             Form::Map { .. } | Form::Reduce { .. } | Form::Scan { .. } => own::PART_STRIDE + 1,
             Form::Indexed { ndim, .. } => own::INDEXED_AXES + 2 * ndim,
             Form::Matmul => own::DEPTH_STRIDES + 2,
+            Form::Random(_) => own::RANDOM_SIZE + 1,
         };
         let levels = Level::ALL
             .into_iter()

@@ -12,6 +12,7 @@ mod matmul;
 mod methods;
 mod nest;
 mod program;
+mod random;
 mod scratch;
 mod stream;
 mod strided;
@@ -85,7 +86,9 @@ impl Backend for Cpu {
                 Action::Gather => Ok(Some(indexed::gather(&self.threads, instruction))),
                 Action::Scatter { add } => Ok(Some(indexed::scatter(instruction, add))),
                 Action::Method(method) => methods::run(&self.threads, method, instruction).map(|()| Some(Flags::NONE)),
-                Action::Random { .. } => Ok(None),
+                Action::Random { distribution, call } => {
+                    Ok(Some(random::fill(&self.threads, distribution, call, instruction)))
+                }
                 Action::Matmul => Ok(Some(matmul::matmul(&self.threads, instruction))),
             }
         }

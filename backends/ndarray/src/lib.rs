@@ -9,6 +9,7 @@ mod indexed;
 mod map;
 mod matmul;
 mod methods;
+mod random;
 
 use dense::Dense;
 use ndfuse_core::backend::{Arg, Backend, Compiler};
@@ -74,7 +75,11 @@ impl Backend for Reference {
                 };
                 methods::run(method, (0..inputs.len()).map(whole).collect::<Result<_>>()?, shape)?
             }
-            Action::Random { .. } => return Ok(None),
+            Action::Random { distribution, call } => {
+                // SAFETY: the caller vouches for every array of the instruction.
+                unsafe { random::fill(distribution, call, instruction) };
+                return Ok(Some(raised));
+            }
             Action::Matmul => {
                 let (left, right, last) = (shape_of(&inputs[0]), shape_of(&inputs[1]), shape.len() - 1);
                 let mut transposed = order.clone();

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use super::{Input, Order, Recorder};
 use crate::array::View;
+use crate::bytecode::sampling::whole;
 use crate::bytecode::{Action, Distribution, Draw, Instruction, Operand};
 use crate::error::{Error, Result};
 
@@ -64,7 +65,6 @@ fn check_range(distribution: Distribution, operands: &[Operand<View>]) -> Result
     let [first, second] = [0, 1].map(|position| number(position).map(|number| number.parts().0));
     let negative = |value: Option<f64>| value.is_some_and(|value| value < 0.0);
     let outside = |value: Option<f64>, high: f64| value.is_some_and(|value| !(0.0..=high).contains(&value));
-    let whole = |number| if let Number::Int(value) = number { value } else { number.parts().0 as i128 };
     let largest = Distribution::LARGEST_COUNT as f64;
     let needed = match distribution {
         Distribution::Integers if number(0).zip(number(1)).is_some_and(|(low, high)| whole(low) > whole(high)) => {

@@ -4,6 +4,7 @@ mod instruction;
 mod method;
 mod origin;
 mod random;
+pub mod sampling;
 
 pub use instruction::{Action, Axes, Fold, Instruction, Operand, normalize_axis};
 pub use method::Method;

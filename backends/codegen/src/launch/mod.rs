@@ -4,6 +4,7 @@ mod fold;
 mod indexed;
 mod map;
 mod matmul;
+mod random;
 
 use std::sync::Arc;
 

@@ -8,10 +8,18 @@ use std::sync::LazyLock;
 use ndfuse_core::{DType, Kind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+/// The files that are not templates.
+const UNTYPED: [&str; 4] = [
+    include_str!("../c/claims.c"),
+    include_str!("../c/random_basis.c"),
+    include_str!("../c/random_counts.c"),
+    include_str!("../c/random_reals.c"),
+];
+
 static DEFINITIONS: LazyLock<FxHashMap<String, String>> = LazyLock::new(|| {
     let instances = DType::ALL.into_iter().flat_map(|dtype| templates(dtype).iter().map(move |text| fill(text, dtype)));
     let mut definitions = FxHashMap::default();
-    for text in instances.chain([include_str!("../c/claims.c").to_owned()]) {
+    for text in instances.chain(UNTYPED.map(str::to_owned)) {
         let code: Vec<&str> = text.lines().filter(|line| !line.is_empty() && !line.starts_with("//")).collect();
         for lines in code.chunk_by(|_, next| !next.starts_with("FUNCTION")) {
             let name = identifiers(lines[0]).nth(2).expect("the name follows the result's type");

@@ -18,6 +18,7 @@ mod lanes;
 mod library;
 mod map;
 mod matmul;
+mod random;
 mod reduce;
 mod scan;
 mod values;
@@ -38,6 +39,7 @@ pub(crate) fn render(variant: &Variant, device: &Device) -> String {
         Form::Scan { carried } => writer.scan(*carried),
         Form::Indexed { access, ndim } => writer.indexed(*access, *ndim),
         Form::Matmul => writer.matmul(),
+        Form::Random(distribution) => writer.random(*distribution),
     }
     writer.close(1);
     with_library(&writer.text, device)

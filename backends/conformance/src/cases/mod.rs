@@ -9,6 +9,7 @@ mod matmul;
 mod methods;
 mod operations;
 mod overlap;
+mod random;
 mod range;
 mod reductions;
 mod scans;
@@ -51,6 +52,7 @@ pub fn all() -> Vec<Case> {
         matmul::cases,
         indexed::cases,
         methods::cases,
+        random::cases,
     ];
     families.into_iter().flat_map(|cases| cases()).collect()
 }

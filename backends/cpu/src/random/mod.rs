@@ -1,0 +1,200 @@
+//! Random arrays. `bits` makes a tile's worth of Philox blocks, and loops over the functions of
+//! [`ndfuse_core::bytecode::sampling`], which the compiler vectorises, turn them into elements.
+
+mod bits;
+mod counts;
+mod reals;
+mod tile;
+
+use ndfuse_core::backend::Arg;
+use ndfuse_core::bytecode::sampling::{Count, Interval, whole};
+use ndfuse_core::bytecode::{Distribution, Draw, Instruction, Operand};
+use ndfuse_core::{DType, Flags, Number, Scalar};
+
+use crate::threads::{Tasks, Threads};
+use counts::Prepared;
+use reals::Parameter;
+use tile::{TILE, Tile};
+
+const TASK_ELEMENTS: usize = 16 * TILE;
+
+/// A C-contiguous array.
+#[derive(Clone, Copy)]
+struct Dense {
+    origin: *mut u8,
+    dtype: DType,
+}
+
+// SAFETY: it holds only an address; tasks write different elements.
+unsafe impl Sync for Dense {}
+
+impl Dense {
+    /// # Safety
+    /// The array has the tile's elements, which are of the size of `T`, and nothing else uses them meanwhile.
+    #[inline(always)]
+    unsafe fn part<'a, T>(self, tile: &Tile) -> &'a mut [T] {
+        // SAFETY: the caller vouches for the elements.
+        unsafe { std::slice::from_raw_parts_mut(self.origin.cast::<T>().add(tile.first), tile.length) }
+    }
+}
+
+/// Whoever makes one promises that its arrays have `size` elements, and that nothing else touches them.
+struct Job {
+    distribution: Distribution,
+    draw: Draw,
+    size: usize,
+    out: Dense,
+    /// A distribution with one parameter has it twice.
+    parameters: [Operand<Dense>; 2],
+    prepared: Option<Prepared>,
+}
+
+/// # Safety
+/// As for [`ndfuse_core::backend::Backend::execute`], with a `Random` instruction.
+pub unsafe fn fill(
+    threads: &Threads,
+    distribution: Distribution,
+    call: u64,
+    instruction: &Instruction<Arg<'_>>,
+) -> Flags {
+    let size = instruction.out.layout.size();
+    let Instruction { out, inputs, .. } =
+        instruction.map(|array| Dense { origin: array.host_origin(), dtype: array.layout.dtype });
+    let Operand::Scalar(key) = inputs[0] else { unreachable!("the key is a scalar") };
+    let (draw, parameters) = (Draw { key: whole(key.number()) as u64, call }, [inputs[1], inputs[inputs.len() - 1]]);
+    let mut job = Job { distribution, draw, size, out, parameters, prepared: None };
+    // A table is not worth making for a few elements.
+    if matches!(distribution, Distribution::Binomial | Distribution::Poisson) && job.has_scalars() && size > 32 {
+        job.prepared = Some(Prepared::new(job.count(0)));
+    }
+    threads.run(size.div_ceil(TASK_ELEMENTS), size > 2 * TASK_ELEMENTS, &|tasks| {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") {
+            // SAFETY: the processor has AVX2.
+            return unsafe { job.work_with_avx2(tasks) };
+        }
+        job.work(tasks);
+    });
+    Flags::NONE
+}
+
+impl Job {
+    fn has_scalars(&self) -> bool {
+        self.parameters.iter().all(|parameter| matches!(parameter, Operand::Scalar(_)))
+    }
+
+    #[inline(always)]
+    fn parameter(&self, which: usize, at: usize) -> Number {
+        assert!(at < self.size);
+        match self.parameters[which] {
+            Operand::Scalar(scalar) => scalar.number(),
+            // SAFETY: the array has `size` elements.
+            Operand::Array(Dense { origin, dtype }) => {
+                unsafe { Scalar::read(dtype, origin.add(at * dtype.size())) }.number()
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn count(&self, at: usize) -> Count {
+        let last = self.parameter(1, at).parts().0;
+        match self.distribution {
+            Distribution::Binomial => Count::binomial(whole(self.parameter(0, at)) as i64, last),
+            _ => Count::poisson(last),
+        }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2")]
+    fn work_with_avx2(&self, tasks: Tasks<'_>) {
+        self.work(tasks);
+    }
+
+    #[inline(always)]
+    fn work(&self, tasks: Tasks<'_>) {
+        let (mut tile, mut spare, mut wide) = (Tile::new(self.draw), [[0.0; TILE]; 2], [0.0; TILE]);
+        let mut parameters = [0, 1].map(|which| Parameter {
+            values: [self.parameter(which, 0).parts().0; TILE],
+            is_scalar: matches!(self.parameters[which], Operand::Scalar(_)),
+        });
+        for task in tasks {
+            for first in (task * TASK_ELEMENTS..self.size.min((task + 1) * TASK_ELEMENTS)).step_by(TILE) {
+                (tile.first, tile.length) = (first, TILE.min(self.size - first));
+                // SAFETY: the tile lies inside the arrays, no other task has it, and each `T` has the output's size.
+                unsafe {
+                    match (self.distribution, self.out.dtype.size()) {
+                        (Distribution::Integers, 1) => self.integers(&mut tile, |value| value as u8),
+                        (Distribution::Integers, 2) => self.integers(&mut tile, |value| value as u16),
+                        (Distribution::Integers, 4) => self.integers(&mut tile, |value| value as u32),
+                        (Distribution::Integers, _) => self.integers(&mut tile, |value| value),
+                        (Distribution::Binomial | Distribution::Poisson, _) => self.counts(&mut tile, &mut wide),
+                        _ => self.reals(&mut tile, &mut parameters, &mut spare, &mut wide),
+                    }
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Dense::part`] on the output.
+    #[inline(always)]
+    unsafe fn integers<T>(&self, tile: &mut Tile, narrow: impl Fn(u64) -> T) {
+        let interval = |at| Interval::new(whole(self.parameter(0, at)), whole(self.parameter(1, at)));
+        // SAFETY: the caller's promise is passed on.
+        let (out, first) = (unsafe { self.out.part::<T>(tile) }, tile.first);
+        let elements = out.iter_mut().zip(tile.words()).enumerate();
+        if self.has_scalars() {
+            let interval = interval(0);
+            for (at, (out, &word)) in elements {
+                *out = narrow(interval.element(word, self.draw, first + at));
+            }
+        } else {
+            elements.for_each(|(at, (out, &word))| {
+                *out = narrow(interval(first + at).element(word, self.draw, first + at))
+            });
+        }
+    }
+
+    /// # Safety
+    /// As for [`Dense::part`] on the output.
+    #[inline(always)]
+    unsafe fn counts(&self, tile: &mut Tile, spare: &mut [f64; TILE]) {
+        // SAFETY: the caller's promise is passed on.
+        let (out, first) = (unsafe { self.out.part::<i64>(tile) }, tile.first);
+        if let Some(prepared) = &self.prepared {
+            return prepared.fill(tile, spare, out);
+        }
+        for ((out, &word), at) in out.iter_mut().zip(tile.words()).zip(first..) {
+            *out = self.count(at).element(word, self.draw, at);
+        }
+    }
+
+    /// # Safety
+    /// As for [`Dense::part`] on the output.
+    #[inline(always)]
+    unsafe fn reals(
+        &self,
+        tile: &mut Tile,
+        parameters: &mut [Parameter; 2],
+        spare: &mut [[f64; TILE]; 2],
+        wide: &mut [f64; TILE],
+    ) {
+        let is_single = self.out.dtype == DType::F32;
+        for (given, Parameter { values, .. }) in self.parameters.iter().zip(&mut *parameters) {
+            let Operand::Array(Dense { origin, .. }) = *given else { continue };
+            for (value, at) in values[..tile.length].iter_mut().zip(tile.first..) {
+                // SAFETY: a parameter has the output's type and size.
+                *value = unsafe {
+                    if is_single { (*origin.cast::<f32>().add(at)).into() } else { *origin.cast::<f64>().add(at) }
+                };
+            }
+        }
+        // SAFETY: the caller's promise is passed on, and the type is the output's.
+        let out = if is_single { &mut wide[..tile.length] } else { unsafe { self.out.part(tile) } };
+        reals::fill(self.distribution, self.out.dtype, tile, parameters, spare, out);
+        if is_single {
+            // SAFETY: as above.
+            unsafe { self.out.part::<f32>(tile) }.iter_mut().zip(wide).for_each(|(out, value)| *out = *value as f32);
+        }
+    }
+}
