@@ -1,0 +1,14 @@
+"""NumPy's `random`, in which unseeded generators and `DevicePhilox` draw on the device."""
+
+import sys as _sys
+import typing as _typing
+
+import numpy.random as _numpy_random
+
+from .. import _namespace
+from .._random import DevicePhilox as DevicePhilox
+
+if _typing.TYPE_CHECKING:
+    from numpy.random import *  # noqa: F403
+
+_namespace._mirror(_sys.modules[__name__], _numpy_random)
