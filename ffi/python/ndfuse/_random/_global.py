@@ -62,7 +62,7 @@ class _Lineage(Source):
 
     def note_seeding(self, *, by_entropy: bool) -> None:
         with self._lock:
-            self._follower, self._sequence = None, None
+            self._follower, self._sequence, self.seems_seeded = None, None, not by_entropy
             if by_entropy and self._is_in_use() and type(self.bit_generator) is numpy.random.MT19937:
                 follower = numpy.random.MT19937(0)
                 follower.state = self.bit_generator.state
@@ -92,7 +92,8 @@ class _Lineage(Source):
 
     def next_draw(self, bit_generator: numpy.random.BitGenerator) -> tuple[int, int] | None:
         with self._lock:
-            if not self._is_unseeded():
+            self.seems_seeded = not self._is_unseeded()
+            if self.seems_seeded:
                 return None
             self._has_drawn = True
             return super().next_draw(bit_generator)

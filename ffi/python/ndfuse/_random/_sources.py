@@ -22,6 +22,8 @@ class Source:
 
     # Even the smallest draws are made on the device.
     takes_all = False
+    # It has been seeded, but may return to a state from which the device draws.
+    seems_seeded = False
 
     def __init__(self, *, is_numpys: bool = False) -> None:
         # The numbers must be NumPy's, because the program has set the state or may have learnt it.

@@ -97,23 +97,22 @@ impl Sampler {
     }
 
     fn call<'py>(&self, call: Call<'_, 'py>) -> Native<Object<'py>> {
-        let (py, mut role) = (call.py, Role::Computes);
-        let source = self.source.bind(py);
-        let mut natively = || {
+        let (py, source) = (call.py, self.source.bind(call.py));
+        let in_numpy = |role| fallback::call(self.target.bind(py), role, call);
+        let natively = || {
             require(!source.getattr(intern!(py, "is_numpys"))?.is_truthy()?)?;
             let request = Request::bind(self.signature, call)?;
             if !self.takes_all && request.size()? < LEAST_ELEMENTS {
-                // Nobody can tell who drew these, so it is no fallback.
-                role = Role::Converts;
-                require(false)?;
+                // Without a seed nobody can tell who drew these, so it is no fallback.
+                require(!source.getattr(intern!(py, "seems_seeded"))?.is_truthy()?)?;
+                return in_numpy(Role::Converts);
             }
             request.fulfil(|| {
                 let next = source.call_method1(intern!(py, "next_draw"), (&self.bit_generator,))?;
                 next.extract::<Option<(u64, u64)>>()?.map(|(key, call)| Draw { key, call }).or_decline()
             })
         };
-        let drawn = natively();
-        unless_declined(drawn, || fallback::call(self.target.bind(py), role, call))
+        unless_declined(natively(), || in_numpy(Role::Computes))
     }
 }
 
