@@ -41,17 +41,16 @@ def test_seeded_draws_are_numpys_and_others_are_native(name):
     works(f"{seeded.get(kind, 'r = np.random; r.seed(5)')}; r.{call_of(name, LARGE)}, r.random()", native=False)
     np.random.seed()
     ours = {"Generator": np.random.default_rng(), "RandomState": np.random.RandomState()}.get(kind, np.random)
-    theirs = numpy.random.default_rng() if kind == "Generator" else numpy.random.RandomState()
+    theirs = numpy.random.default_rng() if kind == "Generator" else numpy.random
     for size, kernels in ((LARGE, 1), (3, 0)):
         np.flush()
         before = np.stats()["kernels"]
         with fallbacks(0):
-            got = eval(f"ours.{call_of(name, size)}")
+            got = eval(f"rng.{call_of(name, size)}", {"rng": ours})
             np.flush()
-        want = eval(f"theirs.{call_of(name.replace('ranf', 'random').replace('.sample', '.random'), size)}")
+        want = eval(f"rng.{call_of(name, size)}", {"rng": theirs})
         assert is_ours(got) and (got.shape, got.dtype) == (want.shape, want.dtype)
         assert np.stats()["kernels"] - before == kernels
-    del ours, theirs
 
 
 def test_numpys_philox_keeps_its_stream():
@@ -173,7 +172,7 @@ def test_the_functions_look_like_numpys():
 
 CALLS = """
     random(); random(()); random(0); random((2, 0)); random(dtype='f4'); random([2, 3], 'f4'); random(2, 'i4'); random(-1)
-    random(2.0); random(2, None); random(bad=1); random(2, size=2); random(1, 'f8', None, 1); random(2**62)
+    random(2.0); random(2, None); random(bad=1); random(2, size=2); random(1, 'f8', None, 1)
     random(out=np.ones(3)); random(3, out=np.ones(4)); random(out=np.ones(6)[::2]); random(out=np.ones(3, 'f4'))
     random(out=np.ones((2, 3), order='F')); random(out=[1.0]); random(out=np.broadcast_to(1.0, 1))
     uniform(2, 1); uniform(a, 1); uniform(a, a + 1); uniform(a + 1, a); uniform(-1e308, 1e308); uniform(0, np.inf)

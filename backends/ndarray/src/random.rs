@@ -29,13 +29,17 @@ fn element(distribution: Distribution, draw: Draw, at: usize, dtype: DType, para
     let [first_whole, second_whole] = parameters.map(sampling::whole);
     let standard_normal = || sampling::standard_normals(draw.block(Round::FIRST, at / 2))[at % 2];
     let candidate = |shape, is_second| {
-        let attempt = |attempt| Gamma::new(shape).attempt(draw.block(Round::attempt(attempt, is_second), at));
+        let attempt = |attempt| Gamma::new(shape).attempt(draw.block(Round::attempt(attempt, is_second), at), true);
         (0..MOST_ATTEMPTS).map(attempt).find(|&candidate| candidate >= 0.0).unwrap_or(0.0)
     };
     let count = |count: Count| Number::Int(count.element(word, draw, at).into());
     match distribution {
         Distribution::Uniform => Number::Float(sampling::uniform(word, dtype, first, second)),
-        Distribution::Integers => Number::Int(Interval::new(first_whole, second_whole).element(word, draw, at).into()),
+        Distribution::Integers => {
+            let bits = Interval::bits(dtype);
+            let shared = draw.word(Round::FIRST, at / (u64::BITS / bits) as usize);
+            Number::Int(Interval::new(first_whole, second_whole).element(shared, bits, draw, at).into())
+        }
         Distribution::Normal => Number::Float(sampling::normal(standard_normal(), first, second)),
         Distribution::Lognormal => Number::Float(sampling::lognormal(standard_normal(), first, second)),
         Distribution::Exponential => Number::Float(sampling::exponential(word, first)),

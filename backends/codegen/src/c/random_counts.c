@@ -6,14 +6,15 @@ FUNCTION u64 random_high_product(u64 x, u64 y) {
     return (x >> 32) * (y >> 32) + (middle >> 32) + (((u32)x * (y >> 32) + (u32)middle) >> 32);
 }
 
-FUNCTION u64 random_integer(u64 word, u64 key, u64 call, u64 at, u64 low, u64 high) {
+FUNCTION u64 random_integer(u64 word, u32 bits, u64 key, u64 call, u64 at, u64 low, u64 high) {
     const u64 span = high - low + 1;
     if (span == 0) return low + word;
-    if (word * span < span) {
-        const u64 excess = (0 - span) % span;
-        for (u32 round = 1; word * span < excess && random_has_round(round); round += 2) {
-            word = random_word(key, call, round, at);
-        }
+    u32 unused = 64 - bits;
+    if (bits < 64) word = random_word(key, call, 0, at / (64 / bits)) >> (at % (64 / bits) * bits) << unused;
+    for (u32 round = 1; word * span >> unused < span && random_has_round(round); round += 2) {
+        if (word * span >> unused >= ((~(u64)0 >> unused) - span + 1) % span) break;
+        word = random_word(key, call, round, at);
+        unused = 0;
     }
     return low + random_high_product(word, span);
 }
@@ -50,12 +51,15 @@ FUNCTION f64 random_count(u64 key, u64 call, u64 at, b8 is_poisson, f64 trials, 
     const f64 height =
         is_poisson ? (1.1239 + 1.1328 / (b - 3.4)) * sqrt(6.283185307179586 * mean) : (2.83 + 5.1 / b) * deviation;
     const f64 fraction = mean - whole + (is_poisson ? 0.43 : 0.5), centre = is_poisson ? mean : (trials + 2.0) * chance;
+    const f64 sure = is_poisson ? 0.9277 - 3.6224 / (b - 2.0) : 0.92 - 4.2 / b;
     const f64 level = is_poisson ? 0.0 : random_log_chance(floor((trials + 1.0) * chance), 0, trials, centre);
     for (u32 round = 1; random_has_round(round); round += 2) {
         u64 second;
         const f64 u = random_open_unit(random_block(key, call, round, at, &second)) - 0.5;
         const f64 inverse = 1.0 / (0.5 - fabs(u)), k = whole + floor((2.0 * a * inverse + b) * u + fraction);
-        const f64 under_hat = random_open_unit(second) * height / (a * inverse * inverse + b);
+        const f64 v = random_open_unit(second);
+        if (fabs(u) <= 0.43 && v <= sure) return k;
+        const f64 under_hat = v * height / (a * inverse * inverse + b);
         if (k < 0.0 || (!is_poisson && k > trials)) continue;
         if (random_log(under_hat) <= random_log_chance(k, is_poisson, trials, centre) - level) return k;
     }

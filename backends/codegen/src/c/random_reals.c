@@ -31,7 +31,8 @@ FUNCTION f64 random_gamma_candidate(u64 key, u64 call, u32 round, u64 at, f64 sh
         f64 unused;
         const u64 first = random_block(key, call, round, at, &second);
         const f64 x = random_standard_normals(first, second >> 32 << 32 | 0x80000000UL, &unused);
-        const f64 u = random_open_unit(second << 32 | 0x80000000UL), root = 1.0 + c * x, v = root * root * root;
+        const f64 u = random_open_unit(second << 32 | 0x80000000UL), t = c * x, root = 1.0 + t, v = root * root * root;
+        if (0.75 * d * (t * t) * (t * t) < (1.0 - u) * (t < 0.0 ? root : 1.0)) return d * v;
         if (root > 0.0 && random_log(u) < 0.5 * x * x + d * (1.0 - v + random_log(v))) return d * v;
     }
     return 0.0;

@@ -2,6 +2,7 @@
 
 use ndfuse_core::DType;
 use ndfuse_core::bytecode::Distribution;
+use ndfuse_core::bytecode::sampling::Interval;
 
 use super::Writer;
 use super::library::type_name;
@@ -13,10 +14,11 @@ impl Writer<'_> {
         let kernel = &self.variant.kernel;
         let (out, count) = (kernel.args.len() - 1, elements_per_index(distribution));
         let element = |array: usize| format!("a{array}[m_at{array} + at]");
+        let bits = Interval::bits(kernel.args[out]);
         let value = match distribution {
             Distribution::Uniform if kernel.args[out] == DType::F32 => "random_uniform(word >> 40 << 40, v2, v3)",
             Distribution::Uniform => "random_uniform(word, v2, v3)",
-            Distribution::Integers => "v2 <= v3 ? random_integer(word, v1, v0, at, v2, v3) : 0",
+            Distribution::Integers => &format!("v2 <= v3 ? random_integer(word, {bits}, v1, v0, at, v2, v3) : 0"),
             Distribution::Normal => "random_normal(standard, v2, v3)",
             Distribution::Lognormal => "random_exp(random_normal(standard, v2, v3))",
             Distribution::Exponential => "random_exponential(word, v2)",

@@ -3,8 +3,8 @@
 use ndfuse_core::bytecode::Draw;
 use ndfuse_core::bytecode::sampling::{Block, philox};
 
-/// Counters are taken in groups of this many.
-pub const GROUP: usize = 16;
+/// Counters are taken in groups of this many. More would not fit the registers.
+pub const GROUP: usize = 8;
 
 /// The blocks for these lower halves of counters, whose number is a multiple of [`GROUP`].
 pub fn blocks(draw: Draw, counters: &[u64], blocks: &mut [Block]) {

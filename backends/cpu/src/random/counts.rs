@@ -47,14 +47,14 @@ impl Prepared {
                         counted,
                         false,
                         #[inline(always)]
-                        |_, block| method.attempt(block, true),
+                        |_, block, thorough| method.attempt(block, true, thorough),
                     );
                 } else {
                     tile.accept(
                         counted,
                         false,
                         #[inline(always)]
-                        |_, block| method.attempt(block, false),
+                        |_, block, thorough| method.attempt(block, false, thorough),
                     );
                 }
                 out.iter_mut().zip(counted).for_each(|(out, counted)| *out = count.finish(*counted));

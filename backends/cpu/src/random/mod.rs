@@ -123,10 +123,10 @@ impl Job {
                 // SAFETY: the tile lies inside the arrays, no other task has it, and each `T` has the output's size.
                 unsafe {
                     match (self.distribution, self.out.dtype.size()) {
-                        (Distribution::Integers, 1) => self.integers(&mut tile, |value| value as u8),
-                        (Distribution::Integers, 2) => self.integers(&mut tile, |value| value as u16),
-                        (Distribution::Integers, 4) => self.integers(&mut tile, |value| value as u32),
-                        (Distribution::Integers, _) => self.integers(&mut tile, |value| value),
+                        (Distribution::Integers, 1) => self.integers(&mut tile, DType::U8, |value| value as u8),
+                        (Distribution::Integers, 2) => self.integers(&mut tile, DType::U16, |value| value as u16),
+                        (Distribution::Integers, 4) => self.integers(&mut tile, DType::U32, |value| value as u32),
+                        (Distribution::Integers, _) => self.integers(&mut tile, DType::U64, |value| value),
                         (Distribution::Binomial | Distribution::Poisson, _) => self.counts(&mut tile, &mut wide),
                         _ => self.reals(&mut tile, &mut parameters, &mut spare, &mut wide),
                     }
@@ -138,20 +138,21 @@ impl Job {
     /// # Safety
     /// As for [`Dense::part`] on the output.
     #[inline(always)]
-    unsafe fn integers<T>(&self, tile: &mut Tile, narrow: impl Fn(u64) -> T) {
+    unsafe fn integers<T>(&self, tile: &mut Tile, dtype: DType, narrow: impl Fn(u64) -> T) {
         let interval = |at| Interval::new(whole(self.parameter(0, at)), whole(self.parameter(1, at)));
         // SAFETY: the caller's promise is passed on.
         let (out, first) = (unsafe { self.out.part::<T>(tile) }, tile.first);
-        let elements = out.iter_mut().zip(tile.words()).enumerate();
-        if self.has_scalars() {
-            let interval = interval(0);
-            for (at, (out, &word)) in elements {
-                *out = narrow(interval.element(word, self.draw, first + at));
+        let (bits, draw, common) = (Interval::bits(dtype), self.draw, self.has_scalars().then(|| interval(0)));
+        let (words, sharers) = (tile.shared_blocks(bits).as_flattened(), (u64::BITS / bits) as usize);
+        let elements = out.iter_mut().zip(0..TILE);
+        if let Some(interval) = common {
+            for (out, at) in elements {
+                *out = narrow(interval.element(words[at / sharers], bits, draw, first + at));
             }
         } else {
-            elements.for_each(|(at, (out, &word))| {
-                *out = narrow(interval(first + at).element(word, self.draw, first + at))
-            });
+            for (out, at) in elements {
+                *out = narrow(interval(first + at).element(words[at / sharers], bits, draw, first + at));
+            }
         }
     }
 

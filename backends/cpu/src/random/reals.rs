@@ -54,7 +54,7 @@ pub fn fill(
             );
         }
         Distribution::Normal | Distribution::Lognormal => {
-            for (pair, &block) in x.as_chunks_mut().0.iter_mut().zip(tile.shared_blocks()) {
+            for (pair, &block) in x.as_chunks_mut().0.iter_mut().zip(tile.shared_blocks(u64::BITS)) {
                 *pair = sampling::standard_normals(block);
             }
             if distribution == Distribution::Normal {
@@ -125,14 +125,14 @@ fn candidates(tile: &mut Tile, shapes: &Parameter, is_second: bool, out: &mut [f
             out,
             is_second,
             #[inline(always)]
-            |_, block| gamma.attempt(block),
+            |_, block, thorough| gamma.attempt(block, thorough),
         );
     } else {
         tile.accept(
             out,
             is_second,
             #[inline(always)]
-            |at, block| Gamma::new(shapes.values[at % TILE]).attempt(block),
+            |at, block, thorough| Gamma::new(shapes.values[at % TILE]).attempt(block, thorough),
         );
     }
 }

@@ -34,17 +34,18 @@ impl Tile {
         &self.blocks[..count]
     }
 
-    /// A block of the first round for every two elements.
+    /// The blocks of the first round, which have this many bits for every element.
     #[inline(always)]
-    pub fn shared_blocks(&mut self) -> &[Block] {
-        self.run_of_blocks(Round::FIRST, self.first / 2, self.length.div_ceil(2))
+    pub fn shared_blocks(&mut self, bits: u32) -> &[Block] {
+        let sharers = (u128::BITS / bits) as usize;
+        self.run_of_blocks(Round::FIRST, self.first / sharers, self.length.div_ceil(sharers))
     }
 
     /// A word of the first round for every element.
     #[inline(always)]
     pub fn words(&mut self) -> &[u64] {
         let length = self.length;
-        &self.shared_blocks().as_flattened()[..length]
+        &self.shared_blocks(u64::BITS).as_flattened()[..length]
     }
 
     /// A block for every element.
@@ -53,19 +54,20 @@ impl Tile {
         self.run_of_blocks(round, self.first, self.length)
     }
 
-    /// Gives each element its first candidate that is not negative. `attempt` takes an element's place in the tile.
-    /// The rejected elements are packed together for the next round, so that every round is a vector loop.
+    /// Gives each element its first candidate that is not negative. `attempt` takes an element's place in the tile,
+    /// its block, and whether to be thorough. After a quick pass over all, those that are left are packed together for
+    /// each round, so that every round is a vector loop.
     #[inline(always)]
-    pub fn accept(&mut self, out: &mut [f64], is_second: bool, attempt: impl Fn(usize, Block) -> f64) {
+    pub fn accept(&mut self, out: &mut [f64], is_second: bool, attempt: impl Fn(usize, Block, bool) -> f64) {
         for (at, (out, &block)) in out.iter_mut().zip(self.own_blocks(Round::attempt(0, is_second))).enumerate() {
-            *out = attempt(at, block);
+            *out = attempt(at, block, false);
         }
         let mut count = 0;
         for (at, &candidate) in out.iter().enumerate() {
             self.pending[count % TILE] = at as u16;
             count += usize::from(candidate < 0.0);
         }
-        for number in 1..MOST_ATTEMPTS {
+        for number in 0..MOST_ATTEMPTS {
             if count == 0 {
                 return;
             }
@@ -74,8 +76,14 @@ impl Tile {
                 *counter = round.counter(self.first + usize::from(at));
             }
             bits::blocks(self.draw, &self.counters[..padded], &mut self.blocks[..padded]);
-            for next in 0..count.next_multiple_of(4).min(TILE) {
-                self.candidates[next] = attempt(usize::from(self.pending[next]) % TILE, self.blocks[next]);
+            // A plain loop over these few elements would not be vectorised.
+            for start in (0..padded).step_by(GROUP) {
+                let (blocks, places) = (&self.blocks[start..][..GROUP], &self.pending[start..][..GROUP]);
+                let mut candidates = [0.0; GROUP];
+                for at in 0..GROUP {
+                    candidates[at] = attempt(usize::from(places[at]), blocks[at], true);
+                }
+                self.candidates[start..][..GROUP].copy_from_slice(&candidates);
             }
             for next in 0..std::mem::take(&mut count) {
                 let (at, candidate) = (self.pending[next], self.candidates[next]);

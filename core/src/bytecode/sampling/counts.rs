@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use ndfuse_types::Number;
+use ndfuse_types::{DType, Number};
 
 use super::MOST_ATTEMPTS;
 use super::functions::{exp, log, log1p};
@@ -38,25 +38,36 @@ impl Interval {
         }
     }
 
-    /// The element `at`, whose word in the first round is `word`.
+    /// How many bits of the first round an element of this type has. Narrow ones share a word, the first one lowest.
     #[inline(always)]
-    pub fn element(self, word: u64, draw: Draw, at: usize) -> u64 {
+    pub fn bits(dtype: DType) -> u32 {
+        (16 * dtype.size() as u32).min(u64::BITS)
+    }
+
+    /// The element `at`, whose `bits` of the first round are in `word`.
+    #[inline(always)]
+    pub fn element(self, word: u64, bits: u32, draw: Draw, at: usize) -> u64 {
         if self.span == 0 {
             return self.low.wrapping_add(word);
         }
-        let mut product = u128::from(word) * u128::from(self.span);
-        if (product as u64) < self.span {
-            product = self.without_bias(product, draw, at);
+        let own = word >> (at as u32 % (u64::BITS / bits) * bits) << (u64::BITS - bits);
+        let mut product = u128::from(own) * u128::from(self.span);
+        if (product as u64) >> (u64::BITS - bits) < self.span {
+            product = self.without_bias(product, bits, draw, at);
         }
         self.low.wrapping_add((product >> 64) as u64)
     }
 
+    /// Later attempts have a whole word.
     #[cold]
-    fn without_bias(self, mut product: u128, draw: Draw, at: usize) -> u128 {
-        let (excess, mut attempt) = (self.span.wrapping_neg() % self.span, 0);
-        while (product as u64) < excess && attempt < MOST_ATTEMPTS {
+    fn without_bias(self, mut product: u128, mut bits: u32, draw: Draw, at: usize) -> u128 {
+        for attempt in 0..MOST_ATTEMPTS {
+            let unused = u64::BITS - bits;
+            if (product as u64) >> unused >= ((u64::MAX >> unused) - self.span + 1) % self.span {
+                break;
+            }
             product = u128::from(draw.word(Round::attempt(attempt, false), at)) * u128::from(self.span);
-            attempt += 1;
+            bits = u64::BITS;
         }
         product
     }
@@ -114,7 +125,11 @@ impl Count {
             return self.finish(Inversion::new(self).take_while(|&sum| sum <= unit(word)).count() as f64);
         }
         let method = Rejection::new(self);
-        let attempt = |attempt| method.attempt(draw.block(Round::attempt(attempt, false), at), self.is_poisson());
+        let attempt = |attempt| {
+            let block = draw.block(Round::attempt(attempt, false), at);
+            let quick = method.attempt(block, self.is_poisson(), false);
+            if quick >= 0.0 { quick } else { method.attempt(block, self.is_poisson(), true) }
+        };
         self.finish((0..MOST_ATTEMPTS).map(attempt).find(|&counted| counted >= 0.0).unwrap_or(0.0))
     }
 }
@@ -163,6 +178,8 @@ pub struct Rejection {
     whole: f64,
     fraction: f64,
     height: f64,
+    /// Away from its ends, this share of the hat lies under the distribution.
+    sure: f64,
     /// Logarithms are taken relative to this, where they do not cancel.
     centre: f64,
     /// What `log_chance` gives for the chance that the hat is scaled to.
@@ -177,25 +194,29 @@ impl Rejection {
         if count.is_poisson() {
             let b = 0.931 + 2.53 * deviation;
             let (a, height) = (0.02483 * b - 0.059, (1.1239 + 1.1328 / (b - 3.4)) * (TAU * mean).sqrt());
-            return Rejection { trials, a, b, whole, fraction: mean - whole + 0.43, height, centre: mean, level: 0.0 };
+            let (fraction, sure) = (mean - whole + 0.43, 0.9277 - 3.6224 / (b - 2.0));
+            return Rejection { trials, a, b, whole, fraction, height, sure, centre: mean, level: 0.0 };
         }
         let b = 1.15 + 2.53 * deviation;
         let (a, height) = (0.0248 * b - 0.0873 + 0.01 * chance, (2.83 + 5.1 / b) * deviation);
-        let (fraction, centre) = (mean - whole + 0.5, (trials + 2.0) * chance);
-        let method = Rejection { trials, a, b, whole, fraction, height, centre, level: 0.0 };
+        let (fraction, sure, centre) = (mean - whole + 0.5, 0.92 - 4.2 / b, (trials + 2.0) * chance);
+        let method = Rejection { trials, a, b, whole, fraction, height, sure, centre, level: 0.0 };
         Rejection { level: method.log_chance(((trials + 1.0) * chance).floor(), false), ..method }
     }
 
-    /// A candidate, or a negative number if it is rejected. The kind of count is an argument so that a loop can have it
-    /// as a constant.
+    /// As [`Gamma::attempt`](super::Gamma::attempt). The kind of count is an argument so that a loop can have it as a
+    /// constant.
     #[inline(always)]
-    pub fn attempt(self, [first, second]: Block, is_poisson: bool) -> f64 {
-        let u = open_unit(first) - 0.5;
+    pub fn attempt(self, [first, second]: Block, is_poisson: bool, thorough: bool) -> f64 {
+        let (u, v) = (open_unit(first) - 0.5, open_unit(second));
         let inverse = 1.0 / (0.5 - u.abs());
         let k = self.whole + ((2.0 * self.a * inverse + self.b) * u + self.fraction).floor();
-        let under_hat = open_unit(second) * self.height / (self.a * inverse * inverse + self.b);
-        let accepted =
-            (k >= 0.0) & (k <= self.trials) & (log(under_hat) <= self.log_chance(k, is_poisson) - self.level);
+        let mut accepted = (u.abs() <= 0.43) & (v <= self.sure);
+        if thorough {
+            let under_hat = v * self.height / (self.a * inverse * inverse + self.b);
+            accepted |=
+                (k >= 0.0) & (k <= self.trials) & (log(under_hat) <= self.log_chance(k, is_poisson) - self.level);
+        }
         if accepted { k } else { -1.0 }
     }
 
@@ -218,4 +239,21 @@ fn log_factorial_part(k: f64, offset: f64) -> f64 {
     let square = inverse * inverse;
     let tail = inverse * (1.0 / 12.0 - square * (1.0 / 360.0 - square * (1.0 / 1260.0 - square * (1.0 / 1680.0))));
     (k + 0.5) * log1p(offset) + tail
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The bias that rejection removes here is too small for a test of fit to see.
+    #[test]
+    fn each_narrow_integer_has_equally_many_bit_patterns() {
+        let mut patterns = [0; 171];
+        for word in 0..1 << 16 {
+            let values = [1, 2, 3, 4].map(|key| Interval::new(0, 170).element(word, 16, Draw { key, call: 0 }, 0));
+            // Only a pattern that is rejected gives a value that depends on the key.
+            patterns[values[0] as usize] += u32::from(values == [values[0]; 4]);
+        }
+        assert_eq!(patterns, [(1 << 16) / 171; 171]);
+    }
 }

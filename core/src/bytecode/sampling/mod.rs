@@ -4,8 +4,8 @@
 //! takes the same steps gets the same bits. Seeded programs rely on those bits: no step may change.
 //!
 //! Each [round](Round) of a draw is a sequence of blocks of two 64-bit words. In the first, element `i` has word `i`;
-//! a normal has its half of the pair that its block gives. A gamma, a beta, or a count with a large mean has all of
-//! block `i`, in as many rounds as it needs.
+//! a normal has its half of the pair that its block gives, and narrow integers share a word. A gamma, a beta, or a
+//! count with a large mean has all of block `i`, in as many rounds as it needs.
 //!
 //! The functions are inlined and nearly free of branches, so that loops over them become vector code.
 

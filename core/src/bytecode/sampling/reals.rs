@@ -67,15 +67,21 @@ impl Gamma {
         shape < 1.0
     }
 
-    /// A candidate, or a negative number if it is rejected.
+    /// A candidate, or a negative number if it is rejected. A test that is not `thorough` is much quicker, and rejects
+    /// a few candidates that the thorough one accepts.
     #[inline(always)]
-    pub fn attempt(self, [first, second]: Block) -> f64 {
+    pub fn attempt(self, [first, second]: Block, thorough: bool) -> f64 {
         // The angle and the test each have half of the second word.
         let [x, _] = standard_normals([first, second >> 32 << 32 | 1 << 31]);
-        let u = open_unit(second << 32 | 1 << 31);
-        let root = 1.0 + self.c * x;
+        let (u, t) = (open_unit(second << 32 | 1 << 31), self.c * x);
+        let root = 1.0 + t;
         let v = root * root * root;
-        let accepted = (root > 0.0) & (log(u) < 0.5 * x * x + self.d * (1.0 - v + log(v)));
+        // The chance of acceptance is `exp(-3 d r)`, where `r` is what three terms leave of the series of `ln(1 + t)`.
+        // That is at most `t^4 / 4`, over `1 + t` if `t` is negative.
+        let mut accepted = 0.75 * self.d * (t * t) * (t * t) < (1.0 - u) * if t < 0.0 { root } else { 1.0 };
+        if thorough {
+            accepted |= (root > 0.0) & (log(u) < 0.5 * x * x + self.d * (1.0 - v + log(v)));
+        }
         if accepted { self.d * v } else { -1.0 }
     }
 
@@ -93,7 +99,7 @@ impl Gamma {
 
 #[inline(always)]
 fn is_shape(shape: f64) -> bool {
-    (shape >= 0.0) & (shape < f64::INFINITY)
+    (0.0..f64::INFINITY).contains(&shape)
 }
 
 /// The shape times the logarithm of the factor by which a candidate shrinks.

@@ -73,6 +73,14 @@ class _StandsForBase(type):
         return type.__instancecheck__(cls.__mro__[1] if cls in (Generator, RandomState) else cls, instance)
 
 
+def _bind(generator: Any, plain: Any) -> None:
+    # `__init__` may be called again, and the methods that were kept belong to the earlier plain generator.
+    for name in list(vars(generator)):
+        if isinstance(vars(type(generator)).get(name), _Delegated):
+            delattr(generator, name)
+    generator._plain = plain
+
+
 def _revealed_bit_generator(generator: Any) -> Any:
     generator._source.reveal()
     return generator._plain._bit_generator
@@ -95,13 +103,14 @@ def _set_state(generator: Any, state: Any) -> None:
 class Generator(numpy.random.Generator, metaclass=_StandsForBase):
     __doc__ = numpy.random.Generator.__doc__
     __module__ = _PUBLIC_MODULE
+    _plain: Any
 
     def __init__(self, bit_generator: numpy.random.BitGenerator) -> None:
         self._adopt(numpy.random.Generator(bit_generator), None)
 
     def _adopt(self, plain: numpy.random.Generator, source: Source | None) -> None:
         super().__init__(plain.bit_generator)
-        self._plain = plain
+        _bind(self, plain)
         self._source = source or (EXPLICIT if isinstance(plain.bit_generator, DevicePhilox) else NUMPYS)
 
     bit_generator = _bit_generator = property(_revealed_bit_generator)
@@ -118,13 +127,14 @@ class Generator(numpy.random.Generator, metaclass=_StandsForBase):
 class RandomState(numpy.random.RandomState, metaclass=_StandsForBase):
     __doc__ = numpy.random.RandomState.__doc__
     __module__ = _PUBLIC_MODULE
+    _plain: Any
 
     def __init__(self, seed: Any = None) -> None:
         self._adopt(fall_back_to(numpy.random.RandomState)(seed), Source() if seed is None else None)
 
     def _adopt(self, plain: numpy.random.RandomState, source: Source | None) -> None:
         super().__init__(plain._bit_generator)
-        self._plain = plain
+        _bind(self, plain)
         self._source = source or NUMPYS
 
     _bit_generator = property(_revealed_bit_generator)

@@ -36,8 +36,8 @@ class Source:
     def next_draw(self, bit_generator: numpy.random.BitGenerator) -> tuple[int, int] | None:
         """Return the key and the call of a draw, or `None` if NumPy must make it."""
         # Some bit generators give only 32 bits at a time.
-        a, b, c, d = (bit_generator.random_raw(4) & 0xFFFFFFFF).tolist()
-        return a | b << 32, c | d << 32
+        a, b, c, d = bit_generator.random_raw(4).tolist()
+        return (a ^ b << 32) % 2**64, (c ^ d << 32) % 2**64
 
 
 class _Explicit(Source):

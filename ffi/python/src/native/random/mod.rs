@@ -22,7 +22,7 @@ use signatures::Signature;
 
 /// NumPy draws fewer elements than this sooner than a device could be asked. It is the same on every device, so that
 /// the way a call goes depends only on the call.
-const LEAST_ELEMENTS: usize = 2000;
+const LEAST_ELEMENTS: usize = 4000;
 
 /// One method of one generator.
 #[pyclass(frozen, module = "ndfuse._native")]
