@@ -6,11 +6,11 @@ import pickle
 
 import numpy
 import pytest
-from support import LARGE, assert_same, fallbacks, is_ours, run_python, works
 
 import ndfuse as np
 from ndfuse._random import NATIVE
 from ndfuse.random import DevicePhilox
+from support import LARGE, assert_same, fallbacks, is_ours, run_python, works
 
 ARGUMENTS = {"gamma": "2.5, ", "standard_gamma": "2.5, ", "beta": "2, 3, ", "binomial": "9, 0.2, "}
 ARGUMENTS |= {"integers": "9, ", "randint": "9, "}
@@ -108,7 +108,11 @@ def test_the_explicit_generator_replays_and_spawns_on_the_device():
 
 @pytest.mark.parametrize(
     "change",
-    ["numpy.random.seed(3)", "numpy.random.seed(2**31)", "numpy.random.set_state(numpy.random.RandomState(3).get_state())"],
+    [
+        "numpy.random.seed(3)",
+        "numpy.random.seed(2**31)",
+        "numpy.random.set_state(numpy.random.RandomState(3).get_state())",
+    ],
 )
 def test_a_library_can_seed_the_global_generator(change):
     np.random.seed()
@@ -171,23 +175,25 @@ def test_the_functions_look_like_numpys():
 
 
 CALLS = """
-    random(); random(()); random(0); random((2, 0)); random(dtype='f4'); random([2, 3], 'f4'); random(2, 'i4'); random(-1)
-    random(2.0); random(2, None); random(bad=1); random(2, size=2); random(1, 'f8', None, 1)
+    random(); random(()); random(0); random((2, 0)); random(dtype='f4'); random([2, 3], 'f4'); random(2, 'i4')
+    random(-1); random(2.0); random(2, None); random(bad=1); random(2, size=2); random(1, 'f8', None, 1)
     random(out=np.ones(3)); random(3, out=np.ones(4)); random(out=np.ones(6)[::2]); random(out=np.ones(3, 'f4'))
-    random(out=np.ones((2, 3), order='F')); random(out=[1.0]); random(out=np.broadcast_to(1.0, 1))
-    uniform(2, 1); uniform(a, 1); uniform(a, a + 1); uniform(a + 1, a); uniform(-1e308, 1e308); uniform(0, np.inf)
+    random(out=np.ones((2, 3), order='F')); random(out=[1.0]); random(out=np.broadcast_to(1.0, 1)); uniform(2, 1)
+    uniform(a, 1); uniform(a, a + 1); uniform(a + 1, a); uniform(-1e308, 1e308); uniform(0, np.inf)
     uniform([0, 1], [[2], [3]]); uniform(a, 9, (2, 3)); uniform(a, 9, 4); uniform(a, 9, ()); uniform(np.array(0.5))
     normal(0, -1); normal(0, -0.0); normal(0, a * -0.0); normal(0, a - 2); normal(a, a - 1); normal(1j); normal('a')
-    normal(None); normal(np.nan, np.inf, 2); normal(a[:0]); normal(True, np.float32(2)); lognormal(0, -1); normal(10**400)
-    exponential(-1); exponential(a); standard_exponential(2, method='inv'); standard_gamma(a, out=np.ones(3))
-    standard_gamma(-1); standard_gamma(a, dtype='f4'); standard_gamma(a, out=np.ones(2)); gamma(); gamma(1, -a); gamma(0)
-    beta(0, 1); beta(a, a - 1); beta(a, 2); beta(1); binomial(5, 0.5); binomial(-1, 0.5); binomial(5, 1.5); binomial(a, 0.5)
-    binomial(5, np.nan); binomial([1, 2], [[0], [1]]); binomial(5.0, 0.5); binomial(2**60, 0.5); binomial(5, a)
-    binomial(np.ones(2, 'u8'), 0.5); poisson(); poisson(-1); poisson(np.nan); poisson(1e19); poisson(1e17); poisson(a - 2)
-    integers(5); integers(0); integers(3, 3); integers(3, 3, endpoint=True); integers(5, dtype=int); integers(2, dtype=bool)
-    integers(3, size=2, dtype=bool); integers(257, dtype='u1'); integers(256, size=2, dtype='u1'); integers(-1, 5, 2, 'u4')
-    integers(2**64, size=2, dtype='u8'); integers(2**63 + 1); integers(5, dtype='f8'); integers(1.5, 4); integers([3, 4])
-    integers([1, 5], [2, 6]); integers([1, 5], [2, 5]); integers([1, 5], 5); integers(2, [[3], [256]], dtype='u1'); integers()
+    normal(None); normal(np.nan, np.inf, 2); normal(a[:0]); normal(True, np.float32(2)); lognormal(0, -1)
+    normal(10**400); exponential(-1); exponential(a); standard_exponential(2, method='inv')
+    standard_gamma(a, out=np.ones(3)); standard_gamma(-1); standard_gamma(a, dtype='f4')
+    standard_gamma(a, out=np.ones(2)); gamma(); gamma(1, -a); gamma(0); beta(0, 1); beta(a, a - 1); beta(a, 2); beta(1)
+    binomial(5, 0.5); binomial(-1, 0.5); binomial(5, 1.5); binomial(a, 0.5); binomial(5, np.nan)
+    binomial([1, 2], [[0], [1]]); binomial(5.0, 0.5); binomial(2**60, 0.5); binomial(5, a)
+    binomial(np.ones(2, 'u8'), 0.5); poisson(); poisson(-1); poisson(np.nan); poisson(1e19); poisson(1e17)
+    poisson(a - 2); integers(5); integers(0); integers(3, 3); integers(3, 3, endpoint=True); integers(5, dtype=int)
+    integers(2, dtype=bool); integers(3, size=2, dtype=bool); integers(257, dtype='u1')
+    integers(256, size=2, dtype='u1'); integers(-1, 5, 2, 'u4'); integers(2**64, size=2, dtype='u8')
+    integers(2**63 + 1); integers(5, dtype='f8'); integers(1.5, 4); integers([3, 4]); integers([1, 5], [2, 6])
+    integers([1, 5], [2, 5]); integers([1, 5], 5); integers(2, [[3], [256]], dtype='u1'); integers()
 """
 
 
@@ -195,7 +201,10 @@ CALLS = """
 def test_results_have_numpys_form_and_errors_are_numpys(call):
     def outcome(module):
         try:
-            result = eval(f"rng.{call}", {"np": module, "rng": module.random.default_rng(DevicePhilox(0)), "a": module.arange(1.0, 4)})
+            result = eval(
+                f"rng.{call}",
+                {"np": module, "rng": module.random.default_rng(DevicePhilox(0)), "a": module.arange(1.0, 4)},
+            )
         except Exception as error:
             return type(error), str(error)
         return (result.shape, result.dtype) if isinstance(result, np.ndarray) else type(result)

@@ -6,10 +6,10 @@ import math
 
 import numpy
 import pytest
-from support import fallbacks
 
 import ndfuse as np
 from ndfuse.random import DevicePhilox
+from support import fallbacks
 
 COUNT = 100_000
 
@@ -96,7 +96,13 @@ def test_poisson_fits(mean):
 @pytest.mark.parametrize("n, p", [(1, 0.5), (20, 0.3), (31, 0.5), (32, 0.5), (20, 0.95), (10**6, 2e-5), (5000, 0.8)])
 def test_binomial_fits(n, p):
     def log_chance(k):
-        return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1) + k * math.log(p) + (n - k) * math.log1p(-p)
+        return (
+            math.lgamma(n + 1)
+            - math.lgamma(k + 1)
+            - math.lgamma(n - k + 1)
+            + k * math.log(p)
+            + (n - k) * math.log1p(-p)
+        )
 
     assert_counts_fit(draw(f"binomial({n}, {p}, n)"), log_chance)
 
@@ -117,7 +123,13 @@ def test_wide_intervals_have_no_bias():
 
 
 def test_the_ends_of_the_ranges():
-    for call in ("gamma(0, 1, 99)", "exponential(0, 99)", "poisson(0, 99)", "binomial(0, 0.5, 99)", "binomial(9, 0, 99)"):
+    for call in (
+        "gamma(0, 1, 99)",
+        "exponential(0, 99)",
+        "poisson(0, 99)",
+        "binomial(0, 0.5, 99)",
+        "binomial(9, 0, 99)",
+    ):
         assert not draw(call).any(), call
     assert (draw("binomial(9, 1, 99)") == 9).all()
     tiny = draw("beta(3e-310, 1e-310, 8000)")

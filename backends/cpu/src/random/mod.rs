@@ -88,8 +88,8 @@ impl Job {
         assert!(at < self.size);
         match self.parameters[which] {
             Operand::Scalar(scalar) => scalar.number(),
-            // SAFETY: the array has `size` elements.
             Operand::Array(Dense { origin, dtype }) => {
+                // SAFETY: the array has `size` elements.
                 unsafe { Scalar::read(dtype, origin.add(at * dtype.size())) }.number()
             }
         }

@@ -150,7 +150,9 @@ class RandomState(numpy.random.RandomState, metaclass=_StandsForBase):
 def default_rng(seed: Any = None) -> numpy.random.Generator:
     plain = fall_back_to(numpy.random.default_rng)(seed)
     is_ours = hasattr(seed, "_plain") and plain is seed
-    generator: numpy.random.Generator = seed if is_ours else _around(Generator, plain, Source() if seed is None else None)
+    generator: numpy.random.Generator = (
+        seed if is_ours else _around(Generator, plain, Source() if seed is None else None)
+    )
     return generator
 
 

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy.random
+from numpy.random.mtrand import get_bit_generator
 
 from .._functions import fall_back_to
 from .._native import Sampler
@@ -40,9 +41,9 @@ class _Lineage(Source):
         self._known: set[int] = set()
         self._follower: numpy.random.MT19937 | None = None
         self._has_drawn = False
-        self.bit_generator = numpy.random.get_bit_generator()
+        self.bit_generator = get_bit_generator()
         # Seeding drops the sequence, so while it is there it tells where the generator began.
-        self._sequence = self.bit_generator.seed_seq
+        self._sequence: Any = self.bit_generator.seed_seq
         entropy = getattr(self._sequence, "entropy", None)
         if type(self.bit_generator) is numpy.random.MT19937 and type(entropy) is int and entropy >= _LEAST_ENTROPY:
             self._follow(numpy.random.MT19937(self._sequence))
@@ -75,7 +76,7 @@ class _Lineage(Source):
         self._lock = threading.Lock()
 
     def _is_in_use(self) -> bool:
-        return numpy.random.get_bit_generator() is self.bit_generator
+        return get_bit_generator() is self.bit_generator
 
     def _is_unseeded(self) -> bool:
         if not self._known or not self._is_in_use():
