@@ -146,10 +146,16 @@ def test_an_element_depends_only_on_its_place_and_parameters(method):
         assert (draw(call, a=a, b=b)[:, j, i] == mixed[:, j, i]).all()
 
 
+@pytest.mark.parametrize("dtype, low, high", [("u1", 3, 174), ("i1", -128, 128), ("i2", -9, 30_000), ("i8", 5, 6)])
+def test_integers_are_the_same_with_scalar_and_array_bounds(dtype, low, high):
+    call = f"integers(low, {high}, 20_001, '{dtype}')"
+    assert (draw(call, low=low) == draw(call, low=[low])).all()
+
+
 def test_seeded_numbers_do_not_change_between_releases():
     calls = """
         random(999) random(999,'f4') integers(-9,2**63,999) normal(1,2,999) lognormal(0,1,999) exponential(2,999)
         gamma([0.5,3],2,(999,2)) beta([0.5,3],2,(999,2)) binomial([9,999],0.7,(999,2)) poisson([3,99],(999,2))
     """
     digest = hashlib.sha256(b"".join(draw(call, seed=2024).tobytes() for call in calls.split()))
-    assert digest.hexdigest()[:16] == "DIGEST"
+    assert digest.hexdigest()[:16] == "bd9450f158733fbc"

@@ -96,6 +96,11 @@ impl Job {
     }
 
     #[inline(always)]
+    fn interval(&self, at: usize) -> Interval {
+        Interval::new(whole(self.parameter(0, at)), whole(self.parameter(1, at)))
+    }
+
+    #[inline(always)]
     fn count(&self, at: usize) -> Count {
         let last = self.parameter(1, at).parts().0;
         match self.distribution {
@@ -123,6 +128,7 @@ impl Job {
                 // SAFETY: the tile lies inside the arrays, no other task has it, and each `T` has the output's size.
                 unsafe {
                     match (self.distribution, self.out.dtype.size()) {
+                        (Distribution::Integers, 1) if self.has_scalars() => self.bytes(&mut tile),
                         (Distribution::Integers, 1) => self.integers(&mut tile, DType::U8, |value| value as u8),
                         (Distribution::Integers, 2) => self.integers(&mut tile, DType::U16, |value| value as u16),
                         (Distribution::Integers, 4) => self.integers(&mut tile, DType::U32, |value| value as u32),
@@ -139,10 +145,9 @@ impl Job {
     /// As for [`Dense::part`] on the output.
     #[inline(always)]
     unsafe fn integers<T>(&self, tile: &mut Tile, dtype: DType, narrow: impl Fn(u64) -> T) {
-        let interval = |at| Interval::new(whole(self.parameter(0, at)), whole(self.parameter(1, at)));
         // SAFETY: the caller's promise is passed on.
         let (out, first) = (unsafe { self.out.part::<T>(tile) }, tile.first);
-        let (bits, draw, common) = (Interval::bits(dtype), self.draw, self.has_scalars().then(|| interval(0)));
+        let (bits, draw, common) = (Interval::bits(dtype), self.draw, self.has_scalars().then(|| self.interval(0)));
         let (words, sharers) = (tile.shared_blocks(bits).as_flattened(), (u64::BITS / bits) as usize);
         let elements = out.iter_mut().zip(0..TILE);
         if let Some(interval) = common {
@@ -151,7 +156,28 @@ impl Job {
             }
         } else {
             for (out, at) in elements {
-                *out = narrow(interval(first + at).element(words[at / sharers], bits, draw, first + at));
+                *out = narrow(self.interval(first + at).element(words[at / sharers], bits, draw, first + at));
+            }
+        }
+    }
+
+    /// Integers of one byte between scalar bounds. A run in which one is rejected is made again, one at a time.
+    ///
+    /// # Safety
+    /// As for [`Dense::part`] on the output.
+    #[inline(always)]
+    unsafe fn bytes(&self, tile: &mut Tile) {
+        const RUN: usize = 64;
+        // SAFETY: the caller's promise is passed on.
+        let (out, first, interval) = (unsafe { self.out.part::<u8>(tile) }, tile.first, self.interval(0));
+        let words = tile.shared_blocks(u16::BITS).as_flattened();
+        // SAFETY: a word is four `u16`s, the lowest first.
+        let bits = unsafe { std::slice::from_raw_parts(words.as_ptr().cast::<u16>(), 4 * words.len()) };
+        for (out, start) in out.chunks_mut(RUN).zip((0..).step_by(RUN)) {
+            if !interval.try_bytes(&bits[start..], out) {
+                for (out, at) in out.iter_mut().zip(start..) {
+                    *out = interval.element(words[at / 4], u16::BITS, self.draw, first + at) as u8;
+                }
             }
         }
     }

@@ -58,6 +58,19 @@ impl Interval {
         self.low.wrapping_add((product >> 64) as u64)
     }
 
+    /// Elements of one byte from their 16 bits, in vector code. They are right unless the result is false, which says
+    /// that one of them needs another attempt.
+    #[inline(always)]
+    pub fn try_bytes(self, bits: &[u16], out: &mut [u8]) -> bool {
+        let span = self.span as u16;
+        let (excess, mut accepted) = (span.wrapping_neg() % span, true);
+        for (out, &own) in out.iter_mut().zip(bits) {
+            *out = (self.low as u8).wrapping_add(((u32::from(own) * u32::from(span)) >> 16) as u8);
+            accepted &= own.wrapping_mul(span) >= excess;
+        }
+        accepted
+    }
+
     /// Later attempts have a whole word.
     #[cold]
     fn without_bias(self, mut product: u128, mut bits: u32, draw: Draw, at: usize) -> u128 {
