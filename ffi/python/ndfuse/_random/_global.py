@@ -43,10 +43,11 @@ class _Lineage(Source):
         self._has_drawn = False
         self.bit_generator = get_bit_generator()
         # Seeding drops the sequence, so while it is there it tells where the generator began.
-        self._sequence: Any = self.bit_generator.seed_seq
-        entropy = getattr(self._sequence, "entropy", None)
+        sequence: Any = self.bit_generator.seed_seq
+        self._sequence = sequence
+        entropy = getattr(sequence, "entropy", None)
         if type(self.bit_generator) is numpy.random.MT19937 and type(entropy) is int and entropy >= _LEAST_ENTROPY:
-            self._follow(numpy.random.MT19937(self._sequence))
+            self._follow(numpy.random.MT19937(sequence))
         else:
             self.reveal()
 
