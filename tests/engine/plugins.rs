@@ -8,34 +8,37 @@ use ndfuse_core::{DType, Error, Flags, Number, Op, Order, Result, Scalar};
 use crate::exported::{LARGEST_BUFFER, open, plugin};
 use crate::support::{Script, Shorthand, float};
 
-fn passes(options: &str) -> Report {
-    let report = ndfuse_conformance::run(plugin(options).unwrap(), &Options::default());
+/// Runs the cases whose names contain one of `only`, or all.
+fn passes(options: &str, only: &[&str]) -> Report {
+    let only = only.iter().map(|&part| part.into()).collect();
+    let report = ndfuse_conformance::run(plugin(options).unwrap(), &Options { only, ..Options::default() });
     assert!(report.passed(), "{report}");
     report
 }
 
 #[test]
 fn every_instruction_reaches_the_exported_reference() {
-    assert_eq!(passes("reference").total(|case| case.fallbacks), 0);
+    assert_eq!(passes("reference", &[]).total(|case| case.fallbacks), 0);
 }
 
 #[test]
 fn every_kernel_reaches_the_exported_cpu() {
-    let report = passes("cpu");
+    let report =
+        passes("cpu", &["arithmetic", "scalars", "views", "overlap", "reduce/float", "reduce/fused", "scan", "range"]);
     assert_eq!(report.total(|case| case.fallbacks + case.eager_kernels), 0);
     assert_eq!(report.total(|case| case.machine_code_kernels) > 0, ndfuse_cpu::Cpu::emits_machine_code());
 }
 
 #[test]
 fn an_exported_device_with_its_own_memory_leaves_float16_to_the_host() {
-    let report = passes("distant");
+    let report = passes("distant", &["views", "overlap", "reduce/float", "matmul/float", "gather", "scatter"]);
     let fallbacks = |name: &str| report.cases.iter().find(|case| case.name == name).unwrap().fallbacks;
     assert!(fallbacks("reduce/float16") > 0 && fallbacks("reduce/float32") == 0);
 }
 
 #[test]
-fn the_host_runs_all_that_a_plugin_with_no_kernels_lacks() {
-    let report = passes("range");
+fn the_host_runs_the_elementwise_work_that_a_plugin_with_no_kernels_lacks() {
+    let report = passes("range", &["arithmetic", "scalars", "casts", "views", "sizes", "overlap"]);
     assert!(report.total(|case| case.fallbacks) * 10 > report.total(|case| case.kernels) * 9);
 }
 

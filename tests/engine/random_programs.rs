@@ -226,7 +226,8 @@ fn every_way_of_running_gives_the_reference_bits() {
     let programs = std::env::var("NDFUSE_TEST_PROGRAMS").map_or(1000, |count| count.parse().unwrap());
     for seed in 0..programs {
         let wanted = run(reference, seed);
-        for (name, runtime) in runtimes {
+        // The plugins add only a layer to backends that are tested here, so they take every fourth program.
+        for (name, runtime) in runtimes.into_iter().filter(|(name, _)| seed % 4 == 0 || !name.contains("plugin")) {
             for (got, want) in run(runtime, seed).iter().zip(&wanted) {
                 assert_eq!((&got.0, got.1.len()), (&want.0, want.1.len()), "seed {seed} on {name}");
                 if let Some(at) = got.1.iter().zip(&want.1).position(|(a, b)| !agree(a, b)) {
