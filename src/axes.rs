@@ -23,6 +23,13 @@ pub struct Axes {
 
 impl Axes {
     /// The same axes, which stay in the result with length 1, so that it broadcasts against the input.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Axes, Device};
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// assert_eq!(a.sum(Axes::keep(1)).into_array()?.shape(), [2, 1]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     pub fn keep(axes: impl Into<Axes>) -> Axes {
         Axes { keep: true, ..axes.into() }
     }

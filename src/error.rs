@@ -6,6 +6,15 @@ use std::panic::Location;
 use ndfuse_core::{Error as Cause, Recorder, Runtime};
 
 /// The result of anything that can fail in ndfuse.
+///
+/// ```
+/// # use ndfuse::{Array, Device, Result};
+/// fn total(device: Device) -> Result<f32> {
+///     Array::<f32>::ones(device, [3])?.sum(..).item()
+/// }
+/// assert_eq!(total(Device::from_env()?)?, 3.0);
+/// # Ok::<(), ndfuse::Error>(())
+/// ```
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failed operation. It displays as the cause, then the file and line that asked for the operation.
@@ -27,6 +36,13 @@ pub struct Error {
 }
 
 /// The kinds of [`Error`].
+///
+/// ```
+/// # use ndfuse::{Array, Device, ErrorKind, Index};
+/// let a = Array::<f32>::ones(Device::from_env()?, [2])?;
+/// assert_eq!(a.get([2]).unwrap_err().kind(), ErrorKind::Index);
+/// # Ok::<(), ndfuse::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -57,6 +73,12 @@ impl Error {
         Cause::Deferred { cause: self.cause, file: self.file, line: self.line }
     }
 
+    /// What kind of thing went wrong.
+    ///
+    /// ```
+    /// # use ndfuse::{Device, ErrorKind};
+    /// assert_eq!(Device::open("abacus").unwrap_err().kind(), ErrorKind::Device);
+    /// ```
     pub fn kind(&self) -> ErrorKind {
         match *self.cause {
             Cause::Index(_) | Cause::Axis { .. } => ErrorKind::Index,
@@ -68,11 +90,23 @@ impl Error {
     }
 
     /// The source file that asked for the operation.
+    ///
+    /// ```
+    /// # use ndfuse::Device;
+    /// let error = Device::open("abacus").unwrap_err();
+    /// assert_eq!(error.file(), file!());
+    /// ```
     pub fn file(&self) -> &str {
         self.file
     }
 
     /// The line that asked for the operation, which may be long before the one that received the error.
+    ///
+    /// ```
+    /// # use ndfuse::Device;
+    /// let (error, here) = (Device::open("abacus").unwrap_err(), line!());
+    /// assert_eq!(error.line(), here);
+    /// ```
     pub fn line(&self) -> u32 {
         self.line
     }

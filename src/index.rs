@@ -34,6 +34,14 @@ macro_rules! s {
 }
 
 /// One item of [`s!`]: a position or a range, from `isize`, `usize` or `i32`. Negative ones count from the end.
+///
+/// ```
+/// # use ndfuse::{Array, Device, Index};
+/// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+/// let last_column = [Index::from(..), Index::from(-1)];
+/// assert_eq!(a.slice(last_column).to_vec()?, [3, 6]);
+/// # Ok::<(), ndfuse::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Index {
     basic: Basic,
@@ -42,8 +50,22 @@ pub struct Index {
 
 impl Index {
     /// Adds an axis of length 1.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device, Index, s};
+    /// let a = Array::from_vec(Device::from_env()?, [3], vec![1, 2, 3])?;
+    /// assert_eq!(a.slice(s![.., Index::NEW_AXIS]).into_array()?.shape(), [3, 1]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     pub const NEW_AXIS: Index = Index::new(Basic::NewAxis);
     /// Stands for all the axes that the other items leave.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device, Index, s};
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// assert_eq!(a.slice(s![Index::ELLIPSIS, 0]).to_vec()?, [1, 4]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     pub const ELLIPSIS: Index = Index::new(Basic::Ellipsis);
 
     const fn new(basic: Basic) -> Index {
@@ -55,6 +77,13 @@ impl Index {
     }
 
     /// Every `step`th element of a range, going down from its start if `step` is negative.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device, Index};
+    /// let a = Array::from_vec(Device::from_env()?, [5], vec![1, 2, 3, 4, 5])?;
+    /// assert_eq!(a.slice([Index::from(..).step(-2)]).to_vec()?, [5, 3, 1]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     pub fn step(self, step: isize) -> Index {
         Index { step: Some(step), ..self }
     }

@@ -17,6 +17,11 @@
 //! An [`Array`] is a typed handle on elements. Operators and methods turn it into an [`Expr`], which carries the first
 //! [`Error`] to the end of the expression, so that one `?` is enough and nothing panics. Names, broadcasting and
 //! results follow NumPy.
+//!
+//! Each kind of device is a cargo feature, and all are on by default: `cpu`, `ndarray`, `opencl`, `cuda` and `plugin`.
+//! So is `command`, which builds the `ndfuse` command.
+
+#![deny(missing_docs)]
 
 mod array;
 mod axes;
@@ -30,10 +35,10 @@ mod index;
 #[doc(hidden)]
 pub mod runtime;
 
-pub use array::{Array, Expr, Operand};
+pub use array::{Array, Expr, Operand, Random};
 pub use axes::Axes;
 pub use device::Device;
-pub use element::{Bits, Element, Float, Inexact, Integer, Numeric, Real};
+pub use element::{Bits, Element, Float, Inexact, Integer, Numeric, Precise, Real};
 pub use error::{Error, ErrorKind, Result};
 pub use half::f16;
 pub use index::Index;
@@ -41,6 +46,14 @@ pub use ndarray;
 pub use ndfuse_core::Stats;
 pub use num_complex::Complex;
 pub use runtime::devices;
+
+const _: () = {
+    const fn crosses_threads<T: Send + Sync>() {}
+    const fn for_any_element<T: Element>() {
+        crosses_threads::<(Array<T>, Expr<T>, Device, Random, Error, Axes, Index, Stats)>();
+    }
+    for_any_element::<bool>();
+};
 
 /// Runs the example in the guide as a test.
 #[cfg(doctest)]

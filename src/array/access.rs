@@ -13,11 +13,25 @@ use crate::index::signed;
 
 shared_methods!(impl[T: Element] T {
     /// The element at one index for each axis.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// assert_eq!(a.get([1, 0])?, 4);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     fn get(self, position: impl AsRef<[usize]>) -> Result<T> {
         self.consume(|on, view| on.read_element(view, &indices(position.as_ref()))).map(from_scalar)
     }
 
     /// The only element, such as the result of a reduction over all axes.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// assert_eq!(a.max(..).item()?, 6);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     fn item(self) -> Result<T> {
         let read = |on: Recorder<'_>, view: &View| match view.size() {
             1 => on.read_element(view, &Dims::from_elem(0, view.ndim())),
@@ -27,29 +41,67 @@ shared_methods!(impl[T: Element] T {
     }
 
     /// Sets the element at one index for each axis.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::from_env()?, [3], vec![1, 2, 3])?;
+    /// a.set([1], 0)?;
+    /// assert_eq!(a.to_vec()?, [1, 0, 3]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     fn set(self, position: impl AsRef<[usize]>, value: T) -> Result<()> {
         self.consume(|on, view| on.write_element(view, &indices(position.as_ref()), to_scalar(value)))
     }
 
     /// Sets every element to `value`: a scalar, or an array that is broadcast to this shape. The value may come from
     /// the elements that it replaces, in any way.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device, s};
+    /// let a = Array::from_vec(Device::from_env()?, [3], vec![1, 2, 3])?;
+    /// a.slice(s![1..]).assign(a.slice(s![..-1]))?;
+    /// assert_eq!(a.to_vec()?, [1, 1, 2]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     fn assign(self, value: impl Operand<T>) -> Result<()> {
         let (view, value) = (self.into_array()?.view, value.into_value()?);
         record(view.runtime(), |on| on.assign(&view, value.input()))
     }
 
     /// Sets every element to one value.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device, s};
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// a.slice(s![0]).fill(0)?;
+    /// assert_eq!(a.to_vec()?, [0, 0, 0, 4, 5, 6]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     fn fill(self, value: T) -> Result<()> {
         self.assign(value)
     }
 
     /// A copy of the elements, in row-major order.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// assert_eq!(a.transpose().to_vec()?, [1, 4, 2, 5, 3, 6]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     fn to_vec(self) -> Result<Vec<T>> {
         let view = self.into_array()?.view;
         record(view.runtime(), |on| read_all(on, view))
     }
 
     /// A copy as an `ndarray` array.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// assert_eq!(a.to_ndarray()?, ndfuse::ndarray::array![[1, 2, 3], [4, 5, 6]].into_dyn());
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     fn to_ndarray(self) -> Result<ArrayD<T>> {
         let array = self.into_array()?;
         let shape = array.shape().to_vec();
@@ -58,6 +110,14 @@ shared_methods!(impl[T: Element] T {
     }
 
     /// A copy on another device, or on the same one.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::from_env()?, [2], vec![1, 2])?;
+    /// let moved = a.to_device(Device::open("ndarray")?).into_array()?;
+    /// assert_eq!((moved.device().name(), moved.to_vec()?), ("ndarray", vec![1, 2]));
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     fn to_device(self, device: Device) -> Expr<T> {
         match self.into_array() {
             Ok(array) => Expr::new(record(device.0, |on| on.import(&array.view))),

@@ -10,24 +10,49 @@ use crate::error::{Result, located, record};
 
 impl<T: Element> Array<T> {
     /// An array of zeros, or of `false`.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// assert_eq!(Array::<f32>::zeros(Device::from_env()?, [2])?.to_vec()?, [0.0, 0.0]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     #[track_caller]
     pub fn zeros(device: Device, shape: impl AsRef<[usize]>) -> Result<Array<T>> {
         Array::full(device, shape, from_scalar(Scalar::new(T::DTYPE, Number::Int(0))))
     }
 
     /// An array of ones, or of `true`.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// assert_eq!(Array::<bool>::ones(Device::from_env()?, [2])?.to_vec()?, [true, true]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     #[track_caller]
     pub fn ones(device: Device, shape: impl AsRef<[usize]>) -> Result<Array<T>> {
         Array::full(device, shape, from_scalar(Scalar::new(T::DTYPE, Number::Int(1))))
     }
 
     /// An array with `value` in every place.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// assert_eq!(Array::full(Device::from_env()?, [2, 2], 7u8)?.to_vec()?, [7; 4]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     #[track_caller]
     pub fn full(device: Device, shape: impl AsRef<[usize]>, value: T) -> Result<Array<T>> {
         record(device.0, |on| on.full(to_scalar(value), shape.as_ref(), Order::C)).map(Array::new)
     }
 
     /// An array that takes over the vector's memory, whose elements are in row-major order.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// assert_eq!(a.get([1, 2])?, 6);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     #[track_caller]
     pub fn from_vec(device: Device, shape: impl AsRef<[usize]>, mut elements: Vec<T>) -> Result<Array<T>> {
         located(check_count(shape.as_ref(), elements.len()))?;
@@ -37,6 +62,15 @@ impl<T: Element> Array<T> {
     }
 
     /// A copy of elements that are in row-major order.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let mut elements = [1, 2];
+    /// let a = Array::from_slice(Device::from_env()?, [2], &elements)?;
+    /// elements.fill(0);
+    /// assert_eq!(a.to_vec()?, [1, 2]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     #[track_caller]
     pub fn from_slice(device: Device, shape: impl AsRef<[usize]>, elements: &[T]) -> Result<Array<T>> {
         located(check_count(shape.as_ref(), elements.len()))?;
@@ -73,6 +107,12 @@ impl<T: Element> Array<T> {
 
 impl<T: Real> Array<T> {
     /// `start`, `start + step` and so on, up to but not including `stop`.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// assert_eq!(Array::arange(Device::from_env()?, 10, 0, -4)?.to_vec()?, [10, 6, 2]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     #[track_caller]
     pub fn arange(device: Device, start: T, stop: T, step: T) -> Result<Array<T>> {
         record(device.0, |on| {
@@ -96,6 +136,12 @@ impl<T: Real> Array<T> {
 
 impl<T: Float> Array<T> {
     /// `count` evenly spaced values, of which the first is `start` and the last is `stop`.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// assert_eq!(Array::linspace(Device::from_env()?, 0.0, 1.0, 3)?.to_vec()?, [0.0, 0.5, 1.0]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     #[track_caller]
     pub fn linspace(device: Device, start: T, stop: T, count: usize) -> Result<Array<T>> {
         let [start, stop] = [start, stop].map(|value| to_scalar(value).number().parts().0);

@@ -19,7 +19,8 @@ macro_rules! shared_methods {
         )*}
 
         impl<$($generics)*> $crate::Expr<$element> {$(
-            $(#[$doc])*
+            // The example is shown twice and run once.
+            $(#[cfg_attr(not(doctest), $doc)])*
             #[track_caller]
             pub fn $name $(<$parameter: $bound>)? ($this $(, $argument: $type)*) -> $output $body
         )*}
@@ -30,10 +31,14 @@ mod access;
 mod create;
 mod elementwise;
 mod format;
+mod indexed;
+mod methods;
 mod operand;
 mod operators;
+mod random;
 mod reduce;
 mod shape;
+mod ufuncs;
 
 use std::marker::PhantomData;
 
@@ -42,6 +47,7 @@ use ndfuse_core::{Recorder, View};
 use crate::error::{Result, record};
 use crate::{Device, Element};
 pub use operand::Operand;
+pub use random::Random;
 
 /// An n-dimensional array of `T` on a [`Device`].
 ///
@@ -97,20 +103,50 @@ impl<T: Element> Array<T> {
     }
 
     /// The length of each axis.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// assert_eq!(a.shape(), [2, 3]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     pub fn shape(&self) -> &[usize] {
         self.view.shape()
     }
 
     /// The number of axes.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// assert_eq!(a.ndim(), 2);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     pub fn ndim(&self) -> usize {
         self.view.ndim()
     }
 
     /// The number of elements.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// assert_eq!(a.size(), 6);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     pub fn size(&self) -> usize {
         self.view.size()
     }
 
+    /// The device that holds the elements.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::from_env()?, [2], vec![1, 2])?;
+    /// let zeros = Array::zeros(a.device(), a.shape())?;
+    /// assert_eq!((zeros - &a).to_vec()?, [-1, -2]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     pub fn device(&self) -> Device {
         Device(self.view.runtime())
     }
@@ -118,6 +154,14 @@ impl<T: Element> Array<T> {
 
 impl<T: Element> Expr<T> {
     /// The array, or the first error in the expression. This computes nothing: the array still fuses with later work.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::from_env()?, [2], vec![1, 2])?;
+    /// let next = (&a + 1).into_array()?;
+    /// assert_eq!((&next * &next).to_vec()?, [4, 9]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     pub fn into_array(self) -> Result<Array<T>> {
         self.0
     }

@@ -9,6 +9,17 @@ use crate::error::{Result, record};
 /// An operand with elements of type `T`: an [`Array`], a reference to one, an [`Expr`], or a plain `T`.
 ///
 /// Operands are broadcast against each other as in NumPy. They are never converted: that takes [`Array::cast`].
+///
+/// ```
+/// # use ndfuse::{Array, Device, Expr, Operand};
+/// fn scaled(a: &Array<f64>, factor: impl Operand<f64>) -> Expr<f64> {
+///     a * factor
+/// }
+/// let a = Array::from_vec(Device::from_env()?, [2], vec![1.0, 2.0])?;
+/// assert_eq!(scaled(&a, 3.0).to_vec()?, [3.0, 6.0]);
+/// assert_eq!(scaled(&a, &a + 1.0).to_vec()?, [2.0, 6.0]);
+/// # Ok::<(), ndfuse::Error>(())
+/// ```
 pub trait Operand<T>: IntoValue<T> {}
 
 impl<T: Element> Operand<T> for T {}
@@ -17,10 +28,12 @@ impl<T: Element> Operand<T> for &Array<T> {}
 impl<T: Element> Operand<T> for Expr<T> {}
 
 /// Out of users' reach, like [`Value`], so that they cannot add operands.
+#[doc(hidden)]
 pub trait IntoValue<T> {
     fn into_value(self) -> Result<Value>;
 }
 
+#[doc(hidden)]
 pub enum Value {
     Array(View),
     Scalar(Scalar),

@@ -3,39 +3,68 @@
 use ndfuse_core::Dims;
 
 use super::Expr;
-use crate::{Element, Index, Integer};
+use crate::{Element, Index};
 
 shared_methods!(impl[T: Element] T {
     /// A view of some of the elements, which [`s!`](crate::s) picks. Writes go through it.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device, s};
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// assert_eq!(a.slice(s![-1, 1..]).to_vec()?, [5, 6]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     fn slice(self, indices: impl AsRef<[Index]>) -> Expr<T> {
         let indices = indices.as_ref().iter().map(|index| index.resolve());
         self.then(|_, view| view.slice(&indices.collect::<Result<Dims<_>, _>>()?))
     }
 
     /// A view with the axes reversed.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// assert_eq!(a.transpose().get([2, 0])?, 3);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     fn transpose(self) -> Expr<T> {
         self.then(|_, view| view.transpose(None))
     }
 
     /// A view with the axes in this order.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::<u8>::zeros(Device::from_env()?, [2, 3, 4])?;
+    /// assert_eq!(a.permute([2, 0, 1]).into_array()?.shape(), [4, 2, 3]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     fn permute(self, axes: impl AsRef<[isize]>) -> Expr<T> {
         self.then(|_, view| view.transpose(Some(axes.as_ref())))
     }
 
     /// The elements in row-major order under another shape, in which one length may be -1. It is a view if strides can
     /// express it, and else a copy.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// assert_eq!(a.reshape([-1, 2]).into_array()?.shape(), [3, 2]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     fn reshape(self, shape: impl AsRef<[isize]>) -> Expr<T> {
         self.then(|on, view| on.reshape(view, shape.as_ref()))
     }
 
     /// A read-only view that repeats the elements to fill `shape`.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::from_env()?, [2], vec![1, 2])?;
+    /// assert_eq!(a.broadcast_to([2, 2]).to_vec()?, [1, 2, 1, 2]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     fn broadcast_to(self, shape: impl AsRef<[usize]>) -> Expr<T> {
         self.then(|_, view| view.broadcast_to(shape.as_ref()))
-    }
-
-    /// A copy of the elements at these row-major positions, in the shape of `positions`. Negative ones count from the
-    /// end. They are computed at once, to be checked.
-    fn take<I: Integer>(self, positions: impl Into<Expr<I>>) -> Expr<T> {
-        self.then_with(positions.into(), |on, view, positions| on.take(view, positions))
     }
 });
