@@ -38,7 +38,7 @@ pub struct Error {
 /// The kinds of [`Error`].
 ///
 /// ```
-/// # use ndfuse::{Array, Device, ErrorKind, Index};
+/// # use ndfuse::{Array, Device, ErrorKind};
 /// let a = Array::<f32>::ones(Device::from_env()?, [2])?;
 /// assert_eq!(a.get([2]).unwrap_err().kind(), ErrorKind::Index);
 /// # Ok::<(), ndfuse::Error>(())

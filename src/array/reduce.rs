@@ -23,7 +23,7 @@ shared_methods!(impl[T: Element] T {
     ///
     /// ```
     /// # use ndfuse::{Array, Device};
-    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1i32, 2, 3, 4, 5, 6])?;
     /// assert_eq!(a.sum(1).to_vec()?, [6, 15]);
     /// assert_eq!(a.greater(2).sum(..).item()?, 4);
     /// # Ok::<(), ndfuse::Error>(())
@@ -36,7 +36,7 @@ shared_methods!(impl[T: Element] T {
     ///
     /// ```
     /// # use ndfuse::{Array, Device};
-    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1i32, 2, 3, 4, 5, 6])?;
     /// assert_eq!(a.prod(0).to_vec()?, [4, 10, 18]);
     /// # Ok::<(), ndfuse::Error>(())
     /// ```
@@ -48,7 +48,7 @@ shared_methods!(impl[T: Element] T {
     ///
     /// ```
     /// # use ndfuse::{Array, Device};
-    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1i32, 2, 3, 4, 5, 6])?;
     /// assert_eq!(a.min(1).to_vec()?, [1, 4]);
     /// # Ok::<(), ndfuse::Error>(())
     /// ```
@@ -60,7 +60,7 @@ shared_methods!(impl[T: Element] T {
     ///
     /// ```
     /// # use ndfuse::{Array, Device};
-    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1i32, 2, 3, 4, 5, 6])?;
     /// assert_eq!(a.max(0).to_vec()?, [4, 5, 6]);
     /// # Ok::<(), ndfuse::Error>(())
     /// ```
@@ -85,7 +85,7 @@ shared_methods!(impl[T: Element] T {
     ///
     /// ```
     /// # use ndfuse::{Array, Device};
-    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1i32, 2, 3, 4, 5, 6])?;
     /// assert_eq!(a.argmax(1).to_vec()?, [2, 2]);
     /// # Ok::<(), ndfuse::Error>(())
     /// ```
@@ -97,7 +97,7 @@ shared_methods!(impl[T: Element] T {
     ///
     /// ```
     /// # use ndfuse::{Array, Device};
-    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1i32, 2, 3, 4, 5, 6])?;
     /// assert_eq!(a.cumsum(1).to_vec()?, [1, 3, 6, 4, 9, 15]);
     /// # Ok::<(), ndfuse::Error>(())
     /// ```
@@ -109,7 +109,7 @@ shared_methods!(impl[T: Element] T {
     ///
     /// ```
     /// # use ndfuse::{Array, Device};
-    /// let a = Array::from_vec(Device::from_env()?, [4], vec![1, 2, 3, 4])?;
+    /// let a = Array::from_vec(Device::from_env()?, [4], vec![1i32, 2, 3, 4])?;
     /// assert_eq!(a.cumprod(0).to_vec()?, [1, 2, 6, 24]);
     /// # Ok::<(), ndfuse::Error>(())
     /// ```
@@ -121,7 +121,7 @@ shared_methods!(impl[T: Element] T {
     ///
     /// ```
     /// # use ndfuse::{Array, Device};
-    /// let a = Array::from_vec(Device::from_env()?, [2, 2], vec![1, 2, 3, 4])?;
+    /// let a = Array::from_vec(Device::from_env()?, [2, 2], vec![1i32, 2, 3, 4])?;
     /// assert_eq!(a.matmul(a.transpose()).to_vec()?, [5, 11, 11, 25]);
     /// # Ok::<(), ndfuse::Error>(())
     /// ```
@@ -135,7 +135,7 @@ shared_methods!(impl[] bool {
     ///
     /// ```
     /// # use ndfuse::{Array, Device};
-    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1i32, 2, 3, 4, 5, 6])?;
     /// assert_eq!(a.greater(4).any(1).to_vec()?, [false, true]);
     /// # Ok::<(), ndfuse::Error>(())
     /// ```
@@ -147,7 +147,7 @@ shared_methods!(impl[] bool {
     ///
     /// ```
     /// # use ndfuse::{Array, Device};
-    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// let a = Array::from_vec(Device::from_env()?, [2, 3], vec![1i32, 2, 3, 4, 5, 6])?;
     /// assert!(a.greater(0).all(..).item()?);
     /// # Ok::<(), ndfuse::Error>(())
     /// ```
