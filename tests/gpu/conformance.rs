@@ -179,7 +179,10 @@ fn on_the_rare_paths() {
     let (mut driver, mut tuning) = (Watched::new(), gpu_shaped());
     (driver.device.most_parameter_bytes, driver.device.divides_exactly) = (0, false);
     (tuning.narrow_below, tuning.fold_elements) = (0, 64);
-    driver.on_source = Box::new(|source| assert!(source.contains("typedef i64 idx") && source.contains("*spilled")));
+    driver.on_source = Box::new(|source| {
+        let is_method = source.contains("void work(");
+        assert!(is_method || (source.contains("typedef i64 idx") && source.contains("*spilled")));
+    });
     apart_and_unoptimised(|| {
         drop(passes(runtime(driver, Some(tuning)), Options { quick: true, ..Options::default() }))
     });

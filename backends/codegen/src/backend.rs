@@ -11,7 +11,6 @@ use crate::disk_cache::DiskCache;
 use crate::driver::{Device, Driver};
 use crate::functions::Functions;
 use crate::launch::{Array, Launcher, PACK_BYTES, State};
-use crate::methods;
 use crate::process::Owned;
 use crate::render::can_apply;
 use crate::tuning::Tuning;
@@ -69,12 +68,11 @@ impl<D: Driver> Backend for Gpu<D> {
         &self.device().name
     }
 
-    fn supports(&self, action: &Action, dtypes: &[DType]) -> bool {
+    fn supports(&self, action: &Action, _: &[DType]) -> bool {
         match action {
             Action::Map(op, signature) => can_apply(*op, op.computes_in(signature)),
-            Action::Method(method) => self.driver.get().is_ok_and(|driver| methods::supports(driver, *method, dtypes)),
             Action::Scatter { .. } => self.device().has_wide_atomics,
-            Action::Fold { .. } | Action::Range | Action::Matmul | Action::Gather | Action::Random { .. } => true,
+            _ => true,
         }
     }
 
@@ -144,7 +142,8 @@ impl<D: Driver> DeviceMemory for Gpu<D> {
                 }
                 other => other,
             })?;
-        Ok(Buffer::device(Owned::new(memory), bytes))
+        let raw = self.driver.raw(&memory);
+        Ok(Buffer::device(Owned::new(memory), bytes).with_raw(raw))
     }
 
     fn write(&self, buffer: &Buffer, offset: usize, bytes: &[u8]) -> Result<()> {

@@ -37,6 +37,11 @@ pub trait Driver: Send + Sync + 'static {
     /// Fails with `Error::Memory` if the device has no room.
     fn alloc(&self, bytes: usize) -> Result<Self::Memory>;
 
+    /// What the programming interface itself calls the memory: its address or its handle.
+    fn raw(&self, _: &Self::Memory) -> usize {
+        0
+    }
+
     /// # Safety
     /// The range lies inside the memory.
     unsafe fn write(&self, memory: &Self::Memory, offset: usize, bytes: &[u8]) -> Result<()>;

@@ -7,14 +7,23 @@ use ndfuse_core::Result;
 
 use crate::disk_cache::DiskCache;
 use crate::driver::Driver;
+use crate::methods::Routine;
 use crate::process::Owned;
 use crate::render::render;
 use crate::variant::Variant;
 
 const MOST_FUNCTIONS: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 
+/// What a function is rendered from.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Source {
+    Kernel(Variant),
+    /// With the size of its work-groups.
+    Routine(Routine, usize),
+}
+
 pub(crate) struct Functions<D: Driver> {
-    loaded: LruCache<Variant, Owned<D::Function>>,
+    loaded: LruCache<Source, Owned<D::Function>>,
     disk: Option<DiskCache>,
     /// How many have been built from source.
     pub builds: u64,
@@ -25,10 +34,13 @@ impl<D: Driver> Functions<D> {
         Functions { loaded: LruCache::new(MOST_FUNCTIONS), disk, builds: 0 }
     }
 
-    pub fn get(&mut self, driver: &D, variant: &Variant) -> Result<&D::Function> {
+    pub fn get(&mut self, driver: &D, source: &Source) -> Result<&D::Function> {
         let Functions { loaded, disk, builds } = self;
-        let function = loaded.try_get_or_insert_ref(variant, || {
-            let source = render(variant, driver.device());
+        let function = loaded.try_get_or_insert_ref(source, || {
+            let source = match source {
+                Source::Kernel(variant) => render(variant, driver.device()),
+                Source::Routine(routine, threads) => routine.render(*threads, driver.device()),
+            };
             let key = [driver.device().toolchain.as_str(), &source];
             // SAFETY: the entry is whole, and was stored under this toolchain.
             let stored = disk.as_ref().and_then(|disk| disk.load(&key)).map(|binary| unsafe { driver.load(&binary) });

@@ -98,6 +98,10 @@ impl Driver for Cuda {
         Ok(Memory { address, context: self.context.clone() })
     }
 
+    fn raw(&self, memory: &Memory) -> usize {
+        memory.address as usize
+    }
+
     unsafe fn write(&self, memory: &Memory, offset: usize, bytes: &[u8]) -> Result<()> {
         // SAFETY: the caller vouches for the range. The driver has read or staged `bytes` when it returns.
         let copy = || unsafe { sys::cuMemcpyHtoD_v2(memory.at(offset), bytes.as_ptr().cast(), bytes.len()) };

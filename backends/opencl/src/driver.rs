@@ -78,6 +78,10 @@ impl Driver for OpenCl {
         self.heap.alloc(&self.device.name, bytes)
     }
 
+    fn raw(&self, memory: &Memory) -> usize {
+        memory.handle().expose_provenance()
+    }
+
     unsafe fn write(&self, memory: &Memory, offset: usize, bytes: &[u8]) -> Result<()> {
         let (queue, source, no_events) = (self.heap.queue.get(), bytes.as_ptr().cast(), std::ptr::null());
         // SAFETY: the call blocks until it has read `bytes`, and the driver checks the range.

@@ -13,7 +13,7 @@ use ndfuse_core::kernel::{Expr, Kernel, Node, Sink};
 use ndfuse_core::{Axes, DType, Error, Flags, Layout, Result, Scalar};
 
 use crate::driver::Driver;
-use crate::functions::Functions;
+use crate::functions::{Functions, Source};
 use crate::grid::Grid;
 use crate::nest::{Level, Nest};
 use crate::process::Owned;
@@ -126,10 +126,7 @@ impl<'a, D: Driver> Launcher<'a, D> {
 
     fn run(&mut self, work: Work<'_, D::Memory>, plan: Plan<'_>) -> Result<()> {
         let Work { kernel, nest, memories, scalars } = work;
-        let (driver, threads, groups) = (self.driver, self.tuning.threads, plan.grid.groups());
-        if groups > MOST_GROUPS {
-            return Err(Error::Device(format!("{} elements are too many for one launch", nest.size())));
-        }
+        let (driver, threads) = (self.driver, self.tuning.threads);
         let variant = Variant {
             kernel,
             form: plan.form.clone(),
@@ -148,10 +145,20 @@ impl<'a, D: Driver> Launcher<'a, D> {
             unsafe { driver.write(memory, 0, &std::mem::take(&mut words)) }?;
         }
         let arrays: Vec<&D::Memory> = memories.into_iter().chain(&spilled).collect();
-        let function = self.state.functions.get(driver, &variant)?;
         // SAFETY: the source and the parameters both follow from the variant, and its loops stay within the layouts,
         // which lie inside their memories by the promise of `Launcher::new`.
-        unsafe { driver.launch(function, groups, threads, &arrays, &words) }?;
+        unsafe { self.queue(&Source::Kernel(variant), plan.grid.groups(), &arrays, &words) }
+    }
+
+    /// # Safety
+    /// As for [`Driver::launch`].
+    pub unsafe fn queue(&mut self, source: &Source, groups: usize, arrays: &[&D::Memory], words: &[u8]) -> Result<()> {
+        if groups > MOST_GROUPS {
+            return Err(Error::Device(format!("{groups} work-groups are too many for one launch")));
+        }
+        let (driver, function) = (self.driver, self.state.functions.get(self.driver, source)?);
+        // SAFETY: the caller's promises are passed on.
+        unsafe { driver.launch(function, groups, self.tuning.threads, arrays, words) }?;
         self.state.pending = (self.state.pending + 1) % MOST_PENDING;
         if self.state.pending == 0 { driver.sync() } else { Ok(()) }
     }
@@ -190,13 +197,13 @@ fn push_node(kernel: &mut Kernel, expr: Expr, dtype: DType) -> usize {
 }
 
 /// Appends an argument and the node that loads it.
-fn push_load(kernel: &mut Kernel, dtype: DType) -> usize {
+pub(crate) fn push_load(kernel: &mut Kernel, dtype: DType) -> usize {
     kernel.args.push(dtype);
     push_node(kernel, Expr::Load(kernel.args.len() - 1), dtype)
 }
 
 /// Appends an argument and the sink that writes it.
-fn push_sink(kernel: &mut Kernel, dtype: DType, value: usize, fold: Option<Fold>) {
+pub(crate) fn push_sink(kernel: &mut Kernel, dtype: DType, value: usize, fold: Option<Fold>) {
     kernel.args.push(dtype);
     kernel.sinks.push(Sink { arg: kernel.args.len() - 1, value, fold, watch: Flags::NONE });
 }

@@ -1,17 +1,73 @@
-//! The extension methods.
+//! The extension methods, as series of launches in which every item of work stands alone.
+
+mod factor;
+mod fourier;
+mod order;
+mod routine;
 
 use ndfuse_core::bytecode::Method;
-use ndfuse_core::{DType, Error, Result};
+use ndfuse_core::kernel::Kernel;
+use ndfuse_core::{Axes, Layout, Result};
 
 use crate::driver::Driver;
-use crate::launch::{Array, Launcher};
-
-pub(crate) fn supports(_: &impl Driver, _: Method, _: &[DType]) -> bool {
-    false
-}
+use crate::launch::{Array, Launcher, PACK_BYTES, push_load, push_sink};
+use routine::Region;
+pub(crate) use routine::Routine;
 
 impl<D: Driver> Launcher<'_, D> {
-    pub fn method(&mut self, method: Method, _: &[Array<'_, D::Memory>], _: Array<'_, D::Memory>) -> Result<()> {
-        Err(Error::Device(format!("{} is not written yet", method.name())))
+    pub fn method(&mut self, method: Method, inputs: &[Array<'_, D::Memory>], out: Array<'_, D::Memory>) -> Result<()> {
+        match method {
+            Method::Sort | Method::ArgSort => self.sort(&inputs[0], &out, method == Method::ArgSort),
+            Method::SearchSorted { right } => self.search(&inputs[0], &inputs[1], &out, right),
+            Method::Fft { inverse } => self.transform(&inputs[0], &out, inverse),
+            Method::Solve => self.solve(&inputs[0], &inputs[1], &out),
+            Method::Cholesky => self.cholesky(&inputs[0], &out),
+        }
     }
+
+    /// Runs `work` with scratch regions of these numbers of bytes.
+    fn with_regions<const N: usize>(
+        &mut self,
+        sizes: [usize; N],
+        work: impl FnOnce(&mut Self, [Region<'_, D::Memory>; N]) -> Result<()>,
+    ) -> Result<()> {
+        let mut end = 0usize;
+        let starts = sizes.map(|size| {
+            let start = end;
+            end = (start + size).next_multiple_of(PACK_BYTES);
+            start
+        });
+        let scratch = self.scratch(end)?;
+        work(self, starts.map(|start| Region { memory: &**scratch, start }))
+    }
+
+    /// Copies an array to where the layout, counted from the region's start, says.
+    fn copy(&mut self, from: &Array<'_, D::Memory>, to: Region<'_, D::Memory>, mut layout: Layout) -> Result<()> {
+        layout.offset += (to.start / layout.dtype.size()) as isize;
+        let mut kernel = Kernel::default();
+        let value = push_load(&mut kernel, layout.dtype);
+        push_sink(&mut kernel, layout.dtype, value, None);
+        let arrays = [Array { memory: from.memory, layout: from.layout }, Array { memory: to.memory, layout: &layout }];
+        self.kernel(kernel, &arrays, Axes::NONE, &[])
+    }
+
+    /// The array's elements in C order: where they lie if they can, or else in `spare`.
+    fn dense<'a>(
+        &mut self,
+        array: &Array<'a, D::Memory>,
+        spare: Region<'a, D::Memory>,
+    ) -> Result<Region<'a, D::Memory>> {
+        if array.layout.is_c_contiguous() {
+            return Ok(Region::of(array));
+        }
+        self.copy(array, spare, Layout::dense(array.layout.dtype, &array.layout.shape)).map(|()| spare)
+    }
+}
+
+fn bytes_of<M>(array: &Array<'_, M>) -> usize {
+    array.layout.size() * array.layout.dtype.size()
+}
+
+fn last_extent<M>(array: &Array<'_, M>) -> usize {
+    array.layout.shape.last().copied().unwrap_or(1)
 }

@@ -43,7 +43,7 @@ fn templates(dtype: DType) -> &'static [&'static str] {
     }
 }
 
-fn fill(template: &str, dtype: DType) -> String {
+pub(crate) fn fill(template: &str, dtype: DType) -> String {
     let bits = 8 * dtype.size();
     template
         .replace("$TRUNCATED", &type_name(truncated_through(dtype)))

@@ -23,6 +23,7 @@ mod reduce;
 mod scan;
 mod values;
 
+pub(crate) use library::fill;
 pub(crate) use matmul::tile_side;
 pub(crate) use values::can_apply;
 

@@ -8,9 +8,9 @@ import numpy.fft
 from ..._functions import stand_in
 from ..._native import ndarray, record_method
 from .._registry import composes
-from .routing import Array, extends, is_axis, laid_like, zeros_like
+from .routing import Array, extends, is_axis, laid_like
 
-_roll = stand_in(numpy.roll)
+_roll, _zeros_like = stand_in(numpy.roll), stand_in(numpy.zeros_like)
 # From this many elements, `cpu` transforms faster than NumPy.
 _MANY = 8192
 
@@ -21,7 +21,7 @@ def _fitted(x: Array, length: int) -> Array:
     """Return the signals, cut or padded with zeros."""
     if length <= x.shape[-1]:
         return x[..., :length]
-    padded = zeros_like(x, shape=(*x.shape[:-1], length), order="C")
+    padded = _zeros_like(x, shape=(*x.shape[:-1], length), order="C")
     padded[..., : x.shape[-1]] = x
     return padded
 
@@ -41,7 +41,7 @@ def _forward_of_real(x: Array, n: int) -> Array:
 def _inverse_to_real(x: Array, n: int) -> Array:
     # The real part of a sum over the positive frequencies is half of the sum over all.
     dtype = numpy.result_type(x.dtype if x.dtype.kind in "fc" else numpy.float64, numpy.complex64)
-    spectrum, paired = zeros_like(x, dtype, "C", shape=(*x.shape[:-1], n)), slice(1, min((n + 1) // 2, x.shape[-1]))
+    spectrum, paired = _zeros_like(x, dtype, "C", shape=(*x.shape[:-1], n)), slice(1, min((n + 1) // 2, x.shape[-1]))
     spectrum[..., paired] = x[..., paired]
     spectrum[..., paired] += spectrum[..., paired]
     for unpaired in {0, n // 2} if n % 2 == 0 and n // 2 < x.shape[-1] else {0}:

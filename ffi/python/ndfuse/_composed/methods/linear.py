@@ -5,8 +5,8 @@ from typing import Any
 import numpy
 
 from ..._functions import stand_in
-from ..._native import ndarray, record_method
-from .routing import Array, beside, extends
+from ..._native import beside, ndarray, record_method
+from .routing import Array, extends
 
 _eye, _isnan = stand_in(numpy.eye), stand_in(numpy.isnan)
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy
 
-from ..._native import ndarray, record_method
-from .routing import Array, beside, extends, is_axis, laid_like
+from ..._native import beside, ndarray, record_method
+from .routing import Array, extends, is_axis, laid_like
 
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 # From this many elements, sharing the work between threads beats NumPy.

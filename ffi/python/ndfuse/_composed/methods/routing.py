@@ -12,7 +12,7 @@ from .._registry import composes, composes_method
 Array = Any
 _Recording = TypeVar("_Recording", bound=Callable[..., Any])
 
-asarray, empty_like, zeros_like = map(stand_in, (numpy.asarray, numpy.empty_like, numpy.zeros_like))
+_empty_like = stand_in(numpy.empty_like)
 
 
 def extends(target: Any, wins_on_cpu: Callable[..., bool] | None = None) -> Callable[[_Recording], _Recording]:
@@ -40,22 +40,13 @@ def extends(target: Any, wins_on_cpu: Callable[..., bool] | None = None) -> Call
     return register
 
 
-def beside(array: Array, other: Any) -> Array | None:
-    """Return the other operand as one of our arrays on this one's device, if it is plain numbers."""
-    if type(other) is not ndarray:
-        if not isinstance(other, (int, float, complex, list, tuple, numpy.number)) and type(other) is not numpy.ndarray:
-            return None
-        other = asarray(numpy.array(other), device=array.device).copy()
-    return other if type(other) is ndarray else None
-
-
 def is_axis(axis: Any, array: Array) -> bool:
     return type(axis) is int and -array.ndim <= axis < array.ndim
 
 
 def laid_like(model: Array, result: Array) -> Array:
     """Return the result with its axes in memory as the model's are."""
-    laid = empty_like(model, result.dtype, shape=result.shape)
+    laid = _empty_like(model, result.dtype, shape=result.shape)
     if laid.strides == result.strides:
         return result
     laid[...] = result
