@@ -1,26 +1,38 @@
 //! The `ndfuse` command.
 
+mod bench;
 mod conformance;
+mod diff;
+mod explain;
+mod file;
 mod output;
+mod run;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use clap::{Args, Parser, Subcommand};
 use ndfuse_core::Runtime;
 
 use crate::runtime;
+pub use diff::compare_devices;
 use output::{Failure, Verdict};
 
-const EXIT_STATUS: &str = "\
+const NOTES: &str = "\
+A program that runs with NDFUSE_TRACE=FILE records itself as a bytecode file: as text if FILE ends in .ndt or .txt.
+
 Exit status:
   0  success
   1  a check failed: a conformance case, a comparison of devices, or a recorded result
   2  an error: bad arguments, a file that cannot be read, or a device that is absent or failed";
 
+/// The command is never traced, since `NDFUSE_TRACE` may still name the very file that it is given.
+pub(crate) static IS_RUNNING: AtomicBool = AtomicBool::new(false);
+
 /// Lists, tests and times the devices of the ndfuse array runtime, and runs and explains its bytecode files.
 #[derive(Parser)]
-#[command(name = "ndfuse", bin_name = "ndfuse", version, after_help = EXIT_STATUS)]
+#[command(name = "ndfuse", bin_name = "ndfuse", version, after_help = NOTES)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -30,6 +42,16 @@ struct Arguments {
 enum Command {
     /// List the devices of this machine, one on each line
     Devices,
+    /// Run a bytecode file, and print what it reads
+    Run(run::Arguments),
+    /// Show the kernels of a bytecode file, why each ended, and their source, without computing anything
+    Explain(explain::Arguments),
+    /// Find the first instruction of a bytecode file on which two devices disagree
+    Diff(diff::Arguments),
+    /// Time built-in programs or bytecode files
+    Bench(bench::Arguments),
+    /// Check a bytecode file, and write it as text or as binary
+    Convert(file::Conversion),
     /// Test a device against the reference backend
     Conformance(conformance::Arguments),
 }
@@ -56,9 +78,15 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             return if error.use_stderr() { 2 } else { 0 };
         }
     };
+    IS_RUNNING.store(true, Relaxed);
     let out = &mut std::io::stdout();
     let verdict = match command {
         Command::Devices => list_devices(out),
+        Command::Run(arguments) => run::run(arguments, out),
+        Command::Explain(arguments) => explain::run(arguments, out),
+        Command::Diff(arguments) => diff::run(arguments, out),
+        Command::Bench(arguments) => bench::run(arguments, out),
+        Command::Convert(arguments) => file::convert(arguments, out),
         Command::Conformance(arguments) => conformance::run(arguments, out),
     };
     match verdict {

@@ -5,9 +5,10 @@ use std::fmt::{self, Formatter};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// Whether every check passed, or why the subcommand could not tell.
-pub(super) type Verdict = Result<bool, Failure>;
+pub type Verdict = Result<bool, Failure>;
 
-pub(super) enum Failure {
+#[derive(Debug)]
+pub enum Failure {
     Output(std::io::Error),
     Other(String),
 }

@@ -47,6 +47,12 @@ impl Values {
         unsafe { Scalar::read(self.dtype, self.bytes_at(index).as_ptr()) }.number()
     }
 
+    /// The largest magnitude among the finite parts of the elements.
+    pub fn largest(&self) -> f64 {
+        let parts = (0..self.shape.iter().product()).flat_map(|index| <[f64; 2]>::from(self.number(index).parts()));
+        parts.filter(|part| part.is_finite()).fold(0.0, |largest, part| part.abs().max(largest))
+    }
+
     fn show(&self, index: usize) -> String {
         let float = |x: f64| if self.dtype.real() == DType::F64 { format!("{x:?}") } else { format!("{:?}", x as f32) };
         match self.number(index) {
@@ -71,25 +77,44 @@ pub struct Observed {
     pub operands: Vec<Values>,
 }
 
-/// Describes how `found` is wrong, if it is.
-pub fn mismatch(found: &Observed, expected: &Observed) -> Option<String> {
-    let (found, Observed { label, values: wanted, tolerance, operands }) = (&found.values, expected);
+/// The first element that is outside a tolerance.
+pub struct Difference {
+    /// How many are.
+    pub count: usize,
+    /// In C order.
+    pub index: usize,
+    pub position: Vec<usize>,
+    pub found: String,
+    pub wanted: String,
+    pub allowed: f64,
+}
+
+/// Compares two arrays of one type and shape.
+pub fn difference(found: &Values, wanted: &Values, tolerance: &Tolerance<Values>) -> Option<Difference> {
     if found.bytes == wanted.bytes {
         return None;
     }
-    let count = wanted.shape.iter().product();
-    let mut wrong = (0..count).filter(|&index| !agrees(found, wanted, tolerance, index));
-    let first = wrong.next()?;
-    let mut text = format!(
-        "{label}: {} of {count} wrong; at {:?} found {}, expected {}",
-        1 + wrong.count(),
-        wanted.position(first),
-        found.show(first),
-        wanted.show(first),
-    );
-    match allowed_error(wanted, tolerance, first) {
-        0.0 => {}
-        allowed => text += &format!(" within {allowed:.1e}"),
+    let mut wrong = (0..wanted.shape.iter().product()).filter(|&index| !agrees(found, wanted, tolerance, index));
+    let index = wrong.next()?;
+    Some(Difference {
+        count: 1 + wrong.count(),
+        index,
+        position: wanted.position(index),
+        found: found.show(index),
+        wanted: wanted.show(index),
+        allowed: allowed_error(wanted, tolerance, index),
+    })
+}
+
+/// Describes how `found` is wrong, if it is.
+pub fn mismatch(found: &Observed, expected: &Observed) -> Option<String> {
+    let Observed { label, values, tolerance, operands } = expected;
+    let Difference { count, index: first, position, found, wanted, allowed } =
+        difference(&found.values, values, tolerance)?;
+    let size: usize = values.shape.iter().product();
+    let mut text = format!("{label}: {count} of {size} wrong; at {position:?} found {found}, expected {wanted}");
+    if allowed > 0.0 {
+        text += &format!(" within {allowed:.1e}");
     }
     if !operands.is_empty() {
         text += &format!(", given {}", operands.iter().map(|x| x.show(first)).collect::<Vec<_>>().join(" and "));

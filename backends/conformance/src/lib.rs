@@ -33,6 +33,8 @@ use ndfuse_core::Runtime;
 use ndfuse_ndarray::Reference;
 
 use cases::Case;
+#[doc(hidden)]
+pub use compare::{Difference, Tolerance, Values, difference};
 pub use report::{Outcome, Report};
 use trial::{Role, Trial};
 

@@ -3,6 +3,8 @@
 //! A kernel holds structure alone. Extents, strides, offsets and scalars are arguments of a launch, so the kernel is
 //! its own cache key and a loop compiles once.
 
+mod show;
+
 use ndfuse_types::{DType, Flags, Op};
 use serde::{Deserialize, Serialize};
 

@@ -1,11 +1,13 @@
 //! Counters, and the hook that sees every instruction, launch and read.
 
+mod tracing;
+
 use std::sync::atomic::Ordering::Relaxed;
 
 use ndfuse_types::Scalar;
 
 use super::{Export, Runtime, Side};
-use crate::array::{Base, View};
+use crate::array::{Base, Layout, View};
 use crate::build::Recorder;
 use crate::bytecode::{Instruction, Origin};
 use crate::error::Result;
@@ -35,7 +37,8 @@ pub struct Stats {
     pub peak_bytes: usize,
 }
 
-/// Sees a runtime's work, for traces, profiles and tests. It must not call the runtime.
+/// Sees a runtime's work, for traces, profiles and tests. It must not record or read. `launched` is called under the
+/// runtime's lock, and `freed` may be.
 pub trait Observer: Send + Sync {
     /// An instruction was recorded, whether it runs at once or later.
     fn recorded(&self, instruction: &Instruction<&View>, origin: &Origin);
@@ -43,10 +46,19 @@ pub trait Observer: Send + Sync {
     /// A planned kernel ran, which took in nothing further for this reason.
     fn launched(&self, origins: &[Origin], ending: Ending);
 
-    /// The program asked for values. This is not called under the runtime's lock.
-    fn accessed(&self, _event: Event<'_>, _origin: &Origin) {}
+    /// The program asked for a flush, which is about to begin.
+    fn flushing(&self, _origin: &Origin) {}
 
-    /// The base at this address is gone. This may be called under the runtime's lock, and from any thread.
+    /// The host has been given an array's memory.
+    fn exported(&self, _export: &Export, _for_writing: bool, _origin: &Origin) {}
+
+    /// Foreign code has been lent a device's own memory, to write to.
+    fn lent_on_device(&self) {}
+
+    /// The one element of this view has been read.
+    fn read(&self, _element: &View, _value: Scalar, _origin: &Origin) {}
+
+    /// The base at this address is gone.
     fn freed(&self, _address: usize) {}
 
     /// Whether arrays with arbitrary contents must start as zeros, so that the run can be repeated.
@@ -56,13 +68,9 @@ pub trait Observer: Send + Sync {
 }
 
 /// How a program asks for values.
-#[derive(Clone, Copy)]
-pub enum Event<'a> {
-    /// Every named result is about to be computed.
+pub(super) enum Event<'a> {
     Flush,
-    /// The host has been given an array's memory.
     Export { export: &'a Export, for_writing: bool },
-    /// One element has been read.
     Element { view: &'a View, position: &'a [isize], value: Scalar },
 }
 
@@ -70,7 +78,20 @@ impl Recorder<'_> {
     #[inline(always)]
     pub(super) fn announce<'a>(&self, event: impl FnOnce() -> Event<'a>) {
         if let Some(observer) = self.runtime.observer.get() {
-            observer.accessed(event(), &self.caller.origin());
+            self.deliver(&**observer, event());
+        }
+    }
+
+    #[cold]
+    fn deliver(&self, observer: &dyn Observer, event: Event<'_>) {
+        let origin = &self.caller.origin();
+        match event {
+            Event::Flush => observer.flushing(origin),
+            Event::Export { export, for_writing } => observer.exported(export, for_writing, origin),
+            Event::Element { view, position, value } => {
+                let offset = view.layout.offset_of(position).expect("the element has been read");
+                observer.read(&view.derive(Layout { offset, ..Layout::dense(view.dtype(), &[]) }), value, origin);
+            }
         }
     }
 }

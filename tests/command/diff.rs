@@ -1,0 +1,126 @@
+//! `diff` finds a backend that is wrong, and passes one that only rounds otherwise.
+
+use ndfuse::command::compare_devices;
+use ndfuse_core::backend::{Arg, Backend, Compiler, Place, Program, Report, Stage};
+use ndfuse_core::bytecode::Instruction;
+use ndfuse_core::kernel::{Expr, Kernel};
+use ndfuse_core::{Flags, Result, Runtime};
+use ndfuse_cpu::Cpu;
+use ndfuse_ndarray::Reference;
+
+use crate::support::*;
+
+const PROGRAM: &str = r#"new i int64[1000] = arange()
+at "model.py" 7
+new x float64[1000] = multiply(i, 0.25, dtype=float64)
+new y float64[1000] = subtract(x, 124.875)
+read y
+at 8
+new s float64[1000] = sin(x)
+at 9
+new t float64[1] = add.reduce(y)
+read t"#;
+
+/// The reference, except that it adds an error to the last element that one action writes.
+struct Wrong(&'static str, f64);
+
+impl Backend for Wrong {
+    fn name(&self) -> &str {
+        "wrong"
+    }
+
+    fn compiler(&self) -> Option<&dyn Compiler> {
+        None
+    }
+
+    unsafe fn execute(&self, instruction: &Instruction<Arg<'_>>) -> Result<Option<Flags>> {
+        // SAFETY: the caller's promises are passed on.
+        let raised = unsafe { Reference.execute(instruction) };
+        if instruction.action.name() == self.0 {
+            // SAFETY: in the program, these actions fill a new array of float64.
+            unsafe { *instruction.out.host_origin().cast::<f64>().add(instruction.out.layout.size() - 1) += self.1 };
+        }
+        raised
+    }
+}
+
+/// The processor, except in kernels with two operations or more.
+struct WrongWhenFused(Cpu);
+
+impl Backend for WrongWhenFused {
+    fn name(&self) -> &str {
+        "fusing"
+    }
+
+    fn compiler(&self) -> Option<&dyn Compiler> {
+        Some(self)
+    }
+
+    unsafe fn execute(&self, _: &Instruction<Arg<'_>>) -> Result<Option<Flags>> {
+        Ok(None)
+    }
+}
+
+impl Compiler for WrongWhenFused {
+    fn compile(&self, kernel: &Kernel) -> Result<Box<Program>> {
+        self.0.compile(kernel)
+    }
+
+    unsafe fn launch(&self, stages: &[Stage<'_>]) -> Result<Report> {
+        // SAFETY: the caller's promises are passed on.
+        let report = unsafe { self.0.launch(stages) };
+        let Stage { kernel, args, .. } = &stages[0];
+        if let Place::Buffer(buffer) = args[kernel.sinks[0].arg].place
+            && kernel.nodes.iter().filter(|node| matches!(node.expr, Expr::Apply(..))).count() > 1
+        {
+            // SAFETY: the buffer holds at least one element of eight bytes.
+            unsafe { *buffer.host_ptr().cast::<f64>() = 5.0 };
+        }
+        report
+    }
+}
+
+fn diff(text: &str, other: &'static Runtime) -> (bool, String) {
+    let mut out = Vec::new();
+    let agree = compare_devices(&load(text).unwrap(), [reference(), other], 16, &mut out).unwrap();
+    (agree, String::from_utf8(out).unwrap())
+}
+
+fn diff_with(backend: impl Backend + 'static) -> (bool, String) {
+    diff(&framed(PROGRAM), Runtime::new(Box::new(backend)))
+}
+
+#[test]
+fn the_first_wrong_instruction_is_named_with_its_line_and_values() {
+    let expected = "\
+model.py:7: ndarray and wrong disagree at instruction 2 (line 4, column 1 of the file)
+  new x float64[1000] = multiply(i, 0.25, dtype=float64)
+  element [999] differs, the first of 1
+  ndarray: 249.75
+  wrong: 249.75000000000003
+";
+    assert_eq!(diff_with(Wrong("multiply", 3e-14)), (false, expected.into()));
+}
+
+#[test]
+fn functions_and_sums_may_round_otherwise_and_no_more() {
+    // The sum is 0, so only the size of its terms can excuse an error.
+    for (action, line, rounding, fault) in [("sin", 8, 1e-15, 1e-14), ("reduce", 9, 1e-10, 1e-8)] {
+        let (agree, report) = diff_with(Wrong(action, rounding));
+        assert!(agree && report.contains("agree on 5 instructions"), "{report}");
+        let (agree, report) = diff_with(Wrong(action, fault));
+        assert!(!agree && report.starts_with(&format!("model.py:{line}: ")), "{report}");
+    }
+}
+
+#[test]
+fn a_fault_of_fused_kernels_alone_is_found() {
+    let (agree, report) = diff_with(WrongWhenFused(Cpu::new(Default::default())));
+    assert!(!agree && report.contains("disagree when they are fused") && report.contains("fusing: 5.0"), "{report}");
+}
+
+#[test]
+fn the_processor_agrees_with_the_reference_on_every_instruction() {
+    let (agree, report) = diff(TEXT, cpu());
+    assert!(agree && report.lines().count() == 1, "{report}");
+}
