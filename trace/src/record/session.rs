@@ -169,7 +169,8 @@ impl Session {
         let traced = self.bases.get_mut(&base.address).expect("it has been declared");
         let is_replaced = usage == Use::Replaced && byte_count(layout) == bytes;
         // Memory that is about to be replaced is no input, and may never have been written.
-        match (is_first && is_replaced && !base.exposed).then_some(None).unwrap_or_else(memory) {
+        let memory = if is_first && is_replaced && !base.exposed { None } else { memory() };
+        match memory {
             None => traced.end_shadow(),
             Some(memory) if is_first => {
                 if !is_replaced {
