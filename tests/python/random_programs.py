@@ -89,7 +89,7 @@ class Program:
     def step(self):
         rng, inner = self.rng, tuple(extent - 2 for extent in self.shape)
         shape = rng.choice([self.shape, self.shape, inner, self.want[rng.choice(self.names)].shape])
-        value, axis, kind = self.expression(shape, 3), rng.randrange(len(shape)), rng.randrange(20)
+        value, axis, kind = self.expression(shape, 3), rng.randrange(len(shape)), rng.randrange(24)
         axes = tuple(other for other in range(len(shape)) if other == axis or rng.random() < 0.3)
         if kind < 5:
             self.define(value)
@@ -113,10 +113,41 @@ class Program:
             self.read_sum(value, axes)
         elif kind == 17:
             self.read_function(rng.choice(["exp", "log", "sin", "cos", "tanh"]), value)
+        elif 20 <= kind < 22:
+            self.use_mask(shape)
+        elif kind >= 22:
+            self.use_indices(shape, axis, value)
         elif len(self.names) > 2:
             self.run(f"del {self.names.pop(rng.randrange(len(self.names)))}")
         else:
             self.noise()
+
+    def use_mask(self, shape):
+        """Selects, perhaps writes to what was selected from, and then uses the selection."""
+        rng, target = self.rng, self.view(shape)
+        if not self.run(f"mask = {self.expression(shape, 2)} {rng.choice(['!= 0', '== 3', '!= 3'])}"):
+            return
+        form = rng.choice(self.forms)
+        operands = [f"{self.view(shape)}[mask]" for _ in range(form.count("{}"))]
+        if not self.run(f"chosen = {form.format(*operands)}"):
+            return
+        if rng.random() < 0.3:
+            self.run(
+                rng.choice([f"{self.view(shape)} *= True", f"{self.view(shape)}[0] = 1", "mask[...] = mask[::-1]"])
+            )
+        if rng.random() < 0.3:
+            self.read("chosen")
+        self.run(rng.choice([f"{target}[mask] += chosen", f"{target}[mask] = chosen != 0", f"{target}[mask] = 1"]))
+
+    def use_indices(self, shape, axis, value):
+        draw = numpy.random.default_rng(self.rng.getrandbits(32))
+        self.want["data"] = self.got["data"] = draw.integers(-shape[axis], shape[axis], shape[axis])
+        self.run("indices = np.array(data)")
+        key, target = f"[{':, ' * axis}indices]", self.view(shape)
+        if self.rng.random() < 0.5:
+            self.define(f"{value}{key}")
+        else:
+            self.run(f"{target}{key} {self.rng.choice(['=', '+='])} {value} != 0")
 
     def evaluate(self, expression):
         """Both results, of which ndfuse's has NumPy's type and shape, or nothing if NumPy refuses."""

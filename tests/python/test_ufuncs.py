@@ -191,5 +191,5 @@ def test_ufuncs_look_like_numpys():
     assert (np.add.nin, np.add.__name__, repr(np.add), np.add.__doc__) == (2, "add", repr(numpy.add), numpy.add.__doc__)
     assert np.abs is np.absolute
     assert {np.add: 1}[numpy.add] == 1
-    with fallbacks(1):
+    with fallbacks(0):
         assert is_ours(np.add.outer(np.ones(2), np.ones(3)))

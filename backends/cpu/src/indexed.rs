@@ -1,5 +1,7 @@
 //! Gather and scatter.
 
+use std::ops::Range;
+
 use ndfuse_core::backend::Arg;
 use ndfuse_core::bytecode::Instruction;
 use ndfuse_core::{Dims, Flags, Op, Scalar};
@@ -27,6 +29,15 @@ impl Flat {
         Flat { origin: array.host_origin(), size: layout.size(), axes }
     }
 
+    /// The step in bytes, if the elements are evenly spaced.
+    fn step(&self) -> Option<isize> {
+        match self.axes[..] {
+            [] => Some(0),
+            [(_, step)] => Some(step),
+            _ => None,
+        }
+    }
+
     #[inline]
     fn at(&self, mut position: usize) -> *mut u8 {
         assert!(position < self.size, "index {position} was not checked");
@@ -45,13 +56,40 @@ impl Flat {
 pub unsafe fn gather(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> Flags {
     let (arrays, dtype): (Vec<Flat>, _) = (instruction.arrays().map(Flat::new).collect(), instruction.out.layout.dtype);
     let [source, indices, out] = &arrays[..] else { unreachable!("a gather has two inputs") };
-    threads.run(out.size.div_ceil(TASK_ELEMENTS), out.size > 4 * TASK_ELEMENTS, &|tasks| {
-        for at in tasks.flat_map(|task| task * TASK_ELEMENTS..out.size.min((task + 1) * TASK_ELEMENTS)) {
-            // SAFETY: `Flat::at` gives only elements of the arrays, and the indices are int64.
-            unsafe { Scalar::read(dtype, source.at(*indices.at(at).cast::<i64>() as usize)).write(out.at(at)) };
+    let gather_part = match dtype.size() {
+        1 => gather_part::<1>,
+        2 => gather_part::<2>,
+        4 => gather_part::<4>,
+        8 => gather_part::<8>,
+        _ => gather_part::<16>,
+    };
+    threads.run(out.size.div_ceil(TASK_ELEMENTS), out.size >= 4 * TASK_ELEMENTS, &|tasks| {
+        for task in tasks {
+            // SAFETY: the arrays are a gather's, and tasks have different parts of the output.
+            unsafe {
+                gather_part(source, indices, out, task * TASK_ELEMENTS..out.size.min((task + 1) * TASK_ELEMENTS))
+            };
         }
     });
     Flags::NONE
+}
+
+/// Gathers these positions of the dense output, whose elements have `N` bytes. Every index is checked, since the
+/// recorder may have left them where another thread can change them.
+unsafe fn gather_part<const N: usize>(source: &Flat, indices: &Flat, out: &Flat, part: Range<usize>) {
+    let (target, size) = (out.origin.cast::<[u8; N]>(), source.size);
+    // SAFETY: `Flat::at` and the assertion give only elements of the arrays, and the indices are int64.
+    unsafe {
+        let (Some(step), Some(index_step)) = (source.step(), indices.step()) else {
+            return part.for_each(|at| *target.add(at) = *source.at(*indices.at(at).cast::<i64>() as usize).cast());
+        };
+        let (table, listed) = (source.origin, indices.origin);
+        for at in part {
+            let position = *listed.offset(at as isize * index_step).cast::<i64>() as usize;
+            assert!(position < size, "an index was not checked");
+            *target.add(at) = *table.offset(position as isize * step).cast();
+        }
+    }
 }
 
 /// # Safety

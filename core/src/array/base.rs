@@ -1,7 +1,7 @@
 //! An allocation, which is made when it is first needed.
 
 use std::cell::UnsafeCell;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use ndfuse_types::DType;
 
@@ -68,6 +68,8 @@ pub(crate) struct Base {
     pub bytes: usize,
     /// How many outsiders can see the host copy.
     pub exports: AtomicUsize,
+    /// Changes whenever a write to the base is recorded or made, and whenever it is exported.
+    pub version: AtomicU64,
     storage: UnsafeCell<Storage>,
 }
 
@@ -78,7 +80,7 @@ impl Base {
     #[inline(always)]
     pub fn new(runtime: &'static Runtime, dtype: DType, shape: &[usize], bytes: usize, storage: Storage) -> Base {
         let (shape, exports) = (copy_dims(shape), AtomicUsize::new(0));
-        Base { runtime, dtype, shape, bytes, exports, storage: UnsafeCell::new(storage) }
+        Base { runtime, dtype, shape, bytes, exports, version: AtomicU64::new(0), storage: UnsafeCell::new(storage) }
     }
 
     #[inline]
@@ -91,6 +93,12 @@ impl Base {
     pub fn storage_mut<'a>(&'a self, _: &'a mut Key) -> &'a mut Storage {
         // SAFETY: the key is borrowed uniquely, so no other borrow of any storage can be alive.
         unsafe { &mut *self.storage.get() }
+    }
+
+    /// Threads that write one base at once may count as one, which spares every write a locked instruction.
+    #[inline]
+    pub fn note_write(&self) {
+        self.version.store(self.version.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
     }
 
     /// Whether foreign code can see the memory, so that operations on it cannot wait.

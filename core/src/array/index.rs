@@ -29,7 +29,7 @@ impl Layout {
     }
 
     #[inline]
-    fn step_to(&self, axis: usize, at: isize) -> Result<isize> {
+    pub(super) fn step_to(&self, axis: usize, at: isize) -> Result<isize> {
         let extent = self.shape[axis] as isize;
         let counted = if at < 0 { at + extent } else { at };
         if !(0..extent).contains(&counted) {
@@ -95,7 +95,7 @@ impl Layout {
     }
 
     #[inline]
-    fn push(&mut self, extent: usize, stride: isize) {
+    pub(super) fn push(&mut self, extent: usize, stride: isize) {
         self.shape.push(extent);
         self.strides.push(stride);
     }
@@ -103,7 +103,7 @@ impl Layout {
 
 /// The first position and the length of a slice.
 #[inline]
-fn clamp(start: Option<isize>, stop: Option<isize>, step: isize, extent: isize) -> Result<(isize, usize)> {
+pub(super) fn clamp(start: Option<isize>, stop: Option<isize>, step: isize, extent: isize) -> Result<(isize, usize)> {
     if step == 0 {
         return Err(Error::Value("slice step cannot be zero".into()));
     }

@@ -4,6 +4,8 @@ mod base;
 mod index;
 mod layout;
 mod overlap;
+mod picks;
+mod selection;
 mod view;
 
 pub(crate) use base::{Base, Key, Stale, Storage};
@@ -11,4 +13,7 @@ pub use index::Index;
 pub(crate) use layout::checked_bytes;
 pub use layout::{Dims, Layout, MAX_AXES, broadcast_shapes, memory_order};
 pub use overlap::{Overlap, overlap};
+pub use picks::{Picks, Subscript};
+pub(crate) use selection::Stamp;
+pub use selection::{Selected, Selection};
 pub use view::View;

@@ -14,14 +14,55 @@ impl Recorder<'_> {
         let out = self.fold_result(input, axes, dtype)?;
         if axes.count_in(input.shape()) > 0 {
             self.record_fold(Fold::Reduce(op), dtype, axes, input, &out)?;
-        } else if matches!(op, Op::Maximum | Op::Minimum) {
+        } else if let Some(identity) = identity(op) {
+            self.copy_into(&out, Input::Scalar(Scalar::new(dtype, identity)), true)?;
+        } else {
             let name = op.name();
             return Err(Error::Value(format!("zero-size array to reduction operation {name} which has no identity")));
-        } else {
-            let identity = Number::Bool(matches!(op, Op::Multiply | Op::LogicalAnd));
-            self.copy_into(&out, Input::Scalar(Scalar::new(dtype, identity)), true)?;
         }
         Ok(drop_axes(out, axes, keepdims))
+    }
+
+    /// As [`Recorder::reduce`], of the elements where `mask` is true, and starting from `initial`. The folded
+    /// axes are kept.
+    pub fn reduce_where(
+        &self,
+        op: Op,
+        input: &View,
+        axes: Axes,
+        dtype: Option<DType>,
+        mask: Option<&View>,
+        initial: Option<Number>,
+    ) -> Result<View> {
+        let dtype = fold_dtype(op, input.dtype(), dtype)?;
+        let initial = initial.map(|initial| Input::Scalar(Scalar::new(dtype, initial)));
+        let masked = match (mask.map(|mask| mask.broadcast_to(input.shape())).transpose()?, identity(op), initial) {
+            (None, ..) => input.clone(),
+            (Some(mask), Some(identity), _) => self.filled(input, &mask, identity)?,
+            (Some(mask), None, Some(initial)) => {
+                self.map(Op::Where, &[(&mask).into(), (&self.converted(input, dtype)?).into(), initial], None)?
+            }
+            (Some(_), None, None) => {
+                let advice = "so to use a where mask one has to specify 'initial'";
+                let name = op.name();
+                return Err(Error::Value(format!("reduction operation '{name}' does not have an identity, {advice}")));
+            }
+        };
+        match initial {
+            Some(initial) if axes.count_in(input.shape()) == 0 => {
+                let out = self.fold_result(input, axes, dtype)?;
+                self.copy_into(&out, initial, true).map(|()| out)
+            }
+            Some(initial) => {
+                self.map(op, &[initial, (&self.reduce(op, &masked, axes, Some(dtype), true)?).into()], None)
+            }
+            None => self.reduce(op, &masked, axes, Some(dtype), true),
+        }
+    }
+
+    /// The type in which [`Recorder::reduce`] and [`Recorder::scan`] work.
+    pub fn fold_dtype(op: Op, input: DType, dtype: Option<DType>) -> Result<DType> {
+        fold_dtype(op, input, dtype)
     }
 
     /// `argmax` if `greatest`, else `argmin`: along one axis, or over the flattened array.
@@ -55,6 +96,10 @@ impl Recorder<'_> {
         self.check_device(input)?;
         self.record(&Instruction::new(Action::Fold { fold, dtype, axes }, out, [Operand::Array(input)]), true)
     }
+}
+
+fn identity(op: Op) -> Option<Number> {
+    (!matches!(op, Op::Maximum | Op::Minimum)).then_some(Number::Bool(matches!(op, Op::Multiply | Op::LogicalAnd)))
 }
 
 fn fold_dtype(op: Op, input: DType, forced: Option<DType>) -> Result<DType> {

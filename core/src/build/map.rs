@@ -37,6 +37,12 @@ impl Recorder<'_> {
         self.apply(op, inputs, dtype, Some(out)).map(drop)
     }
 
+    /// The types in which [`Recorder::map`] would compute.
+    pub fn signature(op: Op, inputs: &[Input<'_>], dtype: Option<DType>) -> Result<Signature> {
+        check_arity(op, inputs)?;
+        choose_signature(op, inputs, &operand_types(op, inputs), dtype)
+    }
+
     /// The signature in the commonest case, which needs no promotion or broadcasting: each array has the type, shape
     /// and strides of `model`, and each scalar fits that type. On small arrays the general rules cost more than the
     /// arithmetic.
@@ -62,6 +68,7 @@ impl Recorder<'_> {
 
     #[inline(always)]
     fn record_alike(&self, action: Action, inputs: &[Input<'_>], dtype: DType, out: &View, fresh: bool) -> Result<()> {
+        out.base.note_write();
         let mut instruction = Instruction { action, out, inputs: Default::default() };
         for input in inputs {
             instruction.inputs.push(match *input {
@@ -97,13 +104,12 @@ impl Recorder<'_> {
             Input::Weak(_) => out.dtype(),
         };
         let inputs = [self.operand(value, dtype)?];
+        out.base.note_write();
         self.record(&Instruction::new(Action::Map(Op::Copy, Signature::uniform(dtype)), out, inputs), fresh)
     }
 
     fn apply(&self, op: Op, inputs: &[Input<'_>], dtype: Option<DType>, out: Option<&View>) -> Result<Option<View>> {
-        if inputs.len() != op.arity() {
-            return Err(Error::Type(format!("'{}' takes {} operands, not {}", op.name(), op.arity(), inputs.len())));
-        }
+        check_arity(op, inputs)?;
         let views = inputs.iter().filter_map(Input::view);
         views.clone().chain(out).try_for_each(|view| self.check_device(view))?;
         let dtypes = operand_types(op, inputs);
@@ -112,7 +118,8 @@ impl Recorder<'_> {
         if let Some(out) = out {
             check_output(op, &signature, &shape, out)?;
         }
-        if op == Op::Power {
+        // As in NumPy, a negative power of no integers is no error.
+        if op == Op::Power && !(shape.contains(&0) && signature.output.is_integer()) {
             if let Some(simpler) = self.simplify_power(inputs[1], signature.output)? {
                 return self.apply(simpler, &inputs[..1], Some(signature.output), out);
             }
@@ -130,6 +137,7 @@ impl Recorder<'_> {
         }
         let action = Action::Map(op, signature);
         if let Some(out) = out {
+            out.base.note_write();
             return self.record(&Instruction { action, out, inputs: operands }, false).map(|()| None);
         }
         let layouts = views.map(View::layout);
@@ -222,6 +230,14 @@ impl Recorder<'_> {
         let negative = self.map(Op::Less, &[(&signed_view).into(), Input::Weak(Number::Int(0))], None)?;
         self.apply(Op::Where, &[(&negative).into(), (&rounded).into(), (&exact).into()], None, out)
     }
+}
+
+#[inline]
+fn check_arity(op: Op, inputs: &[Input<'_>]) -> Result<()> {
+    if inputs.len() == op.arity() {
+        return Ok(());
+    }
+    Err(Error::Type(format!("'{}' takes {} operands, not {}", op.name(), op.arity(), inputs.len())))
 }
 
 /// The type that each operand counts as. A weak one counts as the common type of those it is promoted with.

@@ -1,5 +1,7 @@
 //! Reaching an array's values from the host, which runs whatever they wait for.
 
+mod direct;
+
 use std::sync::atomic::Ordering;
 
 use ndfuse_types::Scalar;
@@ -58,6 +60,7 @@ impl Recorder<'_> {
         self.when_settled(view, for_writing, |state| {
             runtime.make_resident(state, base, Side::Host, false)?;
             runtime.settle(state, base, Side::Host, for_writing)?;
+            base.note_write();
             base.exports.fetch_add(1, Ordering::AcqRel);
             let start = runtime.buffer(base.storage(&state.key), Side::Host).host_ptr();
             let skipped = if view.size() == 0 { 0 } else { view.layout.offset * view.dtype().size() as isize };
@@ -100,6 +103,7 @@ impl Recorder<'_> {
             let indices: Vec<_> = position.iter().map(|&at| Index::At(at)).collect();
             return self.assign(&view.slice(&indices)?, Input::Scalar(value));
         }
+        view.base.note_write();
         self.when_settled(view, true, |state| {
             // Each copy that is current stays so, which spares moving the whole base for one element.
             let &Storage { stale, ref device, .. } = view.base.storage(&state.key);
@@ -120,6 +124,7 @@ impl Recorder<'_> {
 
     /// Makes every later use of the view's base fail with `error`, for a front end that has no way to return it.
     pub fn poison(&self, view: &View, error: Error) -> Result<()> {
+        view.base.note_write();
         self.when_settled(view, true, |state| {
             view.base.storage_mut(&mut state.key).failure.get_or_insert_with(|| Box::new(error.clone()));
             Ok(())

@@ -2,7 +2,7 @@
 //!
 //! Whatever is unusual or wrong is declined, which leaves NumPy to accept it or to word the error.
 
-use ndfuse_core::{DType, Dims, Number};
+use ndfuse_core::{DType, Dims, Input, Number, Runtime};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 use pyo3::{PyTypeInfo, ffi};
@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use crate::Object;
 use crate::boundary::{Native, OrDecline, Stop, require};
 use crate::numpy::{dtype_of_descriptor, dtype_of_scalar_type, numpy, read_scalar};
+use crate::operand::{Source, own_dtype};
 
 /// Arguments as the vectorcall protocol lays them out.
 #[derive(Clone, Copy)]
@@ -152,6 +153,50 @@ pub fn order(argument: Argument<'_, '_>, default: u8) -> Native<u8> {
         None => Ok(default),
         Some(&[letter @ (b'C' | b'F' | b'A' | b'K')]) => Ok(letter),
         Some(_) => Err(Stop::Declined),
+    }
+}
+
+/// A `where=` argument, unless it chooses everything.
+#[inline]
+pub fn mask<'a>(argument: Argument<'a, '_>, runtime: &'static Runtime) -> Native<Option<Source<'a>>> {
+    let Some(chosen) = argument.filter(|&chosen| !flag(Some(chosen), false).unwrap_or(false)) else { return Ok(None) };
+    let mask = Source::of(chosen, runtime)?;
+    require(mask.dtype() == DType::Bool).map(|()| Some(mask))
+}
+
+/// A `casting=` rule, from the strictest. With every type in native byte order, `equiv` is the same as `no`.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Casting {
+    No,
+    Safe,
+    SameKind,
+    Unsafe,
+}
+
+impl Casting {
+    pub fn of(argument: Argument<'_, '_>) -> Native<Casting> {
+        match argument.map(text).transpose()? {
+            Some("no" | "equiv") => Ok(Casting::No),
+            Some("safe") => Ok(Casting::Safe),
+            Some("same_kind") | None => Ok(Casting::SameKind),
+            Some("unsafe") => Ok(Casting::Unsafe),
+            Some(_) => Err(Stop::Declined),
+        }
+    }
+
+    pub fn allows(self, from: DType, to: DType) -> bool {
+        match self {
+            Casting::No => from == to,
+            Casting::Safe => from.promote(to) == to,
+            Casting::SameKind => from.casts_same_kind(to),
+            Casting::Unsafe => true,
+        }
+    }
+
+    /// Whether an operand may certainly become this type. A Python number may if it would adapt to it.
+    pub fn admits(self, input: Input<'_>, to: DType) -> bool {
+        let adapts = matches!(input, Input::Weak(number) if self != Casting::No && number.promote(to) == to);
+        adapts || self.allows(own_dtype(input), to)
     }
 }
 

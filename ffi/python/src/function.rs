@@ -17,7 +17,7 @@ use crate::boundary::{
 };
 use crate::device;
 use crate::fallback::{self, Role};
-use crate::native::Ufunc;
+use crate::native::{Ufunc, UfuncMethod};
 use crate::numpy::numpy;
 
 /// The stable ABI names this flag only from Python 3.12, but it has meant the same since 3.8.
@@ -30,6 +30,7 @@ pub type Routine = for<'a, 'py> fn(Call<'a, 'py>) -> Native<Object<'py>>;
 #[derive(Clone, Copy)]
 pub enum Implementation {
     Ufunc(Ufunc),
+    UfuncMethod(Ufunc, UfuncMethod),
     Routine(Routine),
     NumpyAlone,
 }
@@ -95,10 +96,19 @@ impl Function {
         self.role
     }
 
+    /// What implements this ufunc's method of that name.
+    pub fn method_implementation(&self, name: &str) -> Implementation {
+        match (self.implementation, UfuncMethod::named(name)) {
+            (Implementation::Ufunc(ufunc), Some(method)) => Implementation::UfuncMethod(ufunc, method),
+            _ => Implementation::NumpyAlone,
+        }
+    }
+
     #[inline]
     pub fn call_natively<'py>(&self, call: Call<'_, 'py>) -> Native<Object<'py>> {
         let result = match self.implementation {
             Implementation::Ufunc(ufunc) => ufunc.call(self.target(call.py), call),
+            Implementation::UfuncMethod(ufunc, method) => method.call(ufunc, call),
             Implementation::Routine(routine) => routine(call),
             Implementation::NumpyAlone => Err(Stop::Declined),
         };
@@ -176,7 +186,8 @@ unsafe extern "C" fn get_attribute(object: *mut PyObject, name: *mut PyObject) -
     // SAFETY: CPython holds the GIL, and passes a `Function` and a string.
     unsafe {
         enter_for_object(|py| {
-            let (target, key) = ((*object.cast::<Function>()).target(py), argument(&name));
+            let function = &*object.cast::<Function>();
+            let (target, key) = (function.target(py), argument(&name));
             let key = key.cast::<PyString>().or_decline()?;
             let is_ufunc = has_type(target, &numpy().ufunc);
             match text(key.as_any())? {
@@ -184,8 +195,8 @@ unsafe extern "C" fn get_attribute(object: *mut PyObject, name: *mut PyObject) -
                 "__doc__" | "__module__" => Ok(target.getattr(key)?),
                 // This makes `isinstance(ndfuse.add, ndfuse.ufunc)` true.
                 "__class__" if is_ufunc => Ok(target.get_type().into_any()),
-                "reduce" | "accumulate" | "reduceat" | "outer" | "at" if is_ufunc => {
-                    Function::function(&target.getattr(key)?, Implementation::NumpyAlone, Role::Computes)
+                method @ ("reduce" | "accumulate" | "reduceat" | "outer" | "at") if is_ufunc => {
+                    Function::function(&target.getattr(key)?, function.method_implementation(method), Role::Computes)
                 }
                 _ => match Bound::from_owned_ptr_or_err(py, ffi::PyObject_GenericGetAttr(object, name)) {
                     Err(error) if error.is_instance_of::<PyAttributeError>(py) => Ok(target.getattr(key)?),

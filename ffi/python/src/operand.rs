@@ -23,7 +23,7 @@ impl<'a> Source<'a> {
     #[inline]
     pub fn of(object: &'a Object<'_>, runtime: &'static Runtime) -> Native<Source<'a>> {
         match Array::of(object) {
-            Some(array) => Ok(Source::Ours(array.view())),
+            Some(array) => Ok(Source::Ours(array.settled()?)),
             None => Source::visiting(object, runtime, None),
         }
     }
@@ -32,7 +32,7 @@ impl<'a> Source<'a> {
     #[inline]
     pub fn sole(object: &'a Object<'_>) -> Native<Source<'a>> {
         match Array::of(object) {
-            Some(array) => Ok(Source::Ours(array.view())),
+            Some(array) => Ok(Source::Ours(array.settled()?)),
             None => Source::visiting(object, device::current()?, None),
         }
     }
@@ -92,7 +92,7 @@ pub fn with_inputs<T, const N: usize>(
     let mut inputs = [Input::Weak(Number::Bool(false)); N];
     for ((object, source), input) in objects.into_iter().zip(&mut sources).zip(&mut inputs) {
         if let Some(array) = Array::of(object) {
-            *input = Input::Array(source.insert(Source::Ours(array.view())));
+            *input = Input::Array(source.insert(Source::Ours(array.settled()?)));
         } else if let Ok(float) = object.cast_exact::<PyFloat>() {
             *input = Input::Weak(Number::Float(float.value()));
         } else if let Some(value) = value(object).or_else(|| lone_element(object)) {
@@ -185,7 +185,7 @@ pub fn discards_imaginary(from: DType, to: DType) -> bool {
 #[inline(always)]
 pub fn runtime_of<'a, 'py: 'a>(objects: impl IntoIterator<Item = &'a Object<'py>>) -> Native<&'static Runtime> {
     match objects.into_iter().find_map(Array::of) {
-        Some(array) => Ok(array.view().runtime()),
+        Some(array) => Ok(array.runtime()),
         None => Ok(device::current()?),
     }
 }

@@ -1,4 +1,4 @@
-//! Subscripts, length and iteration. Basic indexing is native; NumPy does the rest.
+//! Subscripts, length and iteration. Subscripts that hold arrays are passed on to `native::indexing`.
 
 use std::ffi::{c_int, c_void};
 
@@ -17,6 +17,7 @@ use crate::boundary::{Native, Slots, Stop, argument, enter, enter_for_object, re
 use crate::caller::record;
 use crate::fallback::{Role, call_method};
 use crate::native::assign;
+use crate::native::indexing::{get_picked, set_picked};
 use crate::numpy::make_scalar;
 use crate::operand::{element, value};
 
@@ -26,16 +27,16 @@ type Indices = SmallVec<[Index; 4]>;
 fn parse(key: &Object<'_>, indices: &mut Indices) -> Native<()> {
     if let Ok(tuple) = key.cast_exact::<PyTuple>() {
         for item in tuple.iter_borrowed() {
-            indices.push(parse_item(&item)?);
+            indices.push(basic_index(&item)?);
         }
     } else {
-        indices.push(parse_item(key)?);
+        indices.push(basic_index(key)?);
     }
     Ok(())
 }
 
 #[inline(always)]
-fn parse_item(item: &Object<'_>) -> Native<Index> {
+pub fn basic_index(item: &Object<'_>) -> Native<Index> {
     if item.is_exact_instance_of::<PySlice>() {
         let (mut start, mut stop, mut step) = (0, 0, 0);
         // SAFETY: the item is a slice. A bound that is left out comes back beyond that end of any axis.
@@ -85,8 +86,10 @@ fn get<'py>(array: &Object<'py>, key: &Object<'py>) -> Native<Object<'py>> {
         return get_row(array, at);
     }
     let mut indices = Indices::new();
-    parse(key, &mut indices)?;
     let view = Array::expected(array)?.view();
+    if Array::of(key).is_some() || parse(key, &mut indices).is_err() {
+        return get_picked(&view, key);
+    }
     match position(&view, &indices) {
         Some(position) => read(array.py(), &view, &position),
         None => Array::viewing(array, view.slice(&indices)?),
@@ -113,7 +116,9 @@ fn set(array: &Object<'_>, key: &Object<'_>, new: &Object<'_>) -> Native<()> {
         return write(&view, &[at], new);
     }
     let mut indices = Indices::new();
-    parse(key, &mut indices)?;
+    if Array::of(key).is_some() || parse(key, &mut indices).is_err() {
+        return set_picked(&view, key, new);
+    }
     match position(&view, &indices) {
         Some(position) => write(&view, &position, new),
         None => assign(&view.slice(&indices)?, new),

@@ -2,18 +2,24 @@
 
 mod attributes;
 mod convert;
+mod deferred;
 mod index;
 mod operators;
 
 use std::cell::{Cell, OnceCell, Ref, RefCell, UnsafeCell};
 use std::ffi::c_void;
+use std::rc::Rc;
 use std::sync::OnceLock;
 
-use ndfuse_core::View;
+use ndfuse_core::array::Selection;
+use ndfuse_core::{DType, Runtime, View};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
+
+pub use deferred::map_deferred;
+pub use index::basic_index;
 
 use crate::boundary::{Header, Held, Native, destroy, enter_for_object, has_type, instantiate, make_type};
 use crate::{Object, exchange};
@@ -24,6 +30,8 @@ pub struct Array {
     weakrefs: UnsafeCell<*mut PyObject>,
     /// Borrowed for the length of a call, during which another thread may try to set `shape`.
     view: RefCell<View>,
+    /// What the array is until anything needs its view.
+    selection: RefCell<Option<Rc<Selection>>>,
     /// NumPy's `base`. It has the same memory as the view, so it keeps nothing else alive.
     owner: Option<Held>,
     /// An export that lasts as long as the array, once its bare address has been given away.
@@ -49,7 +57,8 @@ impl Array {
     /// The array that a slot or a private function was called on.
     #[inline]
     fn expected<'a>(object: &'a Object<'_>) -> Native<&'a Array> {
-        Array::of(object).ok_or_else(|| PyTypeError::new_err("expected an ndfuse array").into())
+        let array = Array::of(object).ok_or_else(|| PyTypeError::new_err("expected an ndfuse array"))?;
+        array.settled().map(|_| array)
     }
 
     /// An array with memory of its own.
@@ -75,6 +84,7 @@ impl Array {
             header: Header::blank(),
             weakrefs: UnsafeCell::new(std::ptr::null_mut()),
             view: RefCell::new(view),
+            selection: RefCell::new(None),
             owner,
             pin: OnceCell::new(),
             frozen: Cell::new(false),
@@ -85,7 +95,30 @@ impl Array {
 
     #[inline]
     pub fn view(&self) -> Ref<'_, View> {
+        if self.is_deferred() {
+            self.compact_or_poison();
+        }
         self.view.borrow()
+    }
+
+    /// As [`Array::view`], but returning any error in the compaction of a deferred array.
+    #[inline(always)]
+    pub fn settled(&self) -> Native<Ref<'_, View>> {
+        if self.is_deferred() {
+            self.compact()?;
+        }
+        Ok(self.view.borrow())
+    }
+
+    /// This and [`Array::dtype`] leave a deferred array as it is.
+    #[inline(always)]
+    pub fn runtime(&self) -> &'static Runtime {
+        self.view.borrow().runtime()
+    }
+
+    #[inline]
+    pub fn dtype(&self) -> DType {
+        self.view.borrow().dtype()
     }
 
     fn set_view(&self, view: View) -> Native<()> {
@@ -98,7 +131,11 @@ impl Array {
 unsafe extern "C" fn deallocate(object: *mut PyObject) {
     // SAFETY: CPython holds the GIL, and passes an `Array` with no reference left.
     unsafe {
-        if !(*(*object.cast::<Array>()).weakrefs.get()).is_null() {
+        let array = &*object.cast::<Array>();
+        if array.is_deferred() {
+            array.stop_waiting();
+        }
+        if !(*array.weakrefs.get()).is_null() {
             ffi::PyObject_ClearWeakRefs(object);
         }
         destroy::<Array>(object);

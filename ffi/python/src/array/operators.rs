@@ -61,7 +61,7 @@ macro_rules! binary_slots {
 
 fn raise_to<'py>(base: &Object<'py>, exponent: &Object<'py>, out: Option<&Object<'py>>) -> Native<Object<'py>> {
     // The operator squares a bool array in another type than the ufunc does.
-    require(Array::of(base).is_none_or(|base| base.view().dtype() != DType::Bool))?;
+    require(Array::of(base).is_none_or(|base| base.dtype() != DType::Bool))?;
     elementwise(Op::Power, [base, exponent], None, out)
 }
 

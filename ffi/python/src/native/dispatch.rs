@@ -10,7 +10,7 @@ use crate::arguments::{Call, text};
 use crate::array::{self, Array};
 use crate::boundary::{Native, OrDecline, Stop, require, unless_declined};
 use crate::fallback::{self, Role};
-use crate::function::Function;
+use crate::function::{Function, Implementation};
 use crate::numpy::numpy;
 
 /// Our functions, by the NumPy function that each stands for. The package adds those that only fall back.
@@ -30,7 +30,13 @@ pub fn array_ufunc<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
     let (method, call) = (text(method)?, Call { positional: inputs, ..call });
     match look_up(ufunc).as_ref().and_then(Function::of) {
         Some(function) if method == "__call__" => function.call(call),
-        _ => fallback::call(&ufunc.getattr(method)?, Role::Computes, call),
+        function => {
+            let native = match function.map(|function| function.method_implementation(method)) {
+                Some(Implementation::UfuncMethod(ufunc, method)) => method.call(ufunc, call),
+                _ => Err(Stop::Declined),
+            };
+            unless_declined(native, || fallback::call(&ufunc.getattr(method)?, Role::Computes, call))
+        }
     }
 }
 

@@ -15,16 +15,17 @@ mod select;
 mod shape;
 mod ufunc;
 
-use ndfuse_core::Op;
+use ndfuse_core::{Error, Op};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 pub use copy::assign;
 pub use product::matmul_in_place;
 pub use shape::{imaginary_part, real_part, swap_axes};
-pub use ufunc::{Ufunc, elementwise};
+pub use ufunc::{Ufunc, UfuncMethod, elementwise};
 
 use crate::array;
+use crate::boundary::{Native, Stop};
 use crate::fallback::Role;
 use crate::function::{Function, Implementation, Routine};
 use crate::numpy::numpy;
@@ -105,6 +106,13 @@ const METHODS: &[(&str, Routine)] = &[
     ("__array_ufunc__", dispatch::array_ufunc),
     ("__array_function__", dispatch::array_function),
 ];
+
+/// Declines on an error of shapes or bounds that has changed nothing, so that NumPy words it, or finds another first.
+#[inline]
+fn checked<T>(result: ndfuse_core::Result<T>) -> Native<T> {
+    result
+        .map_err(|error| if matches!(error, Error::Index(_) | Error::Value(_)) { Stop::Declined } else { error.into() })
+}
 
 /// Where native routines are listed, under NumPy's names.
 pub struct Registry<'a, 'py> {

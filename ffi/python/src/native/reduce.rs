@@ -1,15 +1,18 @@
 //! Reductions and running totals, as functions and as methods.
 
-use ndfuse_core::{Axes, DType, Input, Kind, Number, Op, Recorder, View};
+use ndfuse_core::array::Selection;
+use ndfuse_core::{Axes, DType, Dims, Index, Input, Kind, Number, Op, Recorder, Scalar, View};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
+use super::checked;
 use super::ufunc::Destination;
 use crate::Object;
-use crate::arguments::{self, Argument, Call, flag, given, integer, integers};
+use crate::arguments::{self, Argument, Call, flag, given, integer, integers, mask};
+use crate::array::Array;
 use crate::boundary::{Native, OrDecline, Stop, require};
 use crate::caller::record;
-use crate::operand::{Source, discards_imaginary, value};
+use crate::operand::{Source, array_or_scalar, discards_imaginary, element, value};
 
 /// Computes a result from the array `a`, and delivers it. `compute` is told the type of `out`, and if its result has
 /// another then NumPy takes the call, because it would accumulate in that type.
@@ -29,7 +32,7 @@ fn fold<'py>(
 }
 
 #[inline]
-fn axes(axis: Argument<'_, '_>, input: &View) -> Native<Axes> {
+pub fn axes(axis: Argument<'_, '_>, input: &View) -> Native<Axes> {
     let Some(axis) = given(axis) else { return Ok(Axes::all(input.ndim())) };
     // NumPy lets some functions name an axis of a 0-d array, and none list axes in a list.
     require(input.ndim() > 0 && !axis.is_exact_instance_of::<PyList>())?;
@@ -48,28 +51,72 @@ fn accumulator(dtype: Argument<'_, '_>, input: &View, out: Option<DType>) -> Nat
     Ok(dtype)
 }
 
+/// The arguments of a reduction by a ufunc. `chosen` is `where`.
+pub struct Reduction<'a, 'py> {
+    pub a: Argument<'a, 'py>,
+    pub axis: Argument<'a, 'py>,
+    pub dtype: Argument<'a, 'py>,
+    pub out: Argument<'a, 'py>,
+    pub keepdims: Argument<'a, 'py>,
+    pub initial: Argument<'a, 'py>,
+    pub chosen: Argument<'a, 'py>,
+}
+
+impl<'py> Reduction<'_, 'py> {
+    #[inline]
+    pub fn by(&self, op: Op) -> Native<Object<'py>> {
+        if let Some(selection) = self.a.and_then(Array::selection).filter(|selection| self.is_exact(op, selection)) {
+            let py = self.a.or_decline()?.py();
+            return record(py, selection.runtime(), |recorder| {
+                array_or_scalar(py, recorder, recorder.reduce_selection(op, &selection)?)
+            });
+        }
+        fold(self.a, self.out, |recorder, input, out| {
+            let is_logical = matches!(op, Op::LogicalAnd | Op::LogicalOr);
+            let dtype = accumulator(self.dtype, input, out.filter(|_| !is_logical))?;
+            let (axes, keepdims) = (axes(self.axis, input)?, flag(self.keepdims, false)?);
+            if self.initial.is_none() && self.chosen.is_none() {
+                return Ok(recorder.reduce(op, input, axes, dtype, keepdims)?);
+            }
+            let folded_in = Recorder::fold_dtype(op, input.dtype(), dtype)?;
+            let initial = self.initial.map(|initial| element(value(initial).or_decline()?, folded_in)).transpose()?;
+            let mask = mask(self.chosen, input.runtime())?;
+            let kept =
+                checked(recorder.reduce_where(op, input, axes, dtype, mask.as_deref(), initial.map(Scalar::number)))?;
+            let dropping = (0..kept.ndim()).map(|axis| match axes.contains(axis) && !keepdims {
+                true => Index::At(0),
+                false => Index::Range { start: None, stop: None, step: 1 },
+            });
+            Ok(kept.slice(&dropping.collect::<Dims<_>>())?)
+        })
+    }
+
+    /// Whether the result is the same without compacting the selection. That would regroup a sum of floats.
+    fn is_exact(&self, op: Op, selection: &Selection) -> bool {
+        let options = [self.axis, self.dtype, self.out, self.keepdims, self.initial, self.chosen];
+        let is_arithmetic = matches!(op, Op::Add | Op::Multiply) && !selection.dtype().is_inexact();
+        options.iter().all(Option::is_none) && (is_arithmetic || matches!(op, Op::LogicalAnd | Op::LogicalOr))
+    }
+}
+
 /// `sum` and `prod`.
 pub fn total<'py>(op: Op, call: Call<'_, 'py>) -> Native<Object<'py>> {
-    let [a, axis, dtype, out, keepdims] = call.bind(["a", "axis", "dtype", "out", "keepdims"], 5)?;
-    fold(a, out, |recorder, input, out| {
-        Ok(recorder.reduce(op, input, axes(axis, input)?, accumulator(dtype, input, out)?, flag(keepdims, false)?)?)
-    })
+    let [a, axis, dtype, out, keepdims, initial, chosen] =
+        call.bind(["a", "axis", "dtype", "out", "keepdims", "initial", "where"], 7)?;
+    Reduction { a, axis, dtype, out, keepdims, initial, chosen }.by(op)
 }
 
 /// `min` and `max`.
 pub fn extreme<'py>(op: Op, call: Call<'_, 'py>) -> Native<Object<'py>> {
-    let [a, axis, out, keepdims] = call.bind(["a", "axis", "out", "keepdims"], 4)?;
-    fold(a, out, |recorder, input, out| {
-        Ok(recorder.reduce(op, input, axes(axis, input)?, accumulator(None, input, out)?, flag(keepdims, false)?)?)
-    })
+    let [a, axis, out, keepdims, initial, chosen] =
+        call.bind(["a", "axis", "out", "keepdims", "initial", "where"], 6)?;
+    Reduction { a, axis, dtype: None, out, keepdims, initial, chosen }.by(op)
 }
 
 /// `any` and `all`.
 pub fn truth<'py>(op: Op, call: Call<'_, 'py>) -> Native<Object<'py>> {
-    let [a, axis, out, keepdims] = call.bind(["a", "axis", "out", "keepdims"], 2)?;
-    fold(a, out, |recorder, input, _| {
-        Ok(recorder.reduce(op, input, axes(axis, input)?, None, flag(keepdims, false)?)?)
-    })
+    let [a, axis, out, keepdims, chosen] = call.bind(["a", "axis", "out", "keepdims", "where"], 2)?;
+    Reduction { a, axis, dtype: None, out, keepdims, initial: None, chosen }.by(op)
 }
 
 /// `argmax` if `greatest`, else `argmin`.
@@ -82,7 +129,10 @@ pub fn position<'py>(greatest: bool, call: Call<'_, 'py>) -> Native<Object<'py>>
 
 /// `cumsum` and `cumprod`.
 pub fn running<'py>(op: Op, call: Call<'_, 'py>) -> Native<Object<'py>> {
-    let [a, axis, dtype, out] = call.bind(["a", "axis", "dtype", "out"], 4)?;
+    scan(op, call.bind(["a", "axis", "dtype", "out"], 4)?)
+}
+
+pub fn scan<'py>(op: Op, [a, axis, dtype, out]: [Argument<'_, 'py>; 4]) -> Native<Object<'py>> {
     fold(a, out, |recorder, input, out| {
         Ok(recorder.scan(op, input, one_axis(axis, input)?, accumulator(dtype, input, out)?)?)
     })

@@ -2,6 +2,7 @@
 
 use ndfuse_core::{DType, Input, Kind, Op};
 
+use super::indexing::nonzero;
 use super::ufunc::elementwise;
 use crate::Object;
 use crate::arguments::{Argument, Call, given};
@@ -10,8 +11,11 @@ use crate::boundary::{Native, OrDecline, Stop, require};
 use crate::caller::record;
 use crate::operand::{Source, array_or_scalar, own_dtype, runtime_of, value, with_inputs};
 
-/// `where` with three arguments. Unlike a ufunc, it gives an array even when that has no axes.
+/// `where`. Unlike a ufunc, it gives an array even when that has no axes.
 pub fn choose<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
+    if let ([_], None) = (call.positional, call.names) {
+        return nonzero(call);
+    }
     let ([condition, x, y], None) = (call.positional, call.names) else { return Err(Stop::Declined) };
     let runtime = runtime_of(call.positional)?;
     with_inputs([condition, x, y], runtime, |inputs| {

@@ -1,15 +1,21 @@
 //! Ufuncs: those of the operation table, and the few that are composed from it.
 
+mod methods;
+mod options;
+
 use ndfuse_core::{DType, Input, Kind, Op, Recorder, View};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use smallvec::SmallVec;
 
+pub use methods::UfuncMethod;
+use options::Options;
+
 use super::product;
 use crate::Object;
-use crate::arguments::{self, Argument, Call, given, text};
-use crate::array::Array;
+use crate::arguments::{self, Argument, Call, Casting, given};
+use crate::array::{Array, map_deferred};
 use crate::boundary::{Native, OrDecline, Stop, require};
 use crate::caller::record;
 use crate::numpy::{is_scalar, numpy};
@@ -78,9 +84,8 @@ impl Ufunc {
         let (inputs, outputs) = self.arity();
         let (inputs, positional_outputs) = call.positional.split_at_checked(inputs).or_decline()?;
         let options = Call { positional: &[], ..call };
-        let [out, dtype, casting, order] = options.bind(["out", "dtype", "casting", "order"], 0)?;
-        require(casting.map(text).transpose()?.is_none_or(|rule| rule == "same_kind"))?;
-        require(arguments::order(order, b'K')? == b'K')?;
+        let [out, dtype, casting, order, chosen] = options.bind(["out", "dtype", "casting", "order", "where"], 0)?;
+        let (dtype, casting, order) = (arguments::dtype(dtype)?, Casting::of(casting)?, arguments::order(order, b'K')?);
         let listed: SmallVec<[Object; 2]> = match out.map(|out| (out, out.cast_exact::<PyTuple>())) {
             None if positional_outputs.len() <= outputs => positional_outputs.iter().cloned().collect(),
             _ if !positional_outputs.is_empty() => return Err(Stop::Declined),
@@ -90,7 +95,14 @@ impl Ufunc {
         };
         require(!listed.is_empty() || !inputs.iter().all(is_lone_value))?;
         let inputs: SmallVec<[&Object; 2]> = inputs.iter().collect();
-        self.apply(&inputs, arguments::dtype(dtype)?, [0, 1].map(|at| given(listed.get(at))))
+        let out = [0, 1].map(|at| given(listed.get(at)));
+        let options = Options { dtype, out: out[0], chosen, casting, order };
+        match (self, &inputs[..]) {
+            _ if chosen.is_none() && casting == Casting::SameKind && order == b'K' => self.apply(&inputs, dtype, out),
+            (Ufunc::Plain(op), &[a]) => options.apply(op, [a]),
+            (Ufunc::Plain(op), &[a, b]) => options.apply(op, [a, b]),
+            _ => Err(Stop::Declined),
+        }
     }
 
     /// `dtype` is the type of the result, as in NumPy.
@@ -162,6 +174,12 @@ pub fn elementwise<'py, const N: usize>(
     dtype: Option<DType>,
     out: Argument<'_, 'py>,
 ) -> Native<Object<'py>> {
+    if inputs.iter().any(|input| Array::of(input).is_some_and(Array::is_deferred)) && dtype.is_none() {
+        match map_deferred(op, &inputs, out) {
+            Err(Stop::Declined) => {}
+            settled => return settled,
+        }
+    }
     let (py, runtime) = (inputs[0].py(), runtime_of(inputs.into_iter().chain(out))?);
     with_inputs(inputs, runtime, |inputs| {
         record(py, runtime, |recorder| match out {
@@ -228,6 +246,6 @@ impl<'a, 'py> Destination<'a, 'py> {
 /// `a.conj()`, which unlike the ufunc leaves a real array as it is.
 pub fn conjugate_method<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
     let array = call.bind([""], 1)?[0].or_decline()?;
-    let is_complex = Array::of(array).or_decline()?.view().dtype().kind() == Kind::Complex;
+    let is_complex = Array::of(array).or_decline()?.dtype().kind() == Kind::Complex;
     if is_complex { elementwise(Op::Conjugate, [array], None, None) } else { Ok(array.clone()) }
 }

@@ -1,0 +1,110 @@
+//! Counting and finding the bytes of a mask that are not zero.
+
+use std::mem::MaybeUninit;
+
+use crate::array::Dims;
+
+/// How many positions or offsets are found before they are used.
+pub const BATCH: usize = 960;
+const BLOCK: usize = 64;
+
+/// # Safety
+/// `origin` must be readable for `size` bytes while the slice lives.
+#[inline]
+pub unsafe fn bytes<'a>(origin: *const u8, size: usize) -> &'a [u8] {
+    // SAFETY: the caller vouches for the bytes.
+    unsafe { std::slice::from_raw_parts(origin, size) }
+}
+
+#[inline]
+pub fn count(mask: &[u8]) -> usize {
+    let in_bytes = |part: &[u8]| part.iter().fold(0u8, |count, &byte| count.wrapping_add(byte.min(1)));
+    let (wholes, rest) = mask.as_chunks::<{ 3 * BLOCK }>();
+    wholes.iter().map(|whole| usize::from(in_bytes(whole))).sum::<usize>() + usize::from(in_bytes(rest))
+}
+
+/// The share that is true of some stretches, which the golden ratio spreads so that they miss any period.
+pub fn sample(mask: &[u8]) -> f64 {
+    const STRETCHES: usize = 64;
+    const LENGTH: usize = 16;
+    if mask.len() <= STRETCHES * LENGTH {
+        return count(mask) as f64 / mask.len() as f64;
+    }
+    let start = |number: usize| ((number as f64 * 0.618_033_988_75).fract() * (mask.len() - LENGTH) as f64) as usize;
+    let found: usize = (1..=STRETCHES).map(|number| count(&mask[start(number)..][..LENGTH])).sum();
+    found as f64 / (STRETCHES * LENGTH) as f64
+}
+
+/// One bit for each byte.
+#[inline(always)]
+fn bits(block: &[u8; BLOCK]) -> u64 {
+    const LOW: u64 = u64::from_ne_bytes([0x7f; 8]);
+    let words = block.as_chunks::<8>().0.iter().map(|&word| u64::from_le_bytes(word));
+    if words.clone().fold(0, |any, word| any | word) == 0 {
+        return 0;
+    }
+    // The sum carries any low bit of a byte into its top bit, and the product collects the top bits.
+    let packed = words.map(|word| ((((word & LOW) + LOW) | word) & !LOW).wrapping_mul(0x0002_0408_1020_4081) >> 56);
+    packed.enumerate().fold(0, |bits, (at, byte)| bits | byte << (8 * at))
+}
+
+/// Visits the positions of at most `limit` true elements in batches, each with the number that came before it.
+/// Returns how many there were.
+#[inline(always)]
+pub fn each_true(mask: &[u8], limit: usize, mut visit: impl FnMut(usize, &mut [isize])) -> usize {
+    let mut batch = [MaybeUninit::<isize>::uninit(); BATCH + BLOCK];
+    let (mut done, mut held, mut start) = (0, 0, 0);
+    while start < mask.len() && done < limit {
+        let mut found = match mask[start..].first_chunk() {
+            Some(block) => bits(block),
+            None => mask[start..].iter().rev().fold(0, |bits, &byte| bits << 1 | u64::from(byte != 0)),
+        };
+        while found != 0 {
+            batch[held % (BATCH + BLOCK)].write((start + found.trailing_zeros() as usize) as isize);
+            (held, found) = (held + 1, found & (found - 1));
+        }
+        start += BLOCK;
+        if held >= BATCH || start >= mask.len() {
+            let count = held.min(limit - done);
+            // SAFETY: the first `held` positions have been written.
+            visit(done, unsafe { std::slice::from_raw_parts_mut(batch.as_mut_ptr().cast(), count) });
+            (done, held) = (done + count, 0);
+        }
+    }
+    done
+}
+
+/// Writes the indices of the `count` true elements of a mask of this shape, one row for each.
+///
+/// # Safety
+/// `out` must be writable for `count` rows of an index for each axis.
+pub unsafe fn locate(mask: &[u8], shape: &[usize], out: *mut i64, count: usize) {
+    let Some((&columns, outer)) = shape.split_last() else { return };
+    let (mut row, mut row_start) = (Dims::from_elem(0, outer.len()), 0);
+    let found = each_true(mask, count, |done, positions| {
+        let mut next = out.wrapping_add(done * shape.len());
+        let mut push = |index: usize| {
+            // SAFETY: there is one row for each of at most `count` positions.
+            unsafe { next.write(index as i64) };
+            next = next.wrapping_add(1);
+        };
+        if outer.is_empty() {
+            return positions.iter().for_each(|&position| push(position as usize));
+        }
+        for position in positions.iter().map(|&position| position as usize) {
+            if position >= row_start + columns {
+                let mut rest = position / columns;
+                row_start = rest * columns;
+                for (index, extent) in row.iter_mut().zip(outer).rev() {
+                    (*index, rest) = (rest % extent, rest / extent);
+                }
+            }
+            row.iter().for_each(|&index| push(index));
+            push(position - row_start);
+        }
+    });
+    if found < count {
+        // SAFETY: these are the remaining rows, which a mask that changed meanwhile has left unwritten.
+        unsafe { out.add(found * shape.len()).write_bytes(0, (count - found) * shape.len()) };
+    }
+}

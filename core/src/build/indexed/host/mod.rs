@@ -1,0 +1,13 @@
+//! Loops over host memory. Foreign code may change an exposed key during one, so none trusts an earlier look at it.
+
+mod bins;
+mod keys;
+mod masks;
+mod rows;
+mod walk;
+
+pub use bins::{greatest_bin, tally};
+pub use keys::gather_vector;
+pub use masks::{bytes, count, locate, sample};
+pub use rows::{Keys, Transfer, adds, transfer};
+pub use walk::first_outside;
