@@ -49,7 +49,7 @@ class Program:
         """Whether NumPy accepts the line. If it does, ndfuse must."""
         try:
             exec(line, self.want)
-        except (TypeError, ValueError, OverflowError):
+        except (TypeError, ValueError, OverflowError, IndexError):
             return False
         self.lines.append(line)
         exec(line, self.got)

@@ -8,6 +8,7 @@ mod host;
 mod masked;
 mod picked;
 mod selection;
+mod vector;
 
 use ndfuse_types::{DType, Kind, Number, Op};
 

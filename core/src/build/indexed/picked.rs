@@ -12,7 +12,7 @@ use crate::build::{Order, Recorder, check_writable};
 use crate::error::{Error, Result};
 
 /// From this many single elements, a gather is left to the backend, which has threads.
-const SHARED_GATHER: usize = 1 << 16;
+pub(super) const SHARED_GATHER: usize = 1 << 16;
 
 /// The keys as one mask in C order, or else as an int64 array for each indexed axis.
 struct Block<'a> {
@@ -33,23 +33,6 @@ impl Block<'_> {
 }
 
 impl Recorder<'_> {
-    /// `source[indices]` for two small vectors, the commonest case, which needs no [`Picks`]. Otherwise `None`.
-    #[inline]
-    pub fn gather_vector(&self, source: &View, indices: &View) -> Result<Option<View>> {
-        let (&[extent], &[count], DType::I64) = (source.shape(), indices.shape(), indices.dtype()) else {
-            return Ok(None);
-        };
-        if count >= SHARED_GATHER || !self.may_loop_on_host([source, indices].into_iter(), count) {
-            return Ok(None);
-        }
-        let out = self.result(Layout::dense(source.dtype(), &[count]))?;
-        // SAFETY: the addresses are these arrays', and `out` is new.
-        let outcome = self.loop_on_host(&[source, indices], Some(&out), count, |at| unsafe {
-            host::gather_vector((at(source), &source.layout), (at(indices), &indices.layout), at(&out))
-        })?;
-        outcome.map_or_else(|index| Err(out_of_bounds(index.into(), extent)), |()| Ok(Some(out)))
-    }
-
     /// A copy of the picked elements, laid out in C order if `dense`, and otherwise as NumPy's indexing lays them out.
     pub fn gather(&self, picks: &Picks<'_>, dense: bool) -> Result<View> {
         let (table, block) = (&picks.table, self.block(picks, None)?);

@@ -64,42 +64,9 @@ pub unsafe fn each_indexed(
 
 /// The position that an index names along an axis, if it is inside.
 #[inline(always)]
-fn wrap(index: i64, extent: usize) -> Option<isize> {
+pub fn wrap(index: i64, extent: usize) -> Option<isize> {
     if (index as u64) < extent as u64 {
         return Some(index as isize);
     }
     (index < 0 && index >= -(extent as i64)).then(|| index as isize + extent as isize)
-}
-
-/// `out[k] = source[indices[k]]`, or the first index that is outside.
-///
-/// # Safety
-/// Each pair describes a vector, the indices are int64, and `out` has room for an element for each.
-#[inline]
-pub unsafe fn gather_vector(source: (*mut u8, &Layout), indices: (*mut u8, &Layout), out: *mut u8) -> Result<(), i64> {
-    unsafe fn of_size<const N: usize>(
-        source: (*mut u8, &Layout),
-        key: (*mut u8, &Layout),
-        out: *mut u8,
-    ) -> Result<(), i64> {
-        let (extent, stride, step) = (source.1.shape[0], source.1.strides[0], key.1.strides[0]);
-        for at in 0..key.1.shape[0] {
-            // SAFETY: these are elements of the three vectors.
-            unsafe {
-                let index = *key.0.cast::<i64>().offset(at as isize * step);
-                *out.cast::<[u8; N]>().add(at) =
-                    *source.0.cast::<[u8; N]>().offset(wrap(index, extent).ok_or(index)? * stride);
-            }
-        }
-        Ok(())
-    }
-    let run = match source.1.dtype.size() {
-        1 => of_size::<1>,
-        2 => of_size::<2>,
-        4 => of_size::<4>,
-        8 => of_size::<8>,
-        _ => of_size::<16>,
-    };
-    // SAFETY: the caller's promises are passed on.
-    unsafe { run(source, indices, out) }
 }

@@ -83,14 +83,15 @@ pub unsafe fn locate(mask: &[u8], shape: &[usize], out: *mut i64, count: usize) 
     let (mut row, mut row_start) = (Dims::from_elem(0, outer.len()), 0);
     let found = each_true(mask, count, |done, positions| {
         let mut next = out.wrapping_add(done * shape.len());
+        if outer.is_empty() && size_of::<isize>() == size_of::<i64>() {
+            // SAFETY: there is one element for each of at most `count` positions.
+            return unsafe { next.copy_from_nonoverlapping(positions.as_ptr().cast(), positions.len()) };
+        }
         let mut push = |index: usize| {
             // SAFETY: there is one row for each of at most `count` positions.
             unsafe { next.write(index as i64) };
             next = next.wrapping_add(1);
         };
-        if outer.is_empty() {
-            return positions.iter().for_each(|&position| push(position as usize));
-        }
         for position in positions.iter().map(|&position| position as usize) {
             if position >= row_start + columns {
                 let mut rest = position / columns;

@@ -8,7 +8,7 @@ use super::walk::{Walk, first_outside};
 use crate::array::{Dims, View};
 
 /// How much of a row whose elements lie far apart is moved before the next row, so that both use the same cache lines.
-const STRIP: usize = 32;
+const STRIP: usize = 512;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Transfer {

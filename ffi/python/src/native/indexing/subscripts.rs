@@ -86,6 +86,11 @@ pub fn get_picked<'py>(view: &View, key: &Object<'py>) -> Native<Object<'py>> {
 pub fn set_picked(view: &View, key: &Object<'_>, new: &Object<'_>) -> Native<()> {
     let dtype = view.dtype();
     record(key.py(), view.runtime(), |recorder| {
+        if let Some(key) = Array::of(key)
+            && set_vector(recorder, view, &*key.settled()?, new)?
+        {
+            return Ok(());
+        }
         with_picks(view, key, |picks| {
             if let Some(value) = value(new) {
                 let scalar = element(value, dtype)?;
@@ -104,6 +109,18 @@ pub fn set_picked(view: &View, key: &Object<'_>, new: &Object<'_>) -> Native<()>
             checked(recorder.scatter(picks, &values, false))
         })
     })
+}
+
+/// `view[key] = new` for vectors and scalars that need no conversion. Says whether it was such a case.
+#[inline]
+pub(super) fn set_vector(recorder: Recorder<'_>, view: &View, key: &View, new: &Object<'_>) -> Native<bool> {
+    match (Array::of(new), value(new)) {
+        (Some(array), _) if !array.is_deferred() => {
+            checked(recorder.scatter_vector(view, key, Input::Array(&array.view())))
+        }
+        (_, Some(value)) => checked(recorder.scatter_vector(view, key, Input::Scalar(element(value, view.dtype())?))),
+        _ => Ok(false),
+    }
 }
 
 /// `add.at` or `subtract.at`.

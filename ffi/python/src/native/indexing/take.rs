@@ -4,7 +4,7 @@ use ndfuse_core::array::Subscript;
 use ndfuse_core::bytecode::normalize_axis;
 use ndfuse_core::{DType, Dims, Index, Input, Number, Op, Recorder, Scalar, View};
 
-use super::subscripts::{key_array, single, values_for};
+use super::subscripts::{key_array, set_vector, single, values_for};
 use crate::Object;
 use crate::arguments::{Argument, Call, given, integer, text};
 use crate::boundary::{Native, OrDecline, Stop, require};
@@ -114,7 +114,11 @@ fn put<'py>(arguments: [Argument<'_, 'py>; 4]) -> Native<Object<'py>> {
     let (py, target) = (a.py(), Source::sole(a)?);
     record(py, target.runtime(), |recorder| {
         let in_a_row = |view: &View| recorder.reshape(view, &[view.size() as isize]);
-        let indices = in_a_row(&indices_in(recorder, indices, &target, target.size(), mode)?)?;
+        let indices = indices_in(recorder, indices, &target, target.size(), mode)?;
+        if set_vector(recorder, &target, &indices, new)? {
+            return Ok(());
+        }
+        let indices = in_a_row(&indices)?;
         let mut values = match value(new) {
             Some(value) => single(recorder, element(value, target.dtype())?)?,
             None => in_a_row(&*values_for(new, &target)?)?,
