@@ -8,7 +8,9 @@ from ..._functions import stand_in
 from ..._native import ndarray
 from .._registry import composes
 
-_arange, _copyto, _full = map(stand_in, (numpy.arange, numpy.copyto, numpy.full))
+_arange = stand_in(numpy.arange)
+_copyto = stand_in(numpy.copyto)
+_full = stand_in(numpy.full)
 _NUMBERS = (bool, int, float, complex)
 
 

@@ -8,9 +8,11 @@ from ..._functions import stand_in
 from ..._native import ndarray
 from .._registry import composes
 
-_asarray, _bincount, _minimum, _searchsorted, _where = map(
-    stand_in, (numpy.asarray, numpy.bincount, numpy.minimum, numpy.searchsorted, numpy.where)
-)
+_asarray = stand_in(numpy.asarray)
+_bincount = stand_in(numpy.bincount)
+_minimum = stand_in(numpy.minimum)
+_searchsorted = stand_in(numpy.searchsorted)
+_where = stand_in(numpy.where)
 # Bins must be this many representable numbers wide for arithmetic to place a value within one of its own.
 _NARROWEST_BIN = 32
 

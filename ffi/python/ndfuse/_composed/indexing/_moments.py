@@ -8,7 +8,9 @@ from ..._functions import stand_in
 from ..._native import ndarray
 from .._registry import composes, composes_method
 
-_broadcast_to, _sqrt, _square = map(stand_in, (numpy.broadcast_to, numpy.sqrt, numpy.square))
+_broadcast_to = stand_in(numpy.broadcast_to)
+_sqrt = stand_in(numpy.sqrt)
+_square = stand_in(numpy.square)
 
 
 def _counts(a: Any, axis: Any, dtype: Any, out: Any, where: Any, ddof: Any) -> Any:
