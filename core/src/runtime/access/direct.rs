@@ -35,16 +35,17 @@ impl Recorder<'_> {
         arrays.clone().try_for_each(|view| self.check_device(view))?;
         let run = |state: &mut State| {
             arrays.clone().try_for_each(|view| runtime.make_resident(state, &view.base, Side::Host, false))?;
+            let result = work(&|view| {
+                let start = runtime.buffer(view.base.storage(&state.key), Side::Host).host_ptr();
+                start.wrapping_offset(view.layout.offset * view.dtype().size() as isize)
+            });
             if let Some(out) = out {
                 out.base.note_write();
                 runtime.settle(state, &out.base, Side::Host, true)?;
                 state.stats.kernels += 1;
                 state.stats.eager_kernels += u64::from(elements < runtime.eager_below());
             }
-            Ok(work(&|view| {
-                let start = runtime.buffer(view.base.storage(&state.key), Side::Host).host_ptr();
-                start.wrapping_offset(view.layout.offset * view.dtype().size() as isize)
-            }))
+            Ok(result)
         };
         let is_read = |state: &State, view: &View| view.base.storage(&state.key).readers > 0;
         if elements < LONG_LOOP {
