@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Installs the OpenCL driver, simulator and library that the tests need, or says which to install.
+# Installs the OpenCL driver, simulator and library, and the build tools, that the tests need, or says which to install.
 set -euo pipefail
-packages=(pocl-opencl-icd ocl-icd-libopencl1 oclgrind libclblast1)
+packages=(pocl-opencl-icd ocl-icd-libopencl1 oclgrind libclblast1 binutils cmake g++ gfortran git pkg-config valgrind)
 
 if ! command -v dpkg-query >/dev/null; then
-    echo "The tests need PoCL, Oclgrind and CLBlast. Install them with this system's package manager." >&2
+    echo "The tests need the likes of these Debian packages: ${packages[*]}" >&2
     exit 0
 fi
 missing=()

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds and installs libndfuse, its header, its pkg-config and CMake files, and the ndfuse command.
+# Builds and installs libndfuse, its headers, its pkg-config and CMake files, and the ndfuse command.
 # It reads PREFIX (/usr/local), LIBDIR (lib, relative to the prefix), DESTDIR and PROFILE (release).
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
@@ -27,6 +27,7 @@ lib=$top/$libdir
 
 install -D "$built/ndfuse" "$top/bin/ndfuse"
 install -D -m 644 "$header" "$top/include/ndfuse.h"
+install -m 644 "$root/backends/plugin/include/ndfuse_plugin.h" "$top/include"
 install -D -m 644 "$built/libndfuse.a" "$lib/libndfuse.a"
 install "$built/libndfuse.so" "$lib/libndfuse.so.$version"
 ln -sf "libndfuse.so.$version" "$lib/libndfuse.so.$major"

@@ -1,0 +1,21 @@
+import re
+from pathlib import Path
+
+from support import run_python
+
+HERE = Path(__file__).parent
+
+
+def entries(table):
+    rows = [line.strip("| ").split(" | ") for line in table.splitlines() if re.match(r"\| [a-z]", line)]
+    return {(kind, name, *cells) for kind, names, *cells in rows for name in re.findall("`(.+?)`", names)}
+
+
+def test_the_table_in_the_docs_is_true():
+    program = f"import runpy; runpy.run_path({str(HERE / 'native_table.py')!r}, run_name='__main__')"
+    child = run_python(program, NDFUSE_EAGER_BELOW="0")
+    assert child.returncode == 0, child.stderr
+    measured = entries(child.stdout)
+    assert len(measured) > 300
+    assert not [entry for entry in measured if "no" in entry[2:]]
+    assert entries((HERE.parents[1] / "docs/native.md").read_text()) == measured
