@@ -4,7 +4,7 @@ import numpy
 import pytest
 
 import ndfuse
-from support import DTYPES, LARGE, fails, sample, works
+from support import DTYPES, LARGE, fails, run_python, sample, works
 
 
 def with_specials(shape, dtype):
@@ -42,7 +42,7 @@ def test_bad_orders():
 
 
 @pytest.mark.parametrize("dtype", ["i2", "f4", "f8", "c8", "c16"])
-@pytest.mark.parametrize("shape", [(6, 5, 7), (3, 48, 62)])
+@pytest.mark.parametrize("shape", [(6, 5, 7), (3, 144, 154)])
 def test_transforms(dtype, shape):
     a = sample(shape, dtype)
     for name in ("fft", "ifft", "irfft", *(["rfft"] if a.dtype.kind != "c" else [])):
@@ -87,3 +87,17 @@ def test_numpys_routines_are_counted_and_used_on_cpu_alone():
     after = ndfuse.stats()
     assert after["library_calls"] - before["library_calls"] == (3 if a.device == "cpu" else 0)
     assert after["fallbacks"] == before["fallbacks"]
+
+
+@pytest.mark.parametrize(("setting", "expected"), [({}, 20), ({"OPENBLAS_THREAD_TIMEOUT": "9"}, 9)])
+def test_idle_blas_threads_poll_briefly_unless_the_user_says(setting, expected):
+    program = """
+import ctypes, numpy
+a = numpy.ones((300, 300))
+before = (a @ a).sum()
+import ndfuse
+assert (a @ a).sum() == before
+print(ctypes.CDLL(numpy._core._multiarray_umath.__file__).openblas_thread_timeout())
+"""
+    child = run_python(program, **setting)
+    assert (child.stdout, child.stderr) == (f"{expected}\n", "")

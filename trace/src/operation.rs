@@ -58,6 +58,7 @@ impl Verb {
             Action::Scatter { add } => Verb::Scatter { add },
             Action::Method(method) => Verb::Method(method),
             Action::Random { distribution, .. } => Verb::Random(distribution),
+            _ => unreachable!("every variant is listed"),
         }
     }
 

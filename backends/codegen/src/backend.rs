@@ -129,7 +129,9 @@ impl<D: Driver> Compiler for Gpu<D> {
         // SAFETY: the caller vouches for the stages' arrays.
         unsafe { self.with_launcher(work) }?;
         // This counts the builds for `execute` too, which has no report.
-        Ok(Report { compilations: std::mem::take(&mut self.state().functions.builds), ..Report::default() })
+        let mut report = Report::default();
+        report.compilations = std::mem::take(&mut self.state().functions.builds);
+        Ok(report)
     }
 }
 

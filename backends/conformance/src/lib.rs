@@ -95,10 +95,7 @@ fn run_case(runtime: &'static Runtime, options: &Options, case: Case) -> Outcome
     let failures = catch_unwind(AssertUnwindSafe(|| find_failures(runtime, options, &case)));
     runtime.set_eager_below(threshold);
 
-    let failures = failures.unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        vec![format!("panicked: {}", text.unwrap_or("no message"))]
-    });
+    let failures = failures.unwrap_or_else(|panic| vec![format!("panicked: {}", ndfuse_core::panic_text(&*panic))]);
     let mut outcome = Outcome::new(case.name, failures, &before, &runtime.stats());
     if outcome.passed() && outcome.kernels == 0 {
         outcome.failures.push("no kernel ran".into());

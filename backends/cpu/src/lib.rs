@@ -90,6 +90,7 @@ impl Backend for Cpu {
                     Ok(Some(random::fill(&self.threads, distribution, call, instruction)))
                 }
                 Action::Matmul => Ok(Some(matmul::matmul(&self.threads, instruction))),
+                _ => unreachable!("every variant is listed"),
             }
         }
     }
@@ -97,7 +98,7 @@ impl Backend for Cpu {
 
 impl Compiler for Cpu {
     fn abilities(&self) -> Abilities {
-        Abilities { stages: true, shifted_stores: true }
+        Abilities::STAGES_AND_SHIFTS
     }
 
     fn compile(&self, _: &Kernel) -> Result<Box<Program>> {

@@ -190,6 +190,7 @@ impl Program {
                     self.operands.len() - 1
                 }
                 Expr::Cast(_) | Expr::Apply(..) => continue,
+                _ => unreachable!("every variant is listed"),
             };
         }
         places
@@ -206,6 +207,7 @@ impl Program {
                     Some((Work::Apply(op, kernel.nodes[inputs[op.promoted_operands().start]].dtype), inputs))
                 }
                 Expr::Load(_) | Expr::Scalar(_) | Expr::Index => None,
+                _ => unreachable!("every variant is listed"),
             };
             if let Some((work, inputs)) = computed {
                 places[value] = targets.next().unwrap_or_else(|| self.temporary(node.dtype));

@@ -41,10 +41,13 @@ pub(crate) fn copy_dims<T: Copy + Default>(values: &[T]) -> Dims<T> {
 
 impl Layout {
     /// A dense layout in C order.
-    #[inline]
+    #[inline(always)]
     pub fn dense(dtype: DType, shape: &[usize]) -> Layout {
         match shape {
             [_] => Layout { dtype, offset: 0, shape: copy_dims(shape), strides: copy_dims(&[1]) },
+            &[_, columns] => {
+                Layout { dtype, offset: 0, shape: copy_dims(shape), strides: copy_dims(&[columns.max(1) as isize, 1]) }
+            }
             _ => Layout::dense_in(dtype, shape, 0..shape.len()),
         }
     }
@@ -81,6 +84,12 @@ impl Layout {
     #[inline]
     pub fn is_c_contiguous(&self) -> bool {
         is_packed(self.axes().rev()) || self.shape.contains(&0)
+    }
+
+    /// Whether a result of this layout has its axes in C order, as that of a dense array or a window of one has.
+    #[inline]
+    pub(crate) fn is_in_c_order(&self) -> bool {
+        self.strides.is_sorted_by(|outer, inner| outer.unsigned_abs() >= inner.unsigned_abs()) || self.is_c_contiguous()
     }
 
     pub fn is_f_contiguous(&self) -> bool {
@@ -140,6 +149,12 @@ impl Layout {
     #[inline]
     pub(crate) fn steps_as(&self, other: &Layout) -> bool {
         self.dtype == other.dtype && self.ndim() == other.ndim() && self.axes().zip(other.axes()).all(|(a, b)| a == b)
+    }
+
+    /// Whether both have the same type and shape, and this one has the other's strides or is in C order.
+    #[inline(always)]
+    pub(crate) fn is_ordered_as(&self, other: &Layout) -> bool {
+        self.steps_as(other) || self.dtype == other.dtype && self.shape.iter().eq(&other.shape) && self.is_in_c_order()
     }
 
     /// The stride along `axis` once this layout is broadcast to `ndim` axes.

@@ -60,6 +60,7 @@ pub struct Stage<'a> {
 
 /// What happened in a launch.
 #[derive(Debug, Default)]
+#[non_exhaustive]
 pub struct Report {
     /// The watched exceptions, each with the stage and the place that raised it.
     pub raised: Vec<(usize, Site, Flags)>,

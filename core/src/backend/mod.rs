@@ -76,11 +76,16 @@ pub type Program = dyn Any + Send + Sync;
 
 /// What a compiler can do beyond single kernels without overlap.
 #[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
 pub struct Abilities {
     /// A launch may have several stages, with local arrays between them.
     pub stages: bool,
     /// A stage may have a [`Shift`].
     pub shifted_stores: bool,
+}
+
+impl Abilities {
+    pub const STAGES_AND_SHIFTS: Abilities = Abilities { stages: true, shifted_stores: true };
 }
 
 pub trait Compiler {

@@ -56,16 +56,17 @@ impl Recorder<'_> {
         Ok(View { base: Arc::new(base), layout, writable: true })
     }
 
-    /// As [`Recorder::result`], with the shape and strides of a C-contiguous layout.
+    /// As [`Recorder::result`], in C order with the shape of another layout.
     #[inline(always)]
     pub(crate) fn result_like(&self, model: &Layout, dtype: DType) -> Result<View> {
-        // The model's size has been checked, but a larger type may overflow, and an axis of length 1 has any stride.
+        // The model's size has been checked, but a larger type may overflow.
         let bytes = model.size().saturating_mul(dtype.size());
-        if bytes == 0 || bytes as u64 > LARGEST_RESULT_BYTES || model.shape.iter().any(|&extent| extent < 2) {
+        if bytes == 0 || bytes as u64 > LARGEST_RESULT_BYTES {
             return self.result(Layout::dense(dtype, &model.shape));
         }
+        let layout = Layout::dense(dtype, &model.shape);
         let base = Arc::new(Base::new(self.runtime, dtype, &model.shape, bytes, Storage::default()));
-        Ok(View { base, layout: Layout { dtype, offset: 0, ..model.clone() }, writable: true })
+        Ok(View { base, layout, writable: true })
     }
 
     /// An array with arbitrary contents. One larger than the machine's memory is refused at once.

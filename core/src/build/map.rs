@@ -16,7 +16,7 @@ impl Recorder<'_> {
     pub fn map(&self, op: Op, inputs: &[Input<'_>], dtype: Option<DType>) -> Result<View> {
         if let Some(model) = inputs.iter().find_map(Input::view).filter(|_| dtype.is_none())
             && let Some(signature) = self.signature_if_alike(op, inputs, model)
-            && model.layout.is_c_contiguous()
+            && model.layout.is_in_c_order()
         {
             let made = self.result_like(&model.layout, signature.output)?;
             self.record_alike(Action::Map(op, signature), inputs, model.dtype(), &made, true)?;
@@ -44,14 +44,16 @@ impl Recorder<'_> {
     }
 
     /// The signature in the commonest case, which needs no promotion or broadcasting: each array has the type, shape
-    /// and strides of `model`, and each scalar fits that type. On small arrays the general rules cost more than the
+    /// and order of `model`, and each scalar fits that type. On small arrays the general rules cost more than the
     /// arithmetic.
     #[inline(always)]
     fn signature_if_alike(&self, op: Op, inputs: &[Input<'_>], model: &View) -> Option<Signature> {
         let dtype = model.dtype();
         let is_here = |view: &View| std::ptr::eq(view.runtime(), self.runtime);
         let is_alike = |input: &Input<'_>| match *input {
-            Input::Array(view) => std::ptr::eq(view, model) || is_here(view) && view.layout.steps_as(&model.layout),
+            Input::Array(view) => {
+                std::ptr::eq(view, model) || is_here(view) && view.layout.is_ordered_as(&model.layout)
+            }
             Input::Scalar(scalar) => scalar.dtype() == dtype,
             Input::Weak(Number::Float(value)) => {
                 dtype == DType::F64 || dtype == DType::F32 && value.abs() <= f32::MAX.into()

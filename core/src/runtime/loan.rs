@@ -82,6 +82,9 @@ impl Recorder<'_> {
             return self.lend_on_host(view, for_writing);
         }
         self.check_loan(view, for_writing)?;
+        if for_writing && let Some(observer) = runtime.observer.get() {
+            observer.lent_on_device();
+        }
         self.run_locked(|state, outcome| {
             let exposure = Exposure::of(base);
             if exposure.is_on_host() {
@@ -97,6 +100,7 @@ impl Recorder<'_> {
             let raw = runtime.buffer(base.storage(&state.key), Side::Device).raw().ok_or_else(hidden)?;
             runtime.memory(Side::Device).map_or(Ok(()), |memory| memory.sync())?;
             if for_writing {
+                base.note_write();
                 base.storage_mut(&mut state.key).stale = Stale::Host;
             }
             let weight = if for_writing { DEVICE_WRITER } else { DEVICE_READER };

@@ -83,6 +83,7 @@ macro_rules! operations {
     ($($variant:ident $name:literal $arity:literal $takes:ident $kinds:ident $gives:ident $raises:ident $cost:literal,)*) => {
         /// An elementwise operation. It means what the NumPy ufunc of its name means.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[non_exhaustive]
         pub enum Op {
             $($variant,)*
         }

@@ -10,7 +10,7 @@ import importlib as _importlib
 import sys as _sys
 import typing as _typing
 
-from . import _entry_points, _forking, _kinship, _namespace, _ndarray, _pickling
+from . import _blas, _entry_points, _forking, _kinship, _namespace, _ndarray, _pickling
 from ._native import devices as devices
 from ._native import flush as flush
 from ._native import stats as stats
@@ -19,6 +19,7 @@ from ._native import use as use
 if _typing.TYPE_CHECKING:
     from numpy import *  # noqa: F403
 
+_blas.shorten_polling()
 _kinship.install()
 _ndarray.complete_class()
 _namespace.install(_sys.modules[__name__])

@@ -138,8 +138,7 @@ fn raise(stop: Stop) {
 
 #[cold]
 fn panicked(panic: &(dyn Any + Send)) -> PyErr {
-    let message = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
-    PyRuntimeError::new_err(format!("internal error in ndfuse: {}", message.unwrap_or("a panic")))
+    PyRuntimeError::new_err(format!("internal error in ndfuse: {}", ndfuse_core::panic_text(panic)))
 }
 
 /// A slot's argument as an object.

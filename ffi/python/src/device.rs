@@ -163,6 +163,7 @@ fn devices() -> PyResult<Vec<String>> {
 #[pyfunction]
 fn flush(py: Python<'_>) -> PyResult<()> {
     without_panic(|| {
+        crate::array::compact_all_but(py, 0)?;
         let runtimes = ndfuse::runtime::opened().into_iter();
         let outcomes: Vec<_> = runtimes.map(|runtime| record(py, runtime, |recorder| Ok(recorder.flush()?))).collect();
         exchange::release_foreign_memory(py);

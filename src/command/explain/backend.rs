@@ -60,7 +60,7 @@ impl Backend for Rehearsal {
 
 impl Compiler for Rehearsal {
     fn abilities(&self) -> Abilities {
-        self.gpu.as_ref().map_or(Abilities { stages: true, shifted_stores: true }, Gpu::abilities)
+        self.gpu.as_ref().map_or(Abilities::STAGES_AND_SHIFTS, Gpu::abilities)
     }
 
     fn compile(&self, kernel: &Kernel) -> Result<Box<Program>> {

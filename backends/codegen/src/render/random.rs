@@ -26,6 +26,7 @@ impl Writer<'_> {
             Distribution::Beta => "random_beta(v1, v0, at, v2, v3)",
             Distribution::Binomial => "random_binomial(v1, v0, at, v2, v3)",
             Distribution::Poisson => "random_poisson(v1, v0, at, v2)",
+            _ => unreachable!("every variant is listed"),
         };
         Level::ALL.into_iter().for_each(|level| self.open_level(level));
         (0..2).for_each(|node| self.value(node, &element));

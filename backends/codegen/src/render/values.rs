@@ -94,6 +94,7 @@ impl Writer<'_> {
                 let operands = &operands.each_ref().map(String::as_str)[..op.arity()];
                 apply(op, nodes[values[op.promoted_operands().start]].dtype, operands)
             }
+            _ => unreachable!("every variant is listed"),
         };
         emit!(self, "const {} v{number} = {value};", type_name(dtype));
     }

@@ -47,7 +47,12 @@ impl View {
             let Some(base) = base.upgrade() else { return Some(false) };
             let storage = base.storage(&state.key);
             let queued = (storage.readers + storage.writers) as usize;
-            (queued > 0).then(|| Arc::strong_count(&base) > queued + 1)
+            let is_named = (queued > 0).then(|| Arc::strong_count(&base) > queued + 1);
+            // A selection's stamp must not bring back a base that the trace has let go.
+            if is_named == Some(false) {
+                base.note_write();
+            }
+            is_named
         })
     }
 }

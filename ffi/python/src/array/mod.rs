@@ -18,7 +18,7 @@ use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 
-pub use deferred::map_deferred;
+pub use deferred::{compact_all_but, map_deferred};
 pub use index::basic_index;
 
 use crate::boundary::{Header, Held, Native, destroy, enter_for_object, has_type, instantiate, make_type};

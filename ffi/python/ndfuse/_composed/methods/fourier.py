@@ -11,8 +11,9 @@ from .._registry import composes
 from .routing import Array, extends, is_axis, laid_like
 
 _roll, _zeros_like = stand_in(numpy.roll), stand_in(numpy.zeros_like)
-# From this many elements, `cpu` transforms faster than NumPy.
-_MANY = 8192
+# From this many elements, `cpu` transforms faster than NumPy. Real signals cost it as much as complex ones, so there
+# it wins only by sharing several between threads.
+_MANY, _MANY_REAL = 8192, 65536
 
 Step = Callable[[Array, int], Array]
 
@@ -76,18 +77,23 @@ def _has_many(a: Array, *rest: Any, **keywords: Any) -> bool:
     return bool(a.size >= _MANY)
 
 
+def _has_many_real(a: Array, *rest: Any, **keywords: Any) -> bool:
+    return bool(a.size >= _MANY_REAL and a.size > max(a.shape))
+
+
 def _extend(name: str, last: Step, others: Step) -> None:
     """Register the functions of one, two and any number of axes."""
+    wins = _has_many if last is others else _has_many_real
 
-    @extends(getattr(numpy.fft, name), _has_many)
+    @extends(getattr(numpy.fft, name), wins)
     def one(a: Any, n: Any = None, axis: Any = -1, norm: Any = None, out: Any = None) -> Array:
         return _transform(a, n if n is None else [n], [axis], norm, last, others) if out is None else NotImplemented
 
-    @extends(getattr(numpy.fft, f"{name}2"), _has_many)
+    @extends(getattr(numpy.fft, f"{name}2"), wins)
     def two(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None, out: Any = None) -> Array:
         return _transform(a, s, axes, norm, last, others) if out is None else NotImplemented
 
-    @extends(getattr(numpy.fft, f"{name}n"), _has_many)
+    @extends(getattr(numpy.fft, f"{name}n"), wins)
     def many(a: Any, s: Any = None, axes: Any = None, norm: Any = None, out: Any = None) -> Array:
         # NumPy warns of sizes without axes.
         every = list(range(a.ndim)) if axes is None and s is None and type(a) is ndarray else axes
