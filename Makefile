@@ -41,7 +41,7 @@ lint-python: .venv/tools
 
 test-rust: .venv/tools system-packages
 	NDFUSE_NVIDIA_WHEELS=$$($(BIN)/python -c "import site; print(site.getsitepackages()[0])") \
-		cargo test --locked --workspace --exclude ndfuse-python
+		cargo test --locked --no-fail-fast --workspace --exclude ndfuse-python
 
 test-c: system-packages
 	tests/c/run.sh dev
