@@ -73,5 +73,5 @@ system-packages:
 	touch $@
 
 .venv/tools: .venv/base tests/requirements.txt
-	$(BIN)/pip install --quiet --no-compile --requirement tests/requirements.txt
+	$(BIN)/pip install --quiet --requirement tests/requirements.txt
 	touch $@

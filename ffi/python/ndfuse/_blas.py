@@ -2,10 +2,9 @@
 
 import contextlib
 import ctypes
+import importlib
 import os
 import sys
-
-import numpy._core._multiarray_umath
 
 # After a call, its idle threads poll for this power of two in cycles. By default that is about a tenth of a second,
 # which slows the kernels that follow. A third of a millisecond still keeps them awake between calls in a loop.
@@ -21,6 +20,6 @@ def shorten_polling() -> None:
         return
     # The threads read it when they start. With no other thread in a call, they can be ended as they are for a fork.
     with contextlib.suppress(AttributeError, OSError):
-        library = ctypes.CDLL(numpy._core._multiarray_umath.__file__)
+        library = ctypes.CDLL(importlib.import_module("numpy._core._multiarray_umath").__file__)
         library.openblas_read_env()
         library.blas_thread_shutdown_()

@@ -12,14 +12,10 @@ from .._native import compose, ndarray
 
 _Composition = TypeVar("_Composition", bound=Callable[..., Any])
 
-# NumPy's functions and methods that have a composition.
-COMPOSED: list[Callable[..., Any]] = []
-
 
 def _composing(function: Any) -> Callable[[_Composition], _Composition]:
     def register(composition: _Composition) -> _Composition:
         compose(function, composition)
-        COMPOSED.append(function.__wrapped__)
         return composition
 
     return register
