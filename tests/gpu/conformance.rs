@@ -1,7 +1,8 @@
 //! The conformance suite on each device, and with each way of sharing out work.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use ndfuse_codegen::{Device, Driver, Gemm, Tuning};
 use ndfuse_conformance::{Options, Report, case_names, run};
@@ -37,17 +38,20 @@ struct Watched {
     device: Device,
     on_source: Box<dyn Fn(&str) + Send + Sync>,
     library_products: Arc<AtomicUsize>,
+    /// Without this, kernels are only shown, and results mean nothing.
+    runs: bool,
 }
 
 impl Watched {
     fn new() -> Watched {
         let inner = OpenCl::open(0, 0).unwrap();
-        Watched { device: inner.device().clone(), inner, on_source: Box::new(|_| {}), library_products: Arc::default() }
+        let device = inner.device().clone();
+        Watched { device, inner, on_source: Box::new(|_| {}), library_products: Arc::default(), runs: true }
     }
 }
 
 type Memory = <OpenCl as Driver>::Memory;
-type Function = <OpenCl as Driver>::Function;
+type Function = Option<<OpenCl as Driver>::Function>;
 
 impl Driver for Watched {
     type Memory = Memory;
@@ -77,16 +81,16 @@ impl Driver for Watched {
 
     fn build(&self, source: &str) -> Result<Function> {
         (self.on_source)(source);
-        self.inner.build(source)
+        self.runs.then(|| self.inner.build(source)).transpose()
     }
 
     fn binary(&self, function: &Function) -> Option<Vec<u8>> {
-        self.inner.binary(function)
+        self.inner.binary(function.as_ref()?)
     }
 
     unsafe fn load(&self, binary: &[u8]) -> Result<Function> {
         // SAFETY: the caller's promises are passed on.
-        unsafe { self.inner.load(binary) }
+        unsafe { self.inner.load(binary) }.map(Some)
     }
 
     unsafe fn launch(
@@ -97,6 +101,7 @@ impl Driver for Watched {
         arrays: &[&Memory],
         words: &[u8],
     ) -> Result<()> {
+        let Some(function) = function else { return Ok(()) };
         // SAFETY: the caller's promises are passed on.
         unsafe { self.inner.launch(function, groups, threads, arrays, words) }
     }
@@ -118,21 +123,33 @@ fn apart_and_unoptimised(body: impl FnOnce()) {
     apart(|rerun| rerun.with("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable"), body);
 }
 
-/// The kernels that CUDA would run for half of the cases: each is run on OpenCL, and compiled by NVRTC.
+/// The kernels that CUDA would run for half of the cases: each is compiled by NVRTC, and most are run on OpenCL.
 fn shaped_for_gpus_and_compiled_for_cuda(folds: bool) {
-    let (nvrtc, _) = Nvrtc::find(i32::MAX, 80).expect("NDFUSE_NVIDIA_WHEELS names the folder that holds NVRTC's wheel");
-    let (mut driver, compiled) = (Watched::new(), Arc::new(AtomicUsize::new(0)));
-    let count = compiled.clone();
-    driver.on_source = Box::new(move |source| {
-        for capability in [80, 90] {
-            assert!(nvrtc.compile(source, Target::Cubin(capability)).unwrap().starts_with(b"\x7fELF"));
+    // These differ among themselves in the code for one element, all of which `on_opencl` runs. A third run here.
+    const BY_TYPE: [&str; 7] = ["arithmetic", "casts", "functions", "gather", "order", "random", "scalars"];
+    let mut names = case_names(&Options::default());
+    names.retain(|name| (name.starts_with("reduce/") || name.starts_with("scan/")) == folds);
+    let sources = Arc::new(Mutex::new(BTreeSet::new()));
+    for runs in [true, false] {
+        let is_run =
+            |at: usize, name: &str| at.is_multiple_of(3) || !BY_TYPE.iter().any(|family| name.starts_with(family));
+        let chosen = names.iter().enumerate().filter(|(at, name)| is_run(*at, name) == runs);
+        let options = Options { only: chosen.map(|(_, name)| name.clone()).collect(), ..Options::default() };
+        let sources = sources.clone();
+        let on_source = Box::new(move |source: &str| _ = sources.lock().unwrap().insert(source.to_owned()));
+        let runtime = runtime(Watched { on_source, runs, ..Watched::new() }, Some(gpu_shaped()));
+        if runs {
+            passes(runtime, options);
+        } else if !options.only.is_empty() {
+            run(runtime, &options);
         }
-        count.fetch_add(1, Relaxed);
-    });
-    let mut only = case_names(&Options::default());
-    only.retain(|name| (name.starts_with("reduce/") || name.starts_with("scan/")) == folds);
-    passes(runtime(driver, Some(gpu_shaped())), Options { only, ..Options::default() });
-    assert!(compiled.load(Relaxed) > 50);
+    }
+    let (nvrtc, _) = Nvrtc::find(i32::MAX, 80).expect("NDFUSE_NVIDIA_WHEELS names the folder that holds NVRTC's wheel");
+    let sources = sources.lock().unwrap();
+    assert!(sources.len() > 50);
+    for (source, capability) in sources.iter().flat_map(|source| [(source, 80), (source, 90)]) {
+        assert!(nvrtc.compile(source, Target::Cubin(capability)).unwrap().starts_with(b"\x7fELF"));
+    }
 }
 
 #[test]
@@ -159,18 +176,15 @@ fn on_cuda_if_there_is_a_gpu() {
 /// CLBlast takes many seconds to build for each dtype, so this runs one of each kind.
 #[test]
 fn products_in_clblast() {
-    apart(
-        |rerun| rerun,
-        || {
-            let driver = Watched::new();
-            let products = driver.library_products.clone();
-            let runtime = runtime(driver, Some(Tuning::GPU));
-            passes(runtime, only(&["matmul/float32", "matmul/complex128"]));
-            assert_eq!(products.load(Relaxed), 4, "is CLBlast installed?");
-            assert_strided_products(runtime);
-            assert_eq!(products.load(Relaxed), 4 + 6);
-        },
-    );
+    apart_and_unoptimised(|| {
+        let driver = Watched::new();
+        let products = driver.library_products.clone();
+        let runtime = runtime(driver, Some(Tuning::GPU));
+        passes(runtime, only(&["matmul/float32", "matmul/complex128"]));
+        assert_eq!(products.load(Relaxed), 4, "is CLBlast installed?");
+        assert_strided_products(runtime);
+        assert_eq!(products.load(Relaxed), 4 + 6);
+    });
 }
 
 /// With 64-bit indices, parameters in memory, division through float64, and even small folds cut into parts.

@@ -72,7 +72,7 @@ def counted(statement, n=6, dtype="f8"):
 def cell(statements, is_ufunc):
     for statement in statements:
         how = counted(statement)
-        if how == "NumPy's" and counted(statement, 100) == "yes":
+        if how == "NumPy's" and any(counted(each, 300) == "yes" for each in statements[:3]):
             return "yes; NumPy's if small"
         if how == "yes" and is_ufunc and counted(statement, dtype="c16") == "no":
             return "yes; not complex"

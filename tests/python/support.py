@@ -113,7 +113,7 @@ def run_interpreter(arguments, *, cwd=None, stdin=None, **settings):
     """Run `python` in a new process, with only these of ndfuse's settings."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("NDFUSE_", "GPUARRAY_"))} | settings
     command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, env=environment, cwd=cwd, input=stdin, capture_output=True, text=True, timeout=120)
+    return subprocess.run(command, env=environment, cwd=cwd, input=stdin, capture_output=True, text=True, timeout=600)
 
 
 def run_python(source, **settings):

@@ -13,7 +13,7 @@ def entries(table):
 
 def test_the_table_in_the_docs_is_true():
     program = f"import runpy; runpy.run_path({str(HERE / 'native_table.py')!r}, run_name='__main__')"
-    child = run_python(program, NDFUSE_EAGER_BELOW="0")
+    child = run_python(program, NDFUSE_EAGER_BELOW="0", POCL_EXTRA_BUILD_FLAGS="-cl-opt-disable")
     assert child.returncode == 0, child.stderr
     measured = entries(child.stdout)
     assert len(measured) > 300

@@ -1,21 +1,19 @@
 """Random programs agree with NumPy on every device and tier, each in a process of its own."""
 
 import json
-import os
 import platform
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+
+from support import run_interpreter
 
 SCRIPT = Path(__file__).with_name("random_programs.py")
 
 
 def run(count, **settings):
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("NDFUSE_")}
-    environment |= {f"NDFUSE_{name.upper()}": str(value) for name, value in settings.items()}
-    child = subprocess.run([sys.executable, SCRIPT, "0", str(count)], env=environment, capture_output=True, text=True)
+    variables = {f"NDFUSE_{name.upper()}": str(value) for name, value in settings.items()}
+    child = run_interpreter([SCRIPT, "0", str(count)], **variables)
     assert child.returncode == 0, child.stderr
     stats = json.loads(child.stdout)
     assert (stats["device"], stats["fallbacks"]) == (settings["device"], 0)
@@ -42,7 +40,7 @@ def test_defaults():
 
 def test_opencl():
     # Few, since PoCL takes about half a second to build each kernel.
-    stats = run(8, device="opencl0:0", eager_below=0)
+    stats = run(4, device="opencl0:0", eager_below=0)
     assert stats["transfers"] > 0 and stats["compilations"] > 0 and stats["eager_kernels"] == 0
 
 

@@ -70,7 +70,6 @@ impl Recorder<'_> {
 
     #[inline(always)]
     fn record_alike(&self, action: Action, inputs: &[Input<'_>], dtype: DType, out: &View, fresh: bool) -> Result<()> {
-        out.base.note_write();
         let mut instruction = Instruction { action, out, inputs: Default::default() };
         for input in inputs {
             instruction.inputs.push(match *input {
@@ -106,7 +105,6 @@ impl Recorder<'_> {
             Input::Weak(_) => out.dtype(),
         };
         let inputs = [self.operand(value, dtype)?];
-        out.base.note_write();
         self.record(&Instruction::new(Action::Map(Op::Copy, Signature::uniform(dtype)), out, inputs), fresh)
     }
 
@@ -139,7 +137,6 @@ impl Recorder<'_> {
         }
         let action = Action::Map(op, signature);
         if let Some(out) = out {
-            out.base.note_write();
             return self.record(&Instruction { action, out, inputs: operands }, false).map(|()| None);
         }
         let layouts = views.map(View::layout);

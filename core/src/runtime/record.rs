@@ -27,6 +27,9 @@ impl Recorder<'_> {
         if instruction.out.size() == 0 {
             return Ok(());
         }
+        if !fresh {
+            instruction.out.base.note_write();
+        }
         if let Some(observer) = self.runtime.observer.get() {
             observer.recorded(instruction, &self.caller.origin());
         }

@@ -54,7 +54,6 @@ impl Recorder<'_> {
         if positions.size() == 0 {
             return Ok(());
         }
-        out.base.note_write();
         self.record(&Instruction::new(Action::Scatter { add }, out, inputs.iter().map(Operand::Array)), false)
     }
 
