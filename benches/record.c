@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { ROUNDS = 200, CALLS = 1000 };
+enum { ROUNDS = 2000, CALLS = 1000 };
 
 static void check(ndf_status status) {
     if (status != NDF_OK) exit((fprintf(stderr, "%s\n", ndf_last_error()), EXIT_FAILURE));

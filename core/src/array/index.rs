@@ -17,23 +17,36 @@ pub enum Index {
     Ellipsis,
 }
 
+#[cold]
+fn miscounted(ndim: usize, given: usize) -> Error {
+    Error::Index(format!("an element of a {ndim}-dimensional array cannot have {given} indices"))
+}
+
+#[cold]
+fn out_of_bounds(at: isize, axis: usize, extent: isize) -> Error {
+    Error::Index(format!("index {at} is out of bounds for axis {axis} with size {extent}"))
+}
+
 impl Layout {
     /// The offset of the element at one index for each axis.
-    #[inline]
+    #[inline(always)]
     pub fn offset_of(&self, position: &[isize]) -> Result<isize> {
         if position.len() != self.ndim() {
-            let (ndim, given) = (self.ndim(), position.len());
-            return Err(Error::Index(format!("an element of a {ndim}-dimensional array cannot have {given} indices")));
+            return Err(miscounted(self.ndim(), position.len()));
         }
-        position.iter().enumerate().try_fold(self.offset, |offset, (axis, &at)| Ok(offset + self.step_to(axis, at)?))
+        let mut offset = self.offset;
+        for (axis, &at) in position.iter().enumerate() {
+            offset += self.step_to(axis, at)?;
+        }
+        Ok(offset)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn step_to(&self, axis: usize, at: isize) -> Result<isize> {
         let extent = self.shape[axis] as isize;
         let counted = if at < 0 { at + extent } else { at };
         if !(0..extent).contains(&counted) {
-            return Err(Error::Index(format!("index {at} is out of bounds for axis {axis} with size {extent}")));
+            return Err(out_of_bounds(at, axis, extent));
         }
         Ok(counted * self.strides[axis])
     }

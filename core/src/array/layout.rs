@@ -39,6 +39,16 @@ pub(crate) fn copy_dims<T: Copy + Default>(values: &[T]) -> Dims<T> {
     }
 }
 
+/// Likewise spares a call of `memcmp`.
+#[inline(always)]
+fn same_dims<T: PartialEq>(left: &[T], right: &[T]) -> bool {
+    match (left, right) {
+        ([a], [b]) => a == b,
+        ([a, c], [b, d]) => a == b && c == d,
+        _ => left == right,
+    }
+}
+
 impl Layout {
     /// A dense layout in C order.
     #[inline(always)]
@@ -70,9 +80,13 @@ impl Layout {
     }
 
     /// The number of elements.
-    #[inline]
+    #[inline(always)]
     pub fn size(&self) -> usize {
-        self.shape.iter().product()
+        match self.shape[..] {
+            [length] => length,
+            [rows, columns] => rows * columns,
+            _ => self.shape.iter().product(),
+        }
     }
 
     /// The extent and stride of each axis.
@@ -146,15 +160,20 @@ impl Layout {
     }
 
     /// Whether both have the same type, shape and strides, wherever they start.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn steps_as(&self, other: &Layout) -> bool {
-        self.dtype == other.dtype && self.ndim() == other.ndim() && self.axes().zip(other.axes()).all(|(a, b)| a == b)
+        self.dtype == other.dtype && self.has_shape(&other.shape) && same_dims(&self.strides, &other.strides)
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_shape(&self, shape: &[usize]) -> bool {
+        same_dims(&self.shape, shape)
     }
 
     /// Whether both have the same type and shape, and this one has the other's strides or is in C order.
     #[inline(always)]
     pub(crate) fn is_ordered_as(&self, other: &Layout) -> bool {
-        self.steps_as(other) || self.dtype == other.dtype && self.shape.iter().eq(&other.shape) && self.is_in_c_order()
+        self.steps_as(other) || self.dtype == other.dtype && self.has_shape(&other.shape) && self.is_in_c_order()
     }
 
     /// The stride along `axis` once this layout is broadcast to `ndim` axes.

@@ -2,6 +2,7 @@
 
 mod direct;
 
+use std::sync::MutexGuard;
 use std::sync::atomic::Ordering;
 
 use ndfuse_types::Scalar;
@@ -70,10 +71,34 @@ impl Recorder<'_> {
     }
 
     /// The element at one index for each axis.
-    #[inline]
+    #[inline(always)]
     pub fn read_element(&self, view: &View, position: &[isize]) -> Result<Scalar> {
+        let offset = view.layout.offset_of(position)? as usize * view.dtype().size();
+        if let Some((_lock, start)) = self.at_hand(view, false) {
+            // SAFETY: this is an element of the view, which lies inside the base.
+            return Ok(unsafe { Scalar::read(view.dtype(), start.add(offset)) });
+        }
+        self.fetch_element(view, position, offset)
+    }
+
+    /// The lock and the base's memory, in the usual case of a loop over elements: it has one copy, on the host, and
+    /// nothing is in the way or watching.
+    #[inline(always)]
+    fn at_hand(&self, view: &View, for_writing: bool) -> Option<(MutexGuard<'static, State>, *mut u8)> {
+        let runtime = self.runtime;
+        if runtime.host.is_some() || runtime.observer.get().is_some() || !std::ptr::eq(view.runtime(), runtime) {
+            return None;
+        }
+        let state = runtime.lock();
+        let storage = view.base.storage(&state.key);
+        let is_free = storage.writers == 0 && !(for_writing && storage.readers > 0) && storage.failure.is_none();
+        let start = storage.host.as_ref().filter(|_| is_free)?.host_ptr();
+        Some((state, start))
+    }
+
+    #[inline(never)]
+    fn fetch_element(&self, view: &View, position: &[isize], offset: usize) -> Result<Scalar> {
         let (runtime, dtype) = (self.runtime, view.dtype());
-        let offset = view.layout.offset_of(position)? as usize * dtype.size();
         self.when_settled(view, false, |state| {
             let mut bytes = [0u8; 16];
             let source = if view.base.storage(&state.key).stale == Stale::Host && moves_singly(state, view) {
@@ -92,13 +117,25 @@ impl Recorder<'_> {
     }
 
     /// Sets the element at one index for each axis to a value of the array's type.
-    #[inline]
+    #[inline(always)]
     pub fn write_element(&self, view: &View, position: &[isize], value: Scalar) -> Result<()> {
         check_writable(view, "assignment destination")?;
         if value.dtype() != view.dtype() {
             return Err(Error::Type(format!("cannot store {} in an array of {}", value.dtype(), view.dtype())));
         }
-        let (runtime, offset) = (self.runtime, view.layout.offset_of(position)? as usize * view.dtype().size());
+        let offset = view.layout.offset_of(position)? as usize * view.dtype().size();
+        if let Some((_lock, start)) = self.at_hand(view, true) {
+            view.base.note_write();
+            // SAFETY: this is an element of the view, which lies inside the base and is writable.
+            unsafe { value.write(start.add(offset)) };
+            return Ok(());
+        }
+        self.deliver_element(view, position, offset, value)
+    }
+
+    #[inline(never)]
+    fn deliver_element(&self, view: &View, position: &[isize], offset: usize, value: Scalar) -> Result<()> {
+        let runtime = self.runtime;
         if runtime.observer.get().is_some() {
             let indices: Vec<_> = position.iter().map(|&at| Index::At(at)).collect();
             return self.assign(&view.slice(&indices)?, Input::Scalar(value));

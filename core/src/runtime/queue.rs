@@ -38,8 +38,8 @@ impl Queue {
             Entry { instruction, origin, fresh, side, recomputed: 0 }
         }));
         out.base.storage_mut(key).writers += 1;
-        let spreads =
-            matches!(action, Action::Map(..)) && instruction.reads().any(|view| !view.shape().iter().eq(out.shape()));
+        let is_map = matches!(action, Action::Map(..));
+        let spreads = is_map && instruction.reads().any(|view| !view.layout.has_shape(out.shape()));
         let inputs = &mut self.entries.last_mut().expect("it was just added").instruction.inputs;
         for input in &instruction.inputs {
             match *input {
