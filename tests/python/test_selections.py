@@ -168,3 +168,12 @@ def test_threads_may_compact_one_selection_together():
     for thread in threads:
         thread.join()
     assert totals == [600_000] * 4
+
+
+def test_a_flush_compacts_what_is_still_named():
+    a = np.arange(100_000.0)
+    selected = a[a % 3 == 0] * 2
+    np.flush()
+    before = np.stats()["kernels"]
+    assert selected[5] == 30
+    assert np.stats()["kernels"] == before
