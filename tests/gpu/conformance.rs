@@ -112,8 +112,9 @@ impl Driver for Watched {
     }
 }
 
+/// It takes the longest, and its name makes it start first.
 #[test]
-fn on_opencl() {
+fn all_on_opencl() {
     let report = passes(runtime(OpenCl::open(0, 0).unwrap(), None), Options::default());
     assert_eq!(report.device, "opencl0:0");
 }
@@ -125,7 +126,7 @@ fn apart_and_unoptimised(body: impl FnOnce()) {
 
 /// The kernels that CUDA would run for half of the cases: each is compiled by NVRTC, and most are run on OpenCL.
 fn shaped_for_gpus_and_compiled_for_cuda(folds: bool) {
-    // These differ among themselves in the code for one element, all of which `on_opencl` runs. A third run here.
+    // These differ among themselves in the code for one element, all of which `all_on_opencl` runs. A third run here.
     const BY_TYPE: [&str; 7] = ["arithmetic", "casts", "functions", "gather", "order", "random", "scalars"];
     let mut names = case_names(&Options::default());
     names.retain(|name| (name.starts_with("reduce/") || name.starts_with("scan/")) == folds);

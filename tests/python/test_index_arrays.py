@@ -162,3 +162,7 @@ def test_histogram_has_numpys_counts_and_edges(dtype):
     for bins in ([0, 1, 1, 2.5, 3], [-2, 2], numpy.arange(31) / 10):
         works("np.histogram(a, b), np.histogram(a, b, density=True)", a=a, b=bins, native=None)
     works("a[0] = np.nan; a[1] = np.inf; np.histogram(a, 5, (0, 1))", a=a.astype("f8"))
+
+
+def test_too_many_index_arrays():
+    fails("a[(np.array([0]),) * 64]", IndexError, a=numpy.ones((1,) * 64))

@@ -88,3 +88,10 @@ def test_every_casting_rule():
 )
 def test_refused(source, kind):
     fails(source, kind, a=sample((3, 4)))
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "c8", "c16"])
+def test_a_sum_keeps_an_initial_negative_zero(dtype):
+    for options in ("", ", where=np.arange(len(a)) > 1"):
+        source = f"total = np.sum(-a, initial=-a[0]{options}); np.signbit(total.real), np.signbit(total.imag)"
+        works(source, native=None, a=numpy.zeros(LARGE, dtype))

@@ -80,6 +80,9 @@ impl<'py> Reduction<'_, 'py> {
             }
             let folded_in = Recorder::fold_dtype(op, input.dtype(), dtype)?;
             let initial = self.initial.map(|initial| element(value(initial).or_decline()?, folded_in)).transpose()?;
+            // Our sums start from positive zero, which would outweigh a negative one.
+            let parts = initial.map_or((0.0, 0.0), |initial| initial.number().parts());
+            require(op != Op::Add || ![parts.0, parts.1].map(f64::to_bits).contains(&(-0f64).to_bits()))?;
             let mask = mask(self.chosen, input.runtime())?;
             let kept =
                 checked(recorder.reduce_where(op, input, axes, dtype, mask.as_deref(), initial.map(Scalar::number)))?;

@@ -1,6 +1,6 @@
 //! Subscripts with arrays or lists in them.
 
-use ndfuse_core::array::{Picks, Selected, Subscript};
+use ndfuse_core::array::{MAX_AXES, Picks, Selected, Subscript};
 use ndfuse_core::{DType, Input, Layout, Op, Order, Recorder, Runtime, Scalar, View};
 use pyo3::prelude::*;
 use pyo3::types::{PyEllipsis, PyList, PyTuple};
@@ -51,6 +51,8 @@ fn with_picks<T>(view: &View, key: &Object<'_>, body: impl FnOnce(&Picks<'_>) ->
     for item in items.iter().filter(|item| is_array(item)) {
         keys.push(key_array(item, view.runtime())?);
     }
+    // NumPy has a limit of its own on their number, near that on axes.
+    require(keys.len() < MAX_AXES / 2)?;
     let (mut keys, mut subscripts) = (keys.iter(), SmallVec::<[Subscript; 4]>::new());
     for item in &items {
         let key = if is_array(item) { keys.next() } else { None };
