@@ -164,3 +164,10 @@ def test_a_device_argument_chooses_for_one_call():
             np.zeros(3, device="cuda:0")
         with pytest.raises(TypeError):
             np.add(model, 1, device="cpu")
+
+
+def test_errstate_raises_at_its_line_on_a_gpu_too():
+    program = "import ndfuse as np\na = np.zeros(100_000)\nnp.seterr(divide='raise')\nb = 1 / a\nprint('missed')"
+    child = run_python(program, NDFUSE_DEVICE="opencl0:0")
+    assert child.stdout == ""
+    assert "line 4" in child.stderr and "FloatingPointError: divide by zero" in child.stderr

@@ -30,6 +30,11 @@ pub trait Caller {
     /// Takes a warning from work that ran during this call, which may have been recorded long before.
     fn warn(&self, warning: Warning);
 
+    /// Whether a warning from a strict origin changes what the program does. A replay is strict only to finish at once.
+    fn raises_when_strict(&self) -> bool {
+        false
+    }
+
     /// Runs work that may take long. Python releases the GIL around it.
     fn wait(&self, work: &mut (dyn FnMut() + Send)) {
         work();

@@ -119,7 +119,9 @@ impl Recorder<'_> {
 
     fn enqueue(&self, instruction: &Instruction<&View>, fresh: bool, on_host: bool, urgent: bool) -> Result<()> {
         let (runtime, out, origin) = (self.runtime, instruction.out, self.caller.origin());
-        let wanted_side = runtime.side_for(instruction);
+        // A GPU reports no floating-point exceptions, and a caller that would raise for one must not miss it.
+        let needs_exceptions = origin.strict && self.caller.raises_when_strict();
+        let wanted_side = if needs_exceptions { runtime.host_side() } else { runtime.side_for(instruction) };
         let side = if on_host { runtime.host_side() } else { wanted_side };
 
         let mut state = runtime.lock();

@@ -65,6 +65,10 @@ impl Caller for Program<'_> {
         self.warnings.borrow_mut().push(warning);
     }
 
+    fn raises_when_strict(&self) -> bool {
+        true
+    }
+
     fn wait(&self, work: &mut (dyn FnMut() + Send)) {
         fork::detach(self.py, work);
     }
