@@ -171,3 +171,14 @@ def test_errstate_raises_at_its_line_on_a_gpu_too():
     child = run_python(program, NDFUSE_DEVICE="opencl0:0")
     assert child.stdout == ""
     assert "line 4" in child.stderr and "FloatingPointError: divide by zero" in child.stderr
+
+
+@pytest.mark.parametrize("size", [0, 3])
+@pytest.mark.parametrize("copy", [None, True])
+def test_from_dlpack_keeps_or_takes_a_device(size, copy):
+    ours = np.zeros(size, device="ndarray")
+    same, moved = np.from_dlpack(ours, copy=copy), np.from_dlpack(ours, device="cpu", copy=copy)
+    foreign = np.from_dlpack(numpy.ones(size), device="ndarray", copy=copy)
+    assert (same.device, moved.device, foreign.device) == ("ndarray", "cpu", "ndarray")
+    ours += 2
+    assert (same.tolist(), foreign.tolist()) == ([0 if copy else 2] * size, [1] * size)
