@@ -98,7 +98,7 @@ def test_an_array_stays_on_its_device_until_it_is_brought():
         assert np.stats()["kernels"] == before
         with pytest.raises(RuntimeError, match="cannot use an array on device 'cpu'"):
             a + np.ones(4)
-        assert_same(np.asarray(a) + np.ones(4), numpy.arange(4.0) + 1)
+        assert_same(np.asarray(a, device="cpu") + np.ones(4), numpy.arange(4.0) + 1)
 
 
 @pytest.mark.parametrize("size", [8, 20 * LARGE])
@@ -160,6 +160,8 @@ def test_a_device_argument_chooses_for_one_call():
         ]
         assert [array.device for array in made] == ["ndarray"] * 5
         assert np.ones(3).device == "cpu"
+        assert np.asarray(made[0]) is made[0]
+        assert np.array(made[0]).device == "ndarray"
         with pytest.raises(ValueError, match="as in cuda0"):
             np.zeros(3, device="cuda:0")
         with pytest.raises(TypeError):

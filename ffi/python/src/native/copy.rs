@@ -37,24 +37,24 @@ fn converted<'py>(py: Python<'py>, source: &View, dtype: DType, order: u8) -> Na
     Array::owning(py, record(py, source.runtime(), |recorder| Ok(recorder.cast(source, dtype, order)?))?)
 }
 
-/// An array, ours or NumPy's, or a list, as an array on the current device. `copy` is as in `numpy.array`.
+/// An array, ours or NumPy's, or a list, as one of ours. Ours stays on its device. `copy` is as in `numpy.array`.
 fn bring<'py>(
     object: Argument<'_, 'py>,
     dtype: Argument<'_, 'py>,
     order: u8,
     copy: Option<bool>,
 ) -> Native<Object<'py>> {
-    let (object, runtime) = (object.or_decline()?, device::current()?);
+    let object = object.or_decline()?;
+    let runtime = match Array::of(object) {
+        Some(array) => array.runtime(),
+        None => device::current()?,
+    };
     if is_sequence(object) {
         require(copy != Some(false) && matches!(order, b'K' | b'C'))?;
         return from_nested(object, arguments::dtype(dtype)?, runtime);
     }
     let (py, source) = (object.py(), Source::of(object, runtime)?);
     let dtype = arguments::dtype(dtype)?.unwrap_or(source.dtype());
-    if !std::ptr::eq(source.runtime(), runtime) {
-        require(copy != Some(false))?;
-        return converted(py, &record(py, runtime, |recorder| Ok(recorder.import(&source)?))?, dtype, order);
-    }
     if copy == Some(true) || dtype != source.dtype() || !(order == b'A' || satisfies(order, source.layout())) {
         require(copy != Some(false))?;
         return converted(py, &source, dtype, order);
