@@ -5,7 +5,7 @@ PROFILE ?= release
 CARGO_TEST := cargo test --locked --workspace --exclude ndfuse-python
 PYTEST := $(BIN)/pytest -q
 # Cargo counts the processors itself.
-unexport MAKEFLAGS
+unexport MAKEFLAGS MFLAGS
 
 .PHONY: demo test lint lint-rust lint-python test-rust test-c test-python test-numpy \
 	bench install wheel system-packages
