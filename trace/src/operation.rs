@@ -21,22 +21,6 @@ pub enum Verb {
     Random(Distribution),
 }
 
-const METHODS: [Method; 8] = [
-    Method::Sort,
-    Method::ArgSort,
-    Method::SearchSorted { right: false },
-    Method::SearchSorted { right: true },
-    Method::Fft { inverse: false },
-    Method::Fft { inverse: true },
-    Method::Solve,
-    Method::Cholesky,
-];
-
-const DISTRIBUTIONS: [Distribution; 9] = {
-    use Distribution::*;
-    [Uniform, Integers, Normal, Lognormal, Exponential, Gamma, Beta, Binomial, Poisson]
-};
-
 impl Verb {
     pub fn all() -> impl Iterator<Item = Verb> {
         let associative = Op::ALL.iter().filter(|op| op.is_associative());
@@ -44,8 +28,8 @@ impl Verb {
         (Op::ALL.iter().map(|&op| Verb::Map(op)))
             .chain(folds.map(Verb::Fold))
             .chain([Verb::Range, Verb::Matmul, Verb::Gather, Verb::Scatter { add: false }, Verb::Scatter { add: true }])
-            .chain(METHODS.map(Verb::Method))
-            .chain(DISTRIBUTIONS.map(Verb::Random))
+            .chain(Method::ALL.iter().copied().map(Verb::Method))
+            .chain(Distribution::ALL.iter().copied().map(Verb::Random))
     }
 
     pub fn of(action: &Action) -> Verb {

@@ -159,12 +159,6 @@ impl Layout {
             && self.axes().zip(other.axes()).all(|(a, b)| a.0 == b.0 && (a.1 == b.1 || a.0 == 1))
     }
 
-    /// Whether both have the same type, shape and strides, wherever they start.
-    #[inline(always)]
-    pub(crate) fn steps_as(&self, other: &Layout) -> bool {
-        self.dtype == other.dtype && self.has_shape(&other.shape) && same_dims(&self.strides, &other.strides)
-    }
-
     #[inline(always)]
     pub(crate) fn has_shape(&self, shape: &[usize]) -> bool {
         same_dims(&self.shape, shape)
@@ -173,7 +167,9 @@ impl Layout {
     /// Whether both have the same type and shape, and this one has the other's strides or is in C order.
     #[inline(always)]
     pub(crate) fn is_ordered_as(&self, other: &Layout) -> bool {
-        self.steps_as(other) || self.dtype == other.dtype && self.has_shape(&other.shape) && self.is_in_c_order()
+        self.dtype == other.dtype
+            && self.has_shape(&other.shape)
+            && (same_dims(&self.strides, &other.strides) || self.is_in_c_order())
     }
 
     /// The stride along `axis` once this layout is broadcast to `ndim` axes.

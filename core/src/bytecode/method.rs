@@ -27,6 +27,18 @@ pub enum Method {
 }
 
 impl Method {
+    /// The C interface numbers them by their places here, so new ones go at the end.
+    pub const ALL: &[Method] = &[
+        Method::Sort,
+        Method::ArgSort,
+        Method::SearchSorted { right: false },
+        Method::SearchSorted { right: true },
+        Method::Fft { inverse: false },
+        Method::Fft { inverse: true },
+        Method::Solve,
+        Method::Cholesky,
+    ];
+
     pub fn name(self) -> &'static str {
         match self {
             Method::Sort => "sort",

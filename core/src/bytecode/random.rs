@@ -43,6 +43,12 @@ pub enum Distribution {
 }
 
 impl Distribution {
+    /// The C interface numbers them by their places here, so new ones go at the end.
+    pub const ALL: &[Distribution] = {
+        use Distribution::*;
+        &[Uniform, Integers, Normal, Lognormal, Exponential, Gamma, Beta, Binomial, Poisson]
+    };
+
     /// The most trials of a binomial, and the greatest mean of a Poisson. Up to here float64 counts exactly.
     pub const LARGEST_COUNT: i64 = 1 << 52;
 

@@ -1,6 +1,5 @@
 //! The header's constants. Each is a place in a table, counted from 1, so the tables may grow only at their ends.
 
-use ndfuse_core::bytecode::{Distribution, Method};
 use ndfuse_core::{DType, Op};
 
 use crate::failure::{Failure, Result};
@@ -14,22 +13,6 @@ pub const KEEP_AXES: u32 = 8;
 pub const ACCUMULATE: u32 = 16;
 
 pub const ALL_AXES: i32 = i32::MIN;
-
-pub const METHODS: &[Method] = &[
-    Method::Sort,
-    Method::ArgSort,
-    Method::SearchSorted { right: false },
-    Method::SearchSorted { right: true },
-    Method::Fft { inverse: false },
-    Method::Fft { inverse: true },
-    Method::Solve,
-    Method::Cholesky,
-];
-
-pub const DISTRIBUTIONS: &[Distribution] = {
-    use Distribution::*;
-    &[Uniform, Integers, Normal, Lognormal, Exponential, Gamma, Beta, Binomial, Poisson]
-};
 
 #[inline(always)]
 pub fn decode<T: Copy>(table: &[T], code: i32, name: &str) -> Result<T> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ndfuse_core::bytecode::Draw;
+use ndfuse_core::bytecode::{Distribution, Draw, Method};
 use ndfuse_core::{Axes, Input, Number, Op, Order, Scalar, View};
 
 use crate::boundary::call;
@@ -173,7 +173,7 @@ extern "C" fn ndf_scatter(
 extern "C" fn ndf_apply(method: i32, count: i32, inputs: List<ArrayHandle>, result: Out<ArrayHandle>) -> Status {
     call("ndf_apply", |call| {
         result.create(|| {
-            let method = codes::decode(codes::METHODS, method, "method")?;
+            let method = codes::decode(Method::ALL, method, "method")?;
             let inputs: Vec<Arc<View>> =
                 inputs.items("inputs", count)?.iter().map(|input| input.get()).collect::<Result<_>>()?;
             let first = inputs.first().ok_or_else(|| Failure::new(Status::Type, "a method needs an array"))?;
@@ -197,7 +197,7 @@ extern "C" fn ndf_random(
 ) -> Status {
     call("ndf_random", |call| {
         result.create(|| {
-            let distribution = codes::decode(codes::DISTRIBUTIONS, distribution, "distribution")?;
+            let distribution = codes::decode(Distribution::ALL, distribution, "distribution")?;
             let (on, dtype, shape) = (runtime.get()?.recorder(call), codes::dtype(dtype)?, shape.shape(ndim)?);
             with_inputs(parameters.items("parameters", count)?, |parameters| {
                 Ok(on.random(distribution, Draw { key, call: call_number }, dtype, &shape, parameters)?)

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::process::Command;
 
-use ndfuse_core::bytecode::Method;
+use ndfuse_core::bytecode::{Distribution, Method};
 use ndfuse_core::{DType, Op};
 
 use crate::boundary::call;
@@ -26,13 +26,13 @@ fn assert_numbered(type_name: &str, prefix: &str, names: impl IntoIterator<Item 
 fn the_header_numbers_every_operation_and_type() {
     assert_numbered("ndf_op", "NDF_OP_", Op::ALL.iter().map(|op| op.name()));
     assert_numbered("ndf_dtype", "NDF_", DType::ALL.map(DType::name));
-    assert_numbered("ndf_distribution", "NDF_RANDOM_", codes::DISTRIBUTIONS.iter().map(|each| each.name()));
+    assert_numbered("ndf_distribution", "NDF_RANDOM_", Distribution::ALL.iter().map(|each| each.name()));
     let name = |method: &Method| match method {
         Method::SearchSorted { right: false } => "searchsorted_left",
         Method::SearchSorted { right: true } => "searchsorted_right",
         other => other.name(),
     };
-    assert_numbered("ndf_method", "NDF_METHOD_", codes::METHODS.iter().map(name));
+    assert_numbered("ndf_method", "NDF_METHOD_", Method::ALL.iter().map(name));
     // The last of API 1.0, which anything inserted before them would move.
     assert_eq!((codes::op(84).unwrap(), codes::dtype(14).unwrap()), (Op::Arctanh, DType::C128));
 }

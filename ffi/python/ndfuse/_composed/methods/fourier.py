@@ -8,7 +8,8 @@ import numpy.fft
 from ..._functions import stand_in
 from ..._native import ndarray, record_method
 from .._registry import composes
-from .routing import Array, extends, is_axis, laid_like
+from ..common import axes_of, axis_of
+from .routing import Array, extends, laid_like
 
 _roll, _zeros_like = stand_in(numpy.roll), stand_in(numpy.zeros_like)
 # From this many elements, `cpu` transforms faster than NumPy. Real signals cost it as much as complex ones, so there
@@ -54,7 +55,7 @@ def _transform(a: Any, sizes: Any, axes: Any, norm: Any, last: Step, others: Ste
     """Transform the last of the axes by `last`, and the rest by `others`."""
     if type(a) is not ndarray or a.size == 0 or a.dtype == numpy.float16 or type(axes) not in (tuple, list):
         return NotImplemented
-    if not axes or not all(is_axis(axis, a) for axis in axes) or len({axis % a.ndim for axis in axes}) < len(axes):
+    if not axes_of(tuple(axes), a.ndim):
         return NotImplemented
     if sizes is None:
         sizes = [a.shape[axis] for axis in axes]
@@ -110,7 +111,7 @@ def _shift(x: Any, axes: Any, sign: int) -> Array:
     if type(x) is not ndarray or x.ndim == 0:
         return NotImplemented
     axes = range(x.ndim) if axes is None else axes if type(axes) in (tuple, list) else [axes]
-    if not axes or not all(is_axis(axis, x) for axis in axes):
+    if not axes or any(axis_of(axis, x.ndim) is None for axis in axes):
         return NotImplemented
     return _roll(x, tuple(sign * (x.shape[axis] // 2) for axis in axes), tuple(axes))
 

@@ -5,7 +5,8 @@ from typing import Any
 import numpy
 
 from ..._native import beside, ndarray, record_method
-from .routing import Array, extends, is_axis, laid_like
+from ..common import axis_of
+from .routing import Array, extends, laid_like
 
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 # From this many elements, sharing the work between threads beats NumPy.
@@ -18,7 +19,9 @@ def _along(name: str, a: Any, axis: Any, kind: Any, order: Any, stable: Any) -> 
         return NotImplemented
     if axis is None:
         return record_method(name, [a.ravel()])
-    return record_method(name, [a.swapaxes(axis, -1)]).swapaxes(axis, -1) if is_axis(axis, a) else NotImplemented
+    if axis_of(axis, a.ndim) is None:
+        return NotImplemented
+    return record_method(name, [a.swapaxes(axis, -1)]).swapaxes(axis, -1)
 
 
 @extends(numpy.sort)

@@ -5,14 +5,12 @@ from typing import Any, TypeVar
 
 import numpy
 
-from ..._functions import stand_in
 from ..._native import fallback_function, ndarray
 from .._registry import composes, composes_method
+from ..common import empty_like
 
 Array = Any
 _Recording = TypeVar("_Recording", bound=Callable[..., Any])
-
-_empty_like = stand_in(numpy.empty_like)
 
 
 def extends(target: Any, wins_on_cpu: Callable[..., bool] | None = None) -> Callable[[_Recording], _Recording]:
@@ -40,13 +38,9 @@ def extends(target: Any, wins_on_cpu: Callable[..., bool] | None = None) -> Call
     return register
 
 
-def is_axis(axis: Any, array: Array) -> bool:
-    return type(axis) is int and -array.ndim <= axis < array.ndim
-
-
 def laid_like(model: Array, result: Array) -> Array:
     """Return the result with its axes in memory as the model's are."""
-    laid = _empty_like(model, result.dtype, shape=result.shape)
+    laid = empty_like(model, result.dtype, shape=result.shape)
     if laid.strides == result.strides:
         return result
     laid[...] = result

@@ -7,7 +7,7 @@ import numpy
 from ..._functions import stand_in
 from ..._native import beside, ndarray
 from .._registry import composes
-from .common import ABSENT, along, axes_of, axis_of, composes_if_present, concatenate, empty_like, is_real, part
+from ..common import ABSENT, along, axes_of, axis_of, composes_if_present, concatenate, empty_like, is_real, part
 
 _broadcast_to = stand_in(numpy.broadcast_to)
 _full_like = stand_in(numpy.full_like)

@@ -8,7 +8,7 @@ import numpy
 from ..._functions import stand_in
 from ..._native import beside, layout_flags, ndarray
 from .._registry import composes
-from .common import NUMBERS, is_real, isnan, where
+from ..common import NUMBERS, is_real, isnan, where
 
 _arctan2 = stand_in(numpy.arctan2)
 _isfinite = stand_in(numpy.isfinite)

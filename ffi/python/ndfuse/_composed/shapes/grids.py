@@ -8,7 +8,7 @@ import numpy
 from ..._functions import stand_in
 from ..._native import ndarray
 from .._registry import composes
-from .common import along, arange, is_integer, where
+from ..common import along, arange, is_integer, where
 
 _broadcast_to = stand_in(numpy.broadcast_to)
 _empty = stand_in(numpy.empty)

@@ -7,7 +7,7 @@ import numpy
 
 from ..._native import beside, layout_flags, ndarray, restride
 from .._registry import composes
-from .common import axes_of, sqrt
+from ..common import axes_of, sqrt
 
 
 def _squares(x: Any) -> Any:

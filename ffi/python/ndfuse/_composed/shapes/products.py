@@ -8,7 +8,7 @@ import numpy
 from ..._functions import stand_in
 from ..._native import beside, ndarray
 from .._registry import composes
-from .common import axes_of, axis_of, empty_like, is_integer
+from ..common import axes_of, axis_of, empty_like, is_integer
 
 _diagonal = stand_in(numpy.diagonal)
 _inv = stand_in(numpy.linalg.inv)

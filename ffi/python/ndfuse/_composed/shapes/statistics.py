@@ -10,7 +10,7 @@ import numpy
 from ..._functions import stand_in
 from ..._native import beside, ndarray
 from .._registry import composes
-from .common import SILENT, axes_of, is_integer, isnan, sqrt, where
+from ..common import SILENT, axes_of, is_integer, isnan, sqrt, where
 
 _broadcast_to = stand_in(numpy.broadcast_to)
 _multiply = stand_in(numpy.multiply)

@@ -9,7 +9,7 @@ from numpy.lib import stride_tricks
 from ..._functions import stand_in
 from ..._native import layout_flags, ndarray, restride
 from .._registry import composes
-from .common import WHOLE, axes_of, axis_of, composes_if_present, is_integer
+from ..common import WHOLE, axes_of, axis_of, composes_if_present, is_integer
 
 _broadcast_to = stand_in(numpy.broadcast_to)
 _flip = stand_in(numpy.flip)

@@ -1,4 +1,4 @@
-"""What the compositions of this package share."""
+"""What the compositions share."""
 
 import contextvars
 from collections.abc import Callable
@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy
 
-from ..._functions import stand_in
-from .._registry import composes
+from .._functions import stand_in
+from ._registry import composes
 
 # NumPy's default for an argument that it passes on only if it is given.
 ABSENT: Any = object()
