@@ -28,12 +28,16 @@ mod axes;
 #[cfg(feature = "command")]
 #[doc(hidden)]
 pub mod command;
+pub mod config;
 mod device;
 mod element;
 mod error;
 mod index;
+pub mod kernels;
+pub mod profile;
 #[doc(hidden)]
 pub mod runtime;
+pub mod sharing;
 
 pub use array::{Array, Expr, Operand, Random};
 pub use axes::Axes;

@@ -18,4 +18,4 @@ pub use bytecode::{Axes, Caller, Origin, Warning};
 pub use error::{Error, Result, panic_text};
 pub use ndfuse_types::{DType, Flags, Kind, Number, Op, Scalar, Signature};
 pub use plan::Ending;
-pub use runtime::{DEFAULT_EAGER_BELOW, Export, Loan, Observer, Runtime, Stats};
+pub use runtime::*;

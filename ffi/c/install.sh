@@ -27,6 +27,7 @@ lib=$top/$libdir
 
 install -D "$built/ndfuse" "$top/bin/ndfuse"
 install -D -m 644 "$header" "$top/include/ndfuse.h"
+install -D -m 644 -t "$top/include/ndfuse" "$root"/ffi/c/include/ndfuse/*.h
 install -m 644 "$root/backends/plugin/include/ndfuse_plugin.h" "$top/include"
 install -D -m 644 "$built/libndfuse.a" "$lib/libndfuse.a"
 install "$built/libndfuse.so" "$lib/libndfuse.so.$version"

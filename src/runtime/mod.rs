@@ -1,5 +1,7 @@
 //! The one runtime of each device.
 
+#[cfg(feature = "mpi")]
+pub mod mpi;
 mod name;
 #[cfg(feature = "plugin")]
 mod plugins;
@@ -61,6 +63,11 @@ pub fn open(device: &str) -> Result<&'static Runtime> {
     })
 }
 
+/// The string of the device that [`from_environment`] opens.
+pub fn default_device() -> Result<String> {
+    Ok(["NDFUSE_DEVICE", "GPUARRAY_DEVICE"].into_iter().find_map(variable).unwrap_or("cpu".into()))
+}
+
 /// The runtime that `NDFUSE_DEVICE` names, or else `GPUARRAY_DEVICE`, or else `cpu`.
 pub fn from_environment() -> Result<&'static Runtime> {
     let mut named = ["NDFUSE_DEVICE", "GPUARRAY_DEVICE"].into_iter().filter_map(|name| Some((name, variable(name)?)));
@@ -115,6 +122,8 @@ fn start(name: &Name, settings: &Settings) -> Result<(&'static Runtime, String)>
         Name::OpenCl { platform, index } => Ok(start_gpu(ndfuse_opencl::OpenCl::open(platform, index)?, settings)),
         #[cfg(feature = "plugin")]
         Name::Plugin { ref name, ref options } => plugins::start(name, options, Cpu::new(settings.cpu)),
+        #[cfg(feature = "mpi")]
+        Name::Mpi(ref inner) => mpi::start(inner, settings),
         _ => Err(Error::Device(format!("ndfuse was built without its cargo feature '{}'", name.feature()))),
     }
 }

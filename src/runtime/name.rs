@@ -13,6 +13,8 @@ pub(super) enum Name {
         platform: usize,
         index: usize,
     },
+    /// The ranks of an MPI job, each with this device.
+    Mpi(Box<Name>),
     /// Any other word of lower-case letters, digits and `_`, which so can never be a path. Options follow a colon.
     Plugin {
         name: String,
@@ -36,7 +38,7 @@ impl Name {
                 (opencl(indices), "OpenCL's form is opencl<P>:<D>, a platform and a device, as in opencl0:0")
             }
             _ => match text.split_once(':').unwrap_or((text, "")) {
-                ("mpi", _) => (None, "mpi is reserved"),
+                ("mpi", inner) => return Name::parse(inner).map(|inner| Name::Mpi(Box::new(inner))),
                 ("cpu" | "ndarray", _) => (None, "cpu and ndarray take no options"),
                 (name, options) => {
                     (is_word(name).then(|| Name::Plugin { name: name.into(), options: options.into() }), FORMS)
@@ -53,6 +55,7 @@ impl Name {
             Name::Ndarray => "ndarray",
             Name::FirstCuda | Name::Cuda(_) => "cuda",
             Name::OpenCl { .. } => "opencl",
+            Name::Mpi(_) => "mpi",
             Name::Plugin { .. } => "plugin",
         }
     }

@@ -32,7 +32,7 @@ cc -std=c99 "${strict[@]}" tests/c/*.c "${shared[@]}" -pthread -ldl -lm -o "$wor
 diff <(echo "$declared") <(nm --undefined-only --format=just-symbols "$work/tests" | grep ^ndf_ | sort)
 "$work/tests" 2>&1 | diff /dev/null -
 NDFUSE_EAGER_BELOW=0 "$work/tests" instructions memory loans threads fuzz
-NDFUSE_DEVICE=$gpu "$work/tests" functions memory loans
+NDFUSE_DEVICE=$gpu "$work/tests" functions memory loans kernels sharing
 
 echo "The examples"
 mkdir "$work/pkg-config"

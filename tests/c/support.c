@@ -73,7 +73,9 @@ int main(int argc, char **argv) {
     } tests[] = {{"functions", test_functions}, {"instructions", test_instructions},
                  {"errors", test_errors},       {"memory", test_memory},
                  {"loans", test_loans},         {"threads", test_threads},
-                 {"fuzz", test_fuzz}};
+                 {"fuzz", test_fuzz},           {"config", test_config},
+                 {"kernels", test_kernels},     {"profile", test_profile},
+                 {"sharing", test_sharing}};
     int ran = 0;
     ASSERT(strcmp(ndf_last_error(), "") == 0);
     OK(ndf_open(NDF_API_VERSION, NULL, &runtime));

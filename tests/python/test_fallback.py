@@ -110,9 +110,11 @@ def test_submodules_import():
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_the_public_names_are_numpys_and_four_more():
+def test_the_public_names_are_numpys_and_a_few_more():
     public = {name for name in dir(np) if not name.startswith("_")}
-    assert public - set(dir(numpy)) - {"array_api"} == {"flush", "stats", "use", "devices"}
+    ours = "use devices configure flush stats profile explain elementwise open_shared"
+    ours += " ElementwiseKernel ReductionKernel RawKernel"
+    assert public - set(dir(numpy)) - {"array_api", "dist", "interop", "pool"} == set(ours.split())
     assert all(hasattr(np, name) for name in set(numpy.__all__) - {"f2py"})
     assert {name for name in dir(numpy.ndarray) if name[0] != "_" and hasattr(numpy.ones((2, 2)), name)} <= set(
         dir(np.ndarray)

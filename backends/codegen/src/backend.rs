@@ -1,5 +1,8 @@
 //! The backend that the runtime sees.
 
+pub mod custom;
+pub mod sharing;
+
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ndfuse_core::backend::{Arg, Backend, Buffer, Compiler, DeviceMemory, Place, Program, Report, Stage, StageArg};

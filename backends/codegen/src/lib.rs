@@ -17,7 +17,7 @@ mod render;
 mod tuning;
 mod variant;
 
-pub use backend::{Gpu, Options};
+pub use backend::{Gpu, Options, custom, sharing};
 pub use disk_cache::DiskCache;
 pub use driver::{Device, Driver, ENTRY_POINT, Gemm, Matrices};
 pub use process::Process;

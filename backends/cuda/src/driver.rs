@@ -1,5 +1,8 @@
 //! One CUDA device.
 
+mod custom;
+mod sharing;
+
 use std::ffi::{CStr, c_int, c_uint, c_void};
 use std::ptr::null_mut;
 use std::sync::{Arc, OnceLock};

@@ -1,5 +1,8 @@
 //! One OpenCL device.
 
+mod custom;
+mod sharing;
+
 use std::sync::Arc;
 
 use ndfuse_codegen::{Device, Driver, ENTRY_POINT, Gemm, dialect};

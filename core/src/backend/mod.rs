@@ -20,7 +20,7 @@ use crate::kernel::Kernel;
 /// called, and buffers dropped, at any time.
 ///
 /// Plugins implement this trait and the two that it leads to, so a method that is added needs a default.
-pub trait Backend: Send + Sync {
+pub trait Backend: Any + Send + Sync {
     /// The device string, such as `cpu`. A plugin's file gives it its string, and this describes it.
     fn name(&self) -> &str;
 

@@ -1,21 +1,26 @@
 //! A device's runtime: one queue and one lock, and the running of what the planner decides.
 
 mod access;
+mod adopt;
+mod buffers;
 mod cache;
 mod execute;
 mod loan;
 mod observe;
+mod profile;
 mod queue;
 mod record;
 mod residence;
 mod upkeep;
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::any::Any;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 pub use access::Export;
 pub use loan::Loan;
 pub use observe::{Observer, Stats};
+pub use profile::*;
 pub(crate) use residence::out_of_memory;
 
 use crate::array::{Base, Key};
@@ -37,7 +42,10 @@ pub struct Runtime {
     host: Option<Box<dyn Backend>>,
     fuses: bool,
     eager_below: AtomicUsize,
+    /// Every operation is planned alone, as soon as it is recorded.
+    fusion_is_off: AtomicBool,
     observer: OnceLock<Box<dyn Observer>>,
+    profiler: Profiler,
     pub(crate) host_pool: Pool,
     pub(crate) device_pool: Pool,
     state: Mutex<State>,
@@ -82,7 +90,9 @@ impl Runtime {
             device,
             host,
             eager_below: AtomicUsize::new(DEFAULT_EAGER_BELOW),
+            fusion_is_off: AtomicBool::new(false),
             observer: OnceLock::new(),
+            profiler: Profiler::default(),
             host_pool: Pool::new(POOL_HOST_BUFFERS_FROM),
             device_pool: Pool::new(0),
             state: Mutex::new(state),
@@ -92,6 +102,21 @@ impl Runtime {
     /// The device string.
     pub fn device(&self) -> &str {
         self.device.name()
+    }
+
+    /// The device's backend, for a backend that runs inside another.
+    pub fn device_backend(&self) -> &dyn Backend {
+        &*self.device
+    }
+
+    /// The device's backend, if it has this type.
+    pub fn backend_as<T: Backend>(&self) -> Option<&T> {
+        (&*self.device as &dyn Any).downcast_ref()
+    }
+
+    /// With fusion off, each operation is a kernel of its own and has run when its call returns.
+    pub fn set_fusion(&self, is_on: bool) {
+        self.fusion_is_off.store(!is_on, Relaxed);
     }
 
     /// The size from which operations are queued.

@@ -132,7 +132,7 @@ impl Recorder<'_> {
         stats.fallbacks += u64::from(wanted_side == Side::Host);
         // Exposure begins under the lock, so this cannot miss an export that another thread is making.
         let exposed = instruction.arrays().any(|view| view.base.is_exposed());
-        let urgent = urgent || exposed || origin.strict;
+        let urgent = urgent || exposed || origin.strict || runtime.fusion_is_off.load(Relaxed);
         let full = !urgent && queue.is_full_before(instruction.action, origin, key);
         if !urgent && !full {
             queue.push(instruction, origin, fresh, side, key);

@@ -471,6 +471,11 @@ ndf_status ndf_borrow(ndf_array *array, ndf_flags flags, ndf_memory *memory, ndf
 
 ndf_status ndf_loan_end(ndf_loan *loan);
 
+#include "ndfuse/config.h"
+#include "ndfuse/kernels.h"
+#include "ndfuse/profile.h"
+#include "ndfuse/sharing.h"
+
 #ifdef __cplusplus
 }
 #endif

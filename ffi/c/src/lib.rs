@@ -6,14 +6,18 @@
 mod arrays;
 mod boundary;
 mod codes;
+mod config;
 mod data;
 mod failure;
 mod float_mode;
 mod handles;
 mod instructions;
+mod kernels;
 mod operand;
 mod pointers;
+mod profile;
 mod release;
 mod runtimes;
+mod sharing;
 #[cfg(test)]
 mod tests;

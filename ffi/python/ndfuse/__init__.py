@@ -2,15 +2,19 @@
 
     import ndfuse as np
 
-Every name of `numpy` is here. What ndfuse does not compute itself, NumPy computes on the same memory. The only
-additions are `flush`, `stats`, `use`, `devices` and `array_api`.
+Every name of `numpy` is here. What ndfuse does not compute itself, NumPy computes on the same memory. ndfuse adds:
+
+- `use`, `devices`, `configure`, `pool` and `flush`, to steer it;
+- `stats`, `profile` and `explain`, to see inside;
+- `elementwise`, `ElementwiseKernel`, `ReductionKernel` and `RawKernel`, for your own kernels;
+- `interop` and `open_shared`, to share memory; `dist`, for MPI programs; and `array_api`.
 """
 
 import importlib as _importlib
 import sys as _sys
 import typing as _typing
 
-from . import _blas, _entry_points, _forking, _kinship, _namespace, _ndarray, _pickling
+from . import _blas, _entry_points, _forking, _kinship, _logs, _mpi, _namespace, _ndarray, _pickling
 from ._native import devices as devices
 from ._native import flush as flush
 from ._native import stats as stats
@@ -18,6 +22,15 @@ from ._native import use as use
 
 if _typing.TYPE_CHECKING:
     from numpy import *  # noqa: F403
+
+    from ._config import configure as configure
+    from ._kernels import ElementwiseKernel as ElementwiseKernel
+    from ._kernels import RawKernel as RawKernel
+    from ._kernels import ReductionKernel as ReductionKernel
+    from ._kernels import elementwise as elementwise
+    from ._profile import explain as explain
+    from ._profile import profile as profile
+    from ._sharing import open_shared as open_shared
 
 _blas.shorten_polling()
 _kinship.install()
@@ -27,3 +40,5 @@ _pickling.install()
 _forking.install()
 _entry_points.install()
 _importlib.import_module("._composed", __name__)
+_logs.install()
+_mpi.install()

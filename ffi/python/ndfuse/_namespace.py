@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -17,9 +17,17 @@ _SUBSCRIPTED = (numpy.mgrid, numpy.ogrid, numpy.r_, numpy.c_)
 # A module's other special names describe that module itself.
 _SHARED_SPECIAL_NAMES = ("__all__", "__version__", "__config__", "__array_api_version__", "__array_namespace_info__")
 # Names that ndfuse defines itself, but loads only when they are used.
-_OWN: dict[tuple[str, str], Callable[[], Any]] = {
-    ("ndfuse", "array_api"): lambda: importlib.import_module("ndfuse.array_api"),
-    ("ndfuse", "__array_namespace_info__"): lambda: importlib.import_module("ndfuse._array_api").Info,
+_OWN_MODULES = ("array_api", "dist", "interop", "pool")
+_OWN_NAMES = {
+    "__array_namespace_info__": ("_array_api", "Info"),
+    "configure": ("_config", "configure"),
+    "profile": ("_profile", "profile"),
+    "explain": ("_profile", "explain"),
+    "ElementwiseKernel": ("_kernels", "ElementwiseKernel"),
+    "ReductionKernel": ("_kernels", "ReductionKernel"),
+    "RawKernel": ("_kernels", "RawKernel"),
+    "elementwise": ("_kernels", "elementwise"),
+    "open_shared": ("_sharing", "open_shared"),
 }
 
 
@@ -62,8 +70,11 @@ def _mirror(ours: ModuleType, theirs: ModuleType) -> None:
     def look_up(name: str) -> Any:
         if not _is_shared(name):
             raise AttributeError(f"module {ours.__name__!r} has no attribute {name!r}")
-        if own := _OWN.get((ours.__name__, name)):
-            return own()
+        if ours.__name__ == "ndfuse" and name in _OWN_MODULES:
+            return importlib.import_module(f"ndfuse.{name}")
+        if ours.__name__ == "ndfuse" and name in _OWN_NAMES:
+            module, attribute = _OWN_NAMES[name]
+            return getattr(importlib.import_module(f"ndfuse.{module}"), attribute)
         try:
             value = getattr(theirs, name)
         except AttributeError as error:
@@ -75,7 +86,8 @@ def _mirror(ours: ModuleType, theirs: ModuleType) -> None:
         return value
 
     def names() -> list[str]:
-        return sorted({*vars(ours), *filter(_is_shared, dir(theirs))})
+        own = _OWN_NAMES if ours.__name__ == "ndfuse" else ()
+        return sorted({*vars(ours), *own, *filter(_is_shared, dir(theirs))})
 
     vars(ours).update(__getattr__=look_up, __dir__=names)
 

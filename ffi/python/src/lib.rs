@@ -10,16 +10,23 @@ mod arguments;
 mod array;
 mod boundary;
 mod caller;
+mod check;
 mod command;
+mod config;
 mod conformance;
 mod device;
+mod dist;
 mod exchange;
 mod fallback;
 mod function;
+mod kernels;
 mod libraries;
+mod mpi;
 mod native;
 mod numpy;
 mod operand;
+mod profile;
+mod sharing;
 mod shutdown;
 
 use pyo3::prelude::*;
@@ -38,5 +45,12 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     caller::install(module)?;
     module.add_function(wrap_pyfunction!(conformance::conformance, module)?)?;
     module.add_function(wrap_pyfunction!(command::command, module)?)?;
+    check::install(module)?;
+    config::install(module)?;
+    dist::install(module)?;
+    kernels::install(module)?;
+    mpi::install(module)?;
+    profile::install(module)?;
+    sharing::install(module)?;
     device::add_functions(module)
 }

@@ -11,6 +11,10 @@ def main() -> None:
     request = command_line.parse(sys.argv[1:])
     run = program.prepare(request)
     install(request.settings, [])
+    if reports := request.settings["profile"]:
+        from .._profile import around_program
+
+        run = around_program(run, reports)
     program.run_as_main(run)
 
 

@@ -11,11 +11,14 @@ Run a Python program, giving it ndfuse wherever its own code imports NumPy.
 
 options:
   --no-clock-flush  do not finish pending work when the program reads a clock (or NDFUSE_CLOCK_FLUSH=off)
+  --check           repeat the run on the reference backend, and report the first line where they differ
+  --profile         print where the time went, to standard error
+  --profile=FILE    write that to a file instead: .txt, .json, .trace.json or .html; may be repeated
   -h, --help        show this text
 """
 
 # Each option, with the setting that it changes and the value that it gives.
-_OPTIONS = {"--no-clock-flush": ("clock_flush", False)}
+_OPTIONS = {"--no-clock-flush": ("clock_flush", False), "--check": ("check", True)}
 
 
 class Request(NamedTuple):
@@ -35,7 +38,7 @@ def _settings_from_environment() -> dict[str, Any]:
     clock_flush = os.environ.get("NDFUSE_CLOCK_FLUSH") or "on"
     if clock_flush not in ("on", "off"):
         refuse(f"NDFUSE_CLOCK_FLUSH must be on or off, not {clock_flush!r}")
-    return {"clock_flush": clock_flush == "on"}
+    return {"clock_flush": clock_flush == "on", "check": False, "profile": []}
 
 
 def parse(arguments: list[str]) -> Request:
@@ -48,6 +51,8 @@ def parse(arguments: list[str]) -> Request:
         if word in _OPTIONS:
             name, value = _OPTIONS[word]
             settings[name] = value
+        elif word.partition("=")[0] == "--profile":
+            settings["profile"].append(word.partition("=")[2])
         elif word[:2] in ("-m", "-c"):
             if not word[2:] and not rest:
                 refuse(f"{word} needs an argument\n{_USAGE}")

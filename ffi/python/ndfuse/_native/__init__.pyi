@@ -4,6 +4,14 @@ from typing import Any, Literal, TypeAlias, TypedDict, final, type_check_only
 
 from numpy.typing import NDArray
 
+from .check import *  # noqa: F403
+from .config import *  # noqa: F403
+from .dist import *  # noqa: F403
+from .kernels import *  # noqa: F403
+from .mpi import *  # noqa: F403
+from .profile import *  # noqa: F403
+from .sharing import *  # noqa: F403
+
 _Role: TypeAlias = Literal["computes", "converts", "shuffles", "library"]
 
 @type_check_only

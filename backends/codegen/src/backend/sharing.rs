@@ -1,0 +1,1 @@
+//! Device memory that is shared with other code.

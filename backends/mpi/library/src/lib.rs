@@ -1,0 +1,1 @@
+//! MPI, loaded when it is first used.

@@ -1,0 +1,1 @@
+//! The backend that spreads arrays over MPI ranks.

@@ -1,0 +1,1 @@
+//! Arrays on device memory that someone else owns.

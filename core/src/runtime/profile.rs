@@ -1,0 +1,4 @@
+//! Timing a runtime's work.
+
+#[derive(Default)]
+pub struct Profiler {}

@@ -1,0 +1,1 @@
+/* Settings, and the pool of memory. Include ndfuse.h, not this file. */

@@ -1,0 +1,1 @@
+/* Kernels from your own C source. Include ndfuse.h, not this file. */

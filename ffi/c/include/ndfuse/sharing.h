@@ -1,0 +1,1 @@
+/* Sharing memory with other code. Include ndfuse.h, not this file. */

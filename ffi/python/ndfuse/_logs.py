@@ -1,0 +1,4 @@
+"""Passing the runtime's logs to `logging`."""
+
+
+def install() -> None: ...

@@ -1,0 +1,4 @@
+"""Unchanged scripts on a group of MPI ranks."""
+
+
+def install() -> None: ...

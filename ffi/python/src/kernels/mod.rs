@@ -1,0 +1,7 @@
+//! Kernels from users' source.
+
+use pyo3::prelude::*;
+
+pub fn install(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+    Ok(())
+}

@@ -1,0 +1,1 @@
+//! Arrays as DLPack, Arrow and shared memory.

@@ -1,0 +1,3 @@
+#include "support.h"
+
+void test_config(void) {}
