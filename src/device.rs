@@ -4,6 +4,7 @@ use std::fmt::{self, Formatter};
 
 use ndfuse_core::{Runtime, Stats};
 
+use crate::config::Pool;
 use crate::error::{Result, located, record};
 use crate::runtime;
 
@@ -37,7 +38,7 @@ impl Device {
         located(runtime::open(name)).map(Device)
     }
 
-    /// The device that `NDFUSE_DEVICE` names, or else `GPUARRAY_DEVICE`, or else `cpu`.
+    /// The device that the [setting](crate::config) `device` names, as `NDFUSE_DEVICE` does. By default it is `cpu`.
     ///
     /// ```
     /// # use ndfuse::Device;
@@ -90,6 +91,18 @@ impl Device {
     /// ```
     pub fn stats(self) -> Stats {
         self.0.stats()
+    }
+
+    /// The pool of the device's memory.
+    ///
+    /// ```
+    /// # use ndfuse::Device;
+    /// let pool = Device::open("cpu")?.pool();
+    /// assert!(pool.used_bytes() <= pool.total_bytes());
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
+    pub fn pool(self) -> Pool {
+        Pool(self)
     }
 }
 

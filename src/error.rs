@@ -54,7 +54,7 @@ pub enum ErrorKind {
     Memory,
     /// A device that is misnamed, absent or failing, or arrays on different devices.
     Device,
-    /// An environment variable with a bad value.
+    /// A setting that is unknown, has a bad value, or can no longer change.
     Setting,
 }
 

@@ -9,6 +9,8 @@ mod build;
 pub mod bytecode;
 mod error;
 pub mod kernel;
+#[doc(hidden)]
+pub mod log;
 mod plan;
 mod runtime;
 

@@ -5,21 +5,27 @@ pub mod mpi;
 mod name;
 #[cfg(feature = "plugin")]
 mod plugins;
-mod settings;
+pub mod settings;
 mod trace;
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use ndfuse_core::{Error, Result, Runtime};
+use ndfuse_core::{Error, Result, Runtime, log};
 #[cfg(feature = "cpu")]
 use ndfuse_cpu::Cpu;
 #[cfg(feature = "cuda")]
 pub use ndfuse_cuda::add_package_folder;
 
 use name::Name;
-use settings::{Settings, variable};
+use settings::Settings;
 
-static OPENED: Mutex<Vec<(Name, &'static Runtime)>> = Mutex::new(Vec::new());
+/// What a misspelt device string most likely means.
+const USUAL_DEVICES: [&str; 6] = ["cpu", "ndarray", "cuda", "cuda0", "opencl0:0", "mpi:cpu"];
+
+fn registry() -> MutexGuard<'static, Vec<(Name, &'static Runtime)>> {
+    static OPENED: Mutex<Vec<(Name, &'static Runtime)>> = Mutex::new(Vec::new());
+    OPENED.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// The device strings of this machine and this build. It starts the GPU drivers that are installed. Plugins are listed
 /// by the names of their files, and none is loaded.
@@ -51,11 +57,11 @@ pub fn open(device: &str) -> Result<&'static Runtime> {
         Error::Device(format!("'{}' {problem}. Present: {present}", device.escape_debug()))
     };
     let name = Name::parse(device).map_err(refuse)?;
-    let mut opened = OPENED.lock().unwrap_or_else(PoisonError::into_inner);
-    find_or_start(&mut opened, &name).map_err(|error| match (error, &name) {
+    find_or_start(&mut registry(), &name).map_err(|error| match (error, &name) {
         // A word that names no plugin is most often a slip of the pen.
         (Error::Device(cause), Name::Plugin { name, .. }) if !devices().contains(name) => {
-            refuse(format!("is not a device string: {}, but {cause}", name::FORMS))
+            let hint = settings::hint(name, devices());
+            refuse(format!("is not a device string: {}, but {cause}{hint}", name::FORMS))
         }
         (Error::Device(cause), Name::Plugin { .. }) => refuse(format!("does not start: {cause}")),
         (Error::Device(cause), _) => refuse(format!("is not present: {cause}")),
@@ -65,23 +71,40 @@ pub fn open(device: &str) -> Result<&'static Runtime> {
 
 /// The string of the device that [`from_environment`] opens.
 pub fn default_device() -> Result<String> {
-    Ok(["NDFUSE_DEVICE", "GPUARRAY_DEVICE"].into_iter().find_map(variable).unwrap_or("cpu".into()))
+    Ok(settings::device()?.0)
 }
 
-/// The runtime that `NDFUSE_DEVICE` names, or else `GPUARRAY_DEVICE`, or else `cpu`.
+/// The runtime that the setting `device` names.
 pub fn from_environment() -> Result<&'static Runtime> {
-    let mut named = ["NDFUSE_DEVICE", "GPUARRAY_DEVICE"].into_iter().filter_map(|name| Some((name, variable(name)?)));
-    let Some((name, device)) = named.next() else { return open("cpu") };
-    open(&device).map_err(|error| match error {
-        Error::Device(message) => Error::Device(format!("{name}: {message}")),
-        other => other,
+    let (device, source) = settings::device()?;
+    open(&device).map_err(|error| match (error, source) {
+        (Error::Device(message), Some(source)) => Error::Device(format!("{source}: {message}")),
+        (other, _) => other,
     })
 }
 
 /// The runtimes that have been opened.
 pub fn opened() -> Vec<&'static Runtime> {
-    let opened = OPENED.lock().unwrap_or_else(PoisonError::into_inner);
-    opened.iter().filter(|(name, _)| *name != Name::FirstCuda).map(|&(_, runtime)| runtime).collect()
+    registry().iter().filter(|(name, _)| *name != Name::FirstCuda).map(|&(_, runtime)| runtime).collect()
+}
+
+/// Whether a string would open a plugin, if there were one of its name.
+fn names_plugin(device: &str) -> bool {
+    matches!(Name::parse(device.trim_start_matches("mpi:")), Ok(Name::Plugin { .. }))
+}
+
+/// Refuses a string that names no device on any machine like this one. It starts no driver.
+fn check_spelling(device: &str) -> Result<()> {
+    let refuse = |problem: String| Error::Setting(format!("device: '{}' {problem}", device.escape_debug()));
+    let mut known = USUAL_DEVICES.map(String::from).to_vec();
+    #[cfg(feature = "plugin")]
+    known.extend(plugins::installed().into_keys());
+    match Name::parse(device).map_err(refuse)? {
+        Name::Plugin { name, .. } if !known.contains(&name) => {
+            Err(refuse(format!("is not a device string: {}{}", name::FORMS, settings::hint(device, known.drain(..)))))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn find_or_start(opened: &mut Vec<(Name, &'static Runtime)>, name: &Name) -> Result<&'static Runtime> {
@@ -98,9 +121,11 @@ fn find_or_start(opened: &mut Vec<(Name, &'static Runtime)>, name: &Name) -> Res
                 .or_else(|error| others.find_map(|index| find_or_start(opened, &Name::Cuda(index)).ok()).ok_or(error))?
         }
         _ => {
-            let settings = Settings::from_environment()?;
+            let settings = Settings::for_opening()?;
             let (runtime, product) = start(name, &settings)?;
-            trace::attach(settings.apply(runtime, &product))?;
+            settings::apply(&settings, runtime, |_| true);
+            log!(INFO, "using {}: {product}", runtime.device());
+            trace::attach(runtime, settings.trace.as_deref())?;
             runtime
         }
     };
@@ -133,6 +158,7 @@ fn start_gpu(driver: impl ndfuse_codegen::Driver, settings: &Settings) -> (&'sta
     use ndfuse_codegen::{DiskCache, Gpu, Options};
 
     let product = driver.device().product.clone();
-    let gpu = Gpu::new(driver, Options { tuning: None, disk_cache: DiskCache::from_environment() });
+    let gpu =
+        Gpu::new(driver, Options { tuning: None, disk_cache: DiskCache::named_or_usual(settings.cache_dir.clone()) });
     (Runtime::with_host(Box::new(gpu), Box::new(Cpu::new(settings.cpu))), product)
 }

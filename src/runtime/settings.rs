@@ -1,61 +1,186 @@
-//! The environment variables that are read when a device is opened.
+//! Each setting comes from code, or else a variable, or else `ndfuse.toml`, or else its default.
 
-use std::io::Write;
+mod file;
+mod table;
+mod value;
 
-use ndfuse_core::{Error, Result, Runtime};
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
+use ndfuse_core::{Error, Result, Runtime, log};
+
+use super::name::Name;
+pub use table::{Config, Fallback, Log, MachineCode, documentation};
+use table::{ROWS, Row, Until};
+use value::quoted;
+pub use value::{Field, Value, hint};
+
+fn from_code() -> MutexGuard<'static, BTreeMap<&'static str, Value>> {
+    static VALUES: Mutex<BTreeMap<&str, Value>> = Mutex::new(BTreeMap::new());
+    VALUES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn row(key: &str) -> Result<&'static Row, String> {
+    ROWS.iter().find(|row| row.key == key).ok_or_else(|| {
+        let keys: Vec<&str> = ROWS.iter().map(|row| row.key).collect();
+        format!("{} is not a setting{}. The settings are {}", quoted(key), hint(key, &keys), keys.join(", "))
+    })
+}
+
+fn read(row: &Row, given: &Value, name: &str) -> Result<Value> {
+    row.kind.read(given, Path::new("")).map_err(|problem| Error::Setting(format!("{name} {problem}")))
+}
+
+/// A value as code or a variable may spell it, checked as one of this setting.
+pub fn parse<T: Field>(key: &str, given: &Value) -> Result<T> {
+    typed(read(row(key).map_err(Error::Setting)?, given, key)?)
+}
+
+fn typed<T: Field>(value: Value) -> Result<T> {
+    T::from_value(value).ok_or_else(|| Error::Setting("a setting was read as another type than its own".into()))
+}
+
+/// A setting's value and, unless that is its default, where it comes from.
+pub fn look_up(key: &str) -> Result<(Value, Option<String>)> {
+    let (row, in_file) = (row(key).map_err(Error::Setting)?, file::entries()?);
+    if let Some(value) = from_code().get(key) {
+        return Ok((value.clone(), Some(key.into())));
+    }
+    for name in std::iter::once(row.variable()).chain((key == "device").then(|| "GPUARRAY_DEVICE".into())) {
+        // An empty variable counts as unset.
+        if let Some(text) = std::env::var_os(&name).filter(|text| !text.to_string_lossy().trim().is_empty()) {
+            return Ok((read(row, &Value::Text(text), &name)?, Some(name)));
+        }
+    }
+    match in_file.iter().find(|entry| entry.key == key) {
+        Some(entry) => Ok((entry.value.clone(), Some(entry.place.clone()))),
+        None => Ok((read(row, &Value::Text(row.default.into()), key)?, None)),
+    }
+}
+
+/// One setting, whatever is wrong with the variables of others.
+pub fn one<T: Field>(key: &str) -> Result<T> {
+    typed(look_up(key)?.0)
+}
+
+pub(super) fn device() -> Result<(String, Option<String>)> {
+    look_up("device").map(|(device, source)| (device.to_string(), source))
+}
+
+pub fn all() -> Result<Config> {
+    Config::read()
+}
+
+/// Every key with its value.
+pub fn values() -> Result<Vec<(&'static str, Value)>> {
+    Ok(all()?.values())
+}
+
+/// Makes all of the changes or none. `None` withdraws what code has set.
+pub fn change(changes: &[(&str, Option<Value>)]) -> Result<()> {
+    // No device opens meanwhile.
+    let opened = super::registry();
+    let before = from_code().clone();
+    let config = try_change(changes, &opened).inspect_err(|_| *from_code() = before)?;
+    log::show_levels(config.log as usize);
+    for &(_, runtime) in opened.iter() {
+        apply(&config, runtime, |key| changes.iter().any(|&(changed, _)| changed == key));
+    }
+    Ok(())
+}
+
+fn try_change(changes: &[(&str, Option<Value>)], opened: &[(Name, &'static Runtime)]) -> Result<Config> {
+    for (key, given) in changes {
+        let row = row(key).map_err(Error::Setting)?;
+        let earlier = look_up(key).ok().map(|(value, _)| value);
+        match given.as_ref().map(|given| read(row, given, key)).transpose()? {
+            Some(value) => from_code().insert(row.key, value),
+            None => from_code().remove(row.key),
+        };
+        if earlier != Some(look_up(key)?.0) {
+            check_in_time(row, opened)?;
+        }
+    }
+    if changes.iter().any(|(key, given)| *key == "device" && given.is_some()) {
+        super::check_spelling(&device()?.0)?;
+    }
+    all()
+}
+
+fn check_in_time(row: &Row, opened: &[(Name, &'static Runtime)]) -> Result<()> {
+    let has_used_it = |device: &&str| match row.until {
+        Until::Always | Until::Start => false,
+        Until::AnyDevice => true,
+        Until::AnyGpu => ["cuda", "opencl"].iter().any(|kind| device.trim_start_matches("mpi:").starts_with(kind)),
+        Until::AnyMpi => device.starts_with("mpi:"),
+    };
+    let problem = match opened.iter().map(|(_, runtime)| runtime.device()).find(has_used_it) {
+        _ if row.until == Until::Start => "is read before the program starts: set it in ndfuse.toml".into(),
+        Some(device) => format!("cannot change now that {device} is open: set it before the first operation"),
+        None => return Ok(()),
+    };
+    Err(Error::Setting(format!("{} {problem}, or in {}", row.key, row.variable())))
+}
+
+/// Gives a runtime those of the settings that can change while it is open, and whose keys are `wanted`.
+pub(super) fn apply(config: &Config, runtime: &Runtime, wanted: impl Fn(&str) -> bool) {
+    if wanted("fusion") {
+        runtime.set_fusion(config.fusion);
+    }
+    if wanted("eager_below") {
+        runtime.set_eager_below(config.eager_below);
+    }
+    if wanted("memory_limit") {
+        runtime.set_memory_limit(config.memory_limit);
+    }
+}
+
+/// The settings with which a device is opened.
 pub(super) struct Settings {
+    config: Config,
     #[cfg(feature = "cpu")]
     pub cpu: ndfuse_cpu::Options,
-    eager_below: Option<usize>,
-    logs: bool,
+}
+
+impl Deref for Settings {
+    type Target = Config;
+
+    fn deref(&self) -> &Config {
+        &self.config
+    }
 }
 
 impl Settings {
-    pub fn from_environment() -> Result<Settings> {
-        let logs =
-            setting("NDFUSE_LOG", "off or info", |text| matches!(text, "off" | "info").then_some(text == "info"))?;
+    pub fn for_opening() -> Result<Settings> {
+        static CHECKED: Once = Once::new();
+        let config = all()?;
+        log::show_levels(config.log as usize);
+        CHECKED.call_once(warn_of_unknown_variables);
+        #[cfg(feature = "cuda")]
+        ndfuse_cuda::search_first(config.nvidia_wheels.clone());
         Ok(Settings {
             #[cfg(feature = "cpu")]
-            cpu: cpu_options()?,
-            eager_below: setting("NDFUSE_EAGER_BELOW", "a number of elements", |text| text.parse().ok())?,
-            logs: logs.unwrap_or(false),
+            cpu: ndfuse_cpu::Options {
+                threads: config.threads.and_then(std::num::NonZeroUsize::new),
+                machine_code: match config.machine_code {
+                    MachineCode::Auto => ndfuse_cpu::MachineCode::Auto,
+                    MachineCode::Off => ndfuse_cpu::MachineCode::Off,
+                    MachineCode::Always => ndfuse_cpu::MachineCode::Always,
+                },
+            },
+            config,
         })
     }
+}
 
-    /// Sets up a new runtime, whose device is called `product`.
-    pub fn apply(&self, runtime: &'static Runtime, product: &str) -> &'static Runtime {
-        self.eager_below.inspect(|&elements| runtime.set_eager_below(elements));
-        if self.logs {
-            // Unlike `eprintln!`, this does not panic if the stream is closed.
-            _ = writeln!(std::io::stderr(), "ndfuse: using {}: {product}", runtime.device());
+/// It is no error, since a variable may be meant for another release.
+fn warn_of_unknown_variables() {
+    let known: Vec<String> = ROWS.iter().map(Row::variable).chain([file::VARIABLE.into()]).collect();
+    for name in std::env::vars_os().map(|(name, _)| name.to_string_lossy().into_owned()) {
+        if name.starts_with("NDFUSE_") && !name.starts_with("NDFUSE_TEST_") && !known.contains(&name) {
+            log!(WARN, "the variable {} is not a setting, and is ignored{}", quoted(&name), hint(&name, &known));
         }
-        runtime
     }
-}
-
-#[cfg(feature = "cpu")]
-fn cpu_options() -> Result<ndfuse_cpu::Options> {
-    use ndfuse_cpu::{MachineCode, Options};
-    const MOST_THREADS: usize = 1024;
-
-    let count = |text: &str| text.parse().ok().filter(|&count| usize::from(count) <= MOST_THREADS);
-    let threads = setting("NDFUSE_THREADS", &format!("a number from 1 to {MOST_THREADS}"), count)?;
-    let machine_code = setting("NDFUSE_MACHINE_CODE", "auto, off or always", |text| match text {
-        "auto" => Some(MachineCode::Auto),
-        "off" => Some(MachineCode::Off),
-        "always" => Some(MachineCode::Always),
-        _ => None,
-    })?;
-    Ok(Options { threads, machine_code: machine_code.unwrap_or_default() })
-}
-
-/// An empty variable counts as unset.
-pub(super) fn variable(name: &str) -> Option<String> {
-    Some(std::env::var_os(name)?.to_string_lossy().trim().to_owned()).filter(|text| !text.is_empty())
-}
-
-fn setting<T>(name: &str, expected: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>> {
-    let refuse = |text: &str| Error::Setting(format!("{name} must be {expected}, not '{}'", text.escape_debug()));
-    variable(name).map(|text| parse(&text).ok_or_else(|| refuse(&text))).transpose()
 }

@@ -1,24 +1,23 @@
-//! Recording a run to the file that `NDFUSE_TRACE` names.
+//! Recording a run to the file that the setting `trace` names.
 
-use std::io::Write;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use ndfuse_core::{Error, Result, Runtime};
+use ndfuse_core::{Error, Result, Runtime, log};
 use ndfuse_trace::{Tracer, printable};
 
 /// All devices share it, so that a run is one program.
 static TRACER: Mutex<Option<Tracer>> = Mutex::new(None);
 
 /// Called once for each runtime, before it has any array.
-pub fn attach(runtime: &'static Runtime) -> Result<()> {
+pub fn attach(runtime: &'static Runtime, path: Option<&Path>) -> Result<()> {
     #[cfg(feature = "command")]
     if crate::command::IS_RUNNING.load(std::sync::atomic::Ordering::Relaxed) {
         return Ok(());
     }
     let mut tracer = TRACER.lock().unwrap_or_else(PoisonError::into_inner);
-    if let (None, Some(path)) = (&*tracer, std::env::var_os("NDFUSE_TRACE").filter(|path| !path.is_empty())) {
-        *tracer = Some(start(path.as_ref())?);
+    if let (None, Some(path)) = (&*tracer, path) {
+        *tracer = Some(start(path)?);
     }
     let installed = tracer.clone().map_or(Ok(()), |tracer| runtime.observe(Box::new(tracer)));
     installed.map_err(|_| Error::Setting("NDFUSE_TRACE: the device has another observer".into()))
@@ -30,7 +29,7 @@ fn start(path: &Path) -> Result<Tracer> {
     let tracer = Tracer::create(path).map_err(refuse)?;
     if tracer.path() != path {
         let (wanted, used) = (shown(path), shown(tracer.path()));
-        _ = writeln!(std::io::stderr(), "ndfuse: another process is tracing to '{wanted}', so this one uses '{used}'");
+        log!(WARN, "another process is tracing to '{wanted}', so this one uses '{used}'");
     }
     Ok(tracer)
 }

@@ -121,7 +121,7 @@ def test_tracebacks_and_warnings_have_only_the_programs_frames(source, status, t
         ([], {}, "no program was named"),
         (["-u", "x.py"], {}, "unknown option -u"),
         (["absent.py"], {}, "can't open file"),
-        (["-c", "0"], {"NDFUSE_CLOCK_FLUSH": "0"}, "must be on or off"),
+        (["-c", "0"], {"NDFUSE_CLOCK_FLUSH": "never"}, "must be on or off"),
     ],
 )
 def test_a_wrong_command_is_explained(arguments, settings, words):

@@ -1,10 +1,11 @@
-//! Compiled kernels on disk. Every failure here only costs a compilation, so none is reported.
+//! Compiled kernels on disk. Every failure here only costs a compilation, so it is only logged.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
+use ndfuse_core::log;
 use sha2::{Digest, Sha256};
 
 const DEFAULT_BYTES: u64 = 256 << 20;
@@ -29,9 +30,8 @@ impl DiskCache {
         DiskCache { folder, most_bytes, stores: 0 }
     }
 
-    /// The cache in `NDFUSE_CACHE_DIR`, or else in the user's cache folder if there is one.
-    pub fn from_environment() -> Option<DiskCache> {
-        let named = std::env::var_os("NDFUSE_CACHE_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    /// The cache in the named folder, or else in the user's cache folder if there is one.
+    pub fn named_or_usual(named: Option<PathBuf>) -> Option<DiskCache> {
         let folder = named.or_else(|| Some(dirs::cache_dir()?.join("ndfuse")))?;
         Some(DiskCache::new(std::path::absolute(folder).ok()?, DEFAULT_BYTES))
     }
@@ -45,17 +45,22 @@ impl DiskCache {
         let (stored, binary) = entry.split_at_checked(CHECKSUM_BYTES)?;
         // Trimming removes the entries that have gone unused for longest.
         _ = file.set_modified(SystemTime::now());
-        (stored == checksum(&name, binary)).then(|| binary.to_vec())
+        let is_whole = stored == checksum(&name, binary);
+        log!(DEBUG, "{} {name} in {}", if is_whole { "found" } else { "passed over a damaged" }, self.folder.display());
+        is_whole.then(|| binary.to_vec())
     }
 
     /// Stores a binary. It is only asked for once the folder has proved writable.
     pub fn store(&mut self, key: &[&str], binary: impl FnOnce() -> Option<Vec<u8>>) {
-        if self.write(&file_name(key), binary).is_ok() {
-            if self.stores.is_multiple_of(STORES_BETWEEN_TRIMS) {
-                _ = self.trim();
-            }
-            self.stores += 1;
+        let (name, folder) = (file_name(key), self.folder.display());
+        if let Err(error) = self.write(&name, binary) {
+            return log!(DEBUG, "compiled a kernel, but cannot keep it in {folder}: {error}");
         }
+        log!(DEBUG, "compiled a kernel, and kept it as {name} in {folder}");
+        if self.stores.is_multiple_of(STORES_BETWEEN_TRIMS) {
+            _ = self.trim();
+        }
+        self.stores += 1;
     }
 
     /// The entry appears by a rename, so no other process sees a part of it.

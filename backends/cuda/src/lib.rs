@@ -12,5 +12,5 @@ mod nvrtc;
 
 pub use api::{device_count, devices};
 pub use driver::Cuda;
-pub use libraries::add_package_folder;
+pub use libraries::{add_package_folder, search_first};
 pub use nvrtc::{Nvrtc, Target};

@@ -9,6 +9,12 @@ use libloading::Library;
 const MAJORS: [i32; 2] = [13, 12];
 
 static ADDED_FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+static FIRST_FOLDERS: Mutex<Option<Vec<PathBuf>>> = Mutex::new(None);
+
+/// Sets the folders to search first, which until then are those of `NDFUSE_NVIDIA_WHEELS`.
+pub fn search_first(folders: Vec<PathBuf>) {
+    *FIRST_FOLDERS.lock().unwrap_or_else(PoisonError::into_inner) = Some(folders);
+}
 
 /// Adds a folder that may hold NVIDIA's wheels, such as one of Python's `sys.path`. It is read when a device is opened.
 pub fn add_package_folder(folder: PathBuf) {
@@ -35,11 +41,12 @@ pub(crate) fn candidates(name: &str, newest_major: i32) -> impl Iterator<Item = 
 }
 
 fn package_folders() -> Vec<PathBuf> {
-    let named = std::env::var_os("NDFUSE_NVIDIA_WHEELS").unwrap_or_default();
+    let variable = || std::env::split_paths(&std::env::var_os("NDFUSE_NVIDIA_WHEELS").unwrap_or_default()).collect();
+    let named = FIRST_FOLDERS.lock().unwrap_or_else(PoisonError::into_inner).clone().unwrap_or_else(variable);
     let own = own_file().and_then(|file| Some(file.parent()?.parent()?.to_owned()));
     let added = ADDED_FOLDERS.lock().unwrap_or_else(PoisonError::into_inner).clone();
     // An empty path, as in `sys.path`, would load code from wherever the program happens to run.
-    std::env::split_paths(&named).chain(own).chain(added).filter(|folder| !folder.as_os_str().is_empty()).collect()
+    named.into_iter().chain(own).chain(added).filter(|folder| !folder.as_os_str().is_empty()).collect()
 }
 
 /// The folders that match `nvidia/*/lib`.

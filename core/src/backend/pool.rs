@@ -1,7 +1,9 @@
 //! Keeps freed buffers for reuse: filling fresh pages costs four times as much as filling used ones.
 
+mod sweeper;
+
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::Buffer;
 use crate::error::{Error, Result};
@@ -9,28 +11,56 @@ use crate::error::{Error, Result};
 /// How far the buffers in use and the idle ones together may exceed the most that was ever in use.
 const SLACK_BYTES: usize = 64 << 20;
 const MOST_IDLE_BUFFERS: usize = 256;
+/// Less idle memory than this is not worth a thread to give it back.
+const SWEPT_FROM_BYTES: usize = 1 << 20;
+const NO_LIMIT: usize = usize::MAX;
 
 pub(crate) struct Pool {
     /// Smaller buffers go straight back to their allocator.
     keeps_from: usize,
-    /// Oldest first.
-    idle: Mutex<Vec<Buffer>>,
+    /// The most that the buffers in use and the idle ones may hold together.
+    limit: AtomicUsize,
+    idle: Arc<Mutex<Idle>>,
     pub used_bytes: AtomicUsize,
     pub peak_bytes: AtomicUsize,
     /// Buffers handed out, reused or not.
     pub allocations: AtomicU64,
 }
 
+#[derive(Default)]
+struct Idle {
+    /// Oldest first, each with the number of sweeps that it has seen.
+    buffers: Vec<(Buffer, u8)>,
+    bytes: usize,
+    /// The generation of the sweeper that knows of these.
+    watched_by: Option<u64>,
+}
+
+impl Idle {
+    fn remove(&mut self, position: usize) -> Buffer {
+        let (buffer, _) = self.buffers.remove(position);
+        self.bytes -= buffer.bytes();
+        buffer
+    }
+
+    fn shrink_to(&mut self, bytes: usize) {
+        while self.bytes > bytes {
+            self.remove(0);
+        }
+    }
+}
+
 impl Pool {
     pub fn new(keeps_from: usize) -> Pool {
-        let (used_bytes, peak_bytes, allocations) = Default::default();
-        Pool { keeps_from, idle: Mutex::default(), used_bytes, peak_bytes, allocations }
+        let (idle, used_bytes, peak_bytes, allocations) = Default::default();
+        Pool { keeps_from, limit: AtomicUsize::new(NO_LIMIT), idle, used_bytes, peak_bytes, allocations }
     }
 
     /// A buffer of at least `bytes`, from the idle ones or else from `allocate`.
     #[inline]
     pub fn take(&self, bytes: usize, allocate: impl Fn(usize) -> Result<Buffer>) -> Result<Buffer> {
-        let buffer = if bytes < self.keeps_from { allocate(bytes)? } else { self.take_large(bytes, &allocate)? };
+        let is_direct = bytes < self.keeps_from && self.limit().is_none();
+        let buffer = if is_direct { allocate(bytes)? } else { self.reuse_or_allocate(bytes, &allocate)? };
         self.allocations.fetch_add(1, Relaxed);
         let used = self.used_bytes.fetch_add(buffer.bytes(), Relaxed) + buffer.bytes();
         if used > self.peak_bytes.load(Relaxed) {
@@ -39,22 +69,28 @@ impl Pool {
         Ok(buffer)
     }
 
-    fn take_large(&self, bytes: usize, allocate: &dyn Fn(usize) -> Result<Buffer>) -> Result<Buffer> {
+    fn reuse_or_allocate(&self, bytes: usize, allocate: &dyn Fn(usize) -> Result<Buffer>) -> Result<Buffer> {
         let mut idle = self.idle();
+        let (used, limit) = (self.used_bytes.load(Relaxed), self.limit.load(Relaxed));
+        let Some(below_limit) = limit.checked_sub(used.saturating_add(bytes)) else {
+            return Err(Error::Memory(format!(
+                "Unable to allocate {bytes} bytes: arrays hold {used} already, and memory_limit is {limit}"
+            )));
+        };
+        // A little spare room lets an array that is slightly larger, such as a grid with its border, reuse a buffer.
+        // Under a limit there is none, so that arrays which add up to the limit fit.
+        let (rounded, largest) = match limit {
+            NO_LIMIT => (bytes.next_multiple_of((bytes.next_power_of_two() / 128).max(64)), bytes + bytes / 8),
+            _ => (bytes, bytes),
+        };
         // The newest is the likeliest to be in cache.
-        if let Some(found) = idle.iter().rposition(|buffer| (bytes..=bytes + bytes / 8).contains(&buffer.bytes())) {
+        if let Some(found) = idle.buffers.iter().rposition(|(buffer, _)| (bytes..=largest).contains(&buffer.bytes())) {
             return Ok(idle.remove(found));
         }
-        // A little spare room lets an array that is slightly larger, such as a grid with its border, reuse this one.
-        let rounded = bytes.next_multiple_of((bytes.next_power_of_two() / 128).max(64));
-        let room = self.peak_bytes.load(Relaxed).saturating_sub(self.used_bytes.load(Relaxed) + rounded) + SLACK_BYTES;
-        let mut idle_bytes: usize = idle.iter().map(Buffer::bytes).sum();
-        while idle_bytes > room {
-            idle_bytes -= idle.remove(0).bytes();
-        }
+        idle.shrink_to(below_limit.min(self.peak_bytes.load(Relaxed).saturating_sub(used + rounded) + SLACK_BYTES));
         match allocate(rounded) {
             Err(Error::Memory(_)) => {
-                idle.clear();
+                idle.shrink_to(0);
                 allocate(bytes)
             }
             outcome => outcome,
@@ -63,17 +99,56 @@ impl Pool {
 
     #[inline]
     pub fn give_back(&self, buffer: Buffer) {
-        self.used_bytes.fetch_sub(buffer.bytes(), Relaxed);
-        if buffer.bytes() >= self.keeps_from {
-            let mut idle = self.idle();
-            if idle.len() == MOST_IDLE_BUFFERS {
-                idle.remove(0);
-            }
-            idle.push(buffer);
+        if buffer.bytes() < self.keeps_from {
+            self.used_bytes.fetch_sub(buffer.bytes(), Relaxed);
+        } else {
+            self.keep(buffer);
         }
     }
 
-    pub fn idle(&self) -> MutexGuard<'_, Vec<Buffer>> {
+    fn keep(&self, buffer: Buffer) {
+        let mut idle = self.idle();
+        let used = self.used_bytes.fetch_sub(buffer.bytes(), Relaxed) - buffer.bytes();
+        if idle.buffers.len() == MOST_IDLE_BUFFERS {
+            idle.remove(0);
+        }
+        idle.bytes += buffer.bytes();
+        idle.buffers.push((buffer, 0));
+        // The limit may have been lowered below what arrays held.
+        idle.shrink_to(self.limit.load(Relaxed).saturating_sub(used));
+        let generation = Some(sweeper::generation());
+        if idle.bytes >= SWEPT_FROM_BYTES && idle.watched_by != generation {
+            idle.watched_by = generation;
+            drop(idle);
+            sweeper::watch(self.idle.clone());
+        }
+    }
+
+    /// The bytes in use and the idle ones.
+    pub fn total_bytes(&self) -> usize {
+        let idle = self.idle();
+        idle.bytes + self.used_bytes.load(Relaxed)
+    }
+
+    /// Frees the idle buffers, and says how many bytes they held.
+    pub fn free_idle(&self) -> usize {
+        let mut idle = self.idle();
+        idle.buffers.clear();
+        std::mem::take(&mut idle.bytes)
+    }
+
+    #[inline]
+    pub fn limit(&self) -> Option<usize> {
+        Some(self.limit.load(Relaxed)).filter(|&limit| limit != NO_LIMIT)
+    }
+
+    pub fn set_limit(&self, limit: Option<usize>) {
+        let (mut idle, limit) = (self.idle(), limit.unwrap_or(NO_LIMIT));
+        self.limit.store(limit, Relaxed);
+        idle.shrink_to(limit.saturating_sub(self.used_bytes.load(Relaxed)));
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Idle> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

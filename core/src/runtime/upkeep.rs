@@ -1,6 +1,10 @@
-//! Emptying a runtime: its queue, and what it keeps only for speed.
+//! Emptying a runtime's queue, and bounding or dropping what it keeps only for speed.
+
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::observe::Event;
+use super::{Runtime, Side};
+use crate::backend::pool::Pool;
 use crate::build::Recorder;
 use crate::error::Result;
 use crate::plan::{Ending, Goal};
@@ -22,8 +26,42 @@ impl Recorder<'_> {
         let mut state = runtime.lock();
         state.caches = Default::default();
         state.queue.entries.shrink_to_fit();
-        runtime.host_pool.idle().clear();
-        runtime.device_pool.idle().clear();
+        drop(state);
+        runtime.free_idle_memory();
         flushed
+    }
+}
+
+impl Runtime {
+    /// The pool of the memory that the device works on.
+    fn own_pool(&self) -> &Pool {
+        if self.memory(Side::Device).is_some() { &self.device_pool } else { &self.host_pool }
+    }
+
+    /// The bytes of the device's memory that arrays hold.
+    pub fn used_bytes(&self) -> usize {
+        self.own_pool().used_bytes.load(Relaxed)
+    }
+
+    /// Those, and the bytes that lie idle in the pool.
+    pub fn total_bytes(&self) -> usize {
+        self.own_pool().total_bytes()
+    }
+
+    pub fn memory_limit(&self) -> Option<usize> {
+        self.own_pool().limit()
+    }
+
+    /// Bounds [`Runtime::total_bytes`] from now on. Arrays that exist already are kept.
+    pub fn set_memory_limit(&self, bytes: Option<usize>) {
+        self.own_pool().set_limit(bytes);
+    }
+
+    /// Gives the idle buffers back to the system and to the driver.
+    pub fn free_idle_memory(&self) {
+        let freed = self.host_pool.free_idle() + self.device_pool.free_idle();
+        if freed > 0 {
+            crate::log!(DEBUG, "gave back {freed} idle bytes of {}", self.device());
+        }
     }
 }

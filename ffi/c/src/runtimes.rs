@@ -66,6 +66,7 @@ extern "C" fn ndf_open(api_version: i32, device: Text, result: Out<RuntimeHandle
             let cause = format!("the program was built for API {wanted}, but this libndfuse offers {offered}");
             return Err(Failure::new(Status::Version, cause));
         }
+        ndfuse_core::log::subscribe(None);
         let open = |device: std::borrow::Cow<'_, str>| ndfuse::runtime::open(&device);
         result.create(|| Ok(device.get().map_or_else(ndfuse::runtime::from_environment, open)?))
     })

@@ -16,9 +16,12 @@ use crate::boundary::{Native, exception, without_panic};
 use crate::caller::record;
 use crate::{Object, exchange, fallback};
 
-/// The process's device, with the number of the call of `use` that chose it.
-fn default() -> MutexGuard<'static, Option<(&'static Runtime, u64)>> {
-    static DEFAULT: Mutex<Option<(&Runtime, u64)>> = Mutex::new(None);
+/// Numbers the choices of a device, so that the latest wins.
+static CHOICES: AtomicU64 = AtomicU64::new(1);
+
+/// The process's device, unless that is left to the settings, with the number of that choice.
+fn default() -> MutexGuard<'static, (Option<&'static Runtime>, u64)> {
+    static DEFAULT: Mutex<(Option<&Runtime>, u64)> = Mutex::new((None, 0));
     DEFAULT.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -34,11 +37,22 @@ pub fn current() -> PyResult<&'static Runtime> {
     if let Some(runtime) = UNDECIDED.get().map(|(runtime, _)| runtime).or(BLOCK.get()) {
         return Ok(runtime);
     }
-    if let Some((runtime, _)) = *default() {
+    if let (Some(runtime), _) = *default() {
         return Ok(runtime);
     }
     let runtime = open(ndfuse::runtime::from_environment)?;
-    Ok(default().get_or_insert((runtime, 0)).0)
+    Ok(*default().0.get_or_insert(runtime))
+}
+
+/// The device that `use` or the first operation has chosen for the process.
+pub fn chosen() -> Option<&'static Runtime> {
+    UNDECIDED.get().map(|(runtime, _)| runtime).or(default().0)
+}
+
+/// Leaves the process's device to the settings again.
+pub fn follow_settings() {
+    UNDECIDED.set(None);
+    *default() = (None, CHOICES.fetch_add(1, Relaxed));
 }
 
 /// Opens a device, whose libraries may be wheels anywhere on Python's path.
@@ -131,8 +145,8 @@ impl Drop for DeviceChoice {
         let latest = self.decide();
         if BLOCK.get().is_some() && latest {
             BLOCK.set(Some(self.runtime));
-        } else if default().is_none_or(|(_, number)| number < self.number) {
-            *default() = Some((self.runtime, self.number));
+        } else if default().1 < self.number {
+            *default() = (Some(self.runtime), self.number);
         }
     }
 }
@@ -143,12 +157,11 @@ impl Drop for DeviceChoice {
 /// `to_device` copies one, or `ndfuse.asarray` brings it to the current device.
 #[pyfunction(name = "use")]
 fn use_device(device: &str) -> PyResult<DeviceChoice> {
-    static CALLS: AtomicU64 = AtomicU64::new(1);
     let runtime = open(|| ndfuse::runtime::open(device))?;
-    let (number, thread) = (CALLS.fetch_add(1, Relaxed), std::thread::current().id());
+    let (number, thread) = (CHOICES.fetch_add(1, Relaxed), std::thread::current().id());
     // An earlier call whose result is still held, as by a prompt's `_`, opened no block.
-    if let Some(earlier) = UNDECIDED.replace(Some((runtime, number))) {
-        *default() = Some(earlier);
+    if let Some((earlier, its_number)) = UNDECIDED.replace(Some((runtime, number))) {
+        *default() = (Some(earlier), its_number);
     }
     Ok(DeviceChoice { runtime, number, thread, entered: false, outer_blocks: Vec::new() })
 }

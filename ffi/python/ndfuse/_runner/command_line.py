@@ -1,8 +1,9 @@
 """The arguments of `python -m ndfuse`. As with `python`, the options end where the program is named."""
 
-import os
 import sys
 from typing import Any, NamedTuple, NoReturn
+
+from .._native import setting
 
 _USAGE = "usage: python -m ndfuse [option] ... (script | directory | zip | -m module | -c source | -) [argument] ..."
 _HELP = f"""{_USAGE}
@@ -35,10 +36,10 @@ def refuse(problem: str) -> NoReturn:
 
 
 def _settings_from_environment() -> dict[str, Any]:
-    clock_flush = os.environ.get("NDFUSE_CLOCK_FLUSH") or "on"
-    if clock_flush not in ("on", "off"):
-        refuse(f"NDFUSE_CLOCK_FLUSH must be on or off, not {clock_flush!r}")
-    return {"clock_flush": clock_flush == "on", "check": False, "profile": []}
+    try:
+        return {"clock_flush": setting("clock_flush"), "check": False, "profile": []}
+    except ValueError as error:
+        refuse(str(error))
 
 
 def parse(arguments: list[str]) -> Request:

@@ -1,30 +1,23 @@
-//! `NDFUSE_FALLBACK`, which has each fallback reported as a warning or an error.
+//! The setting `fallback`, which has each fallback reported as a warning or an error.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use ndfuse::config::Fallback;
+use ndfuse::runtime::settings;
 use ndfuse_core::Runtime;
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::Object;
+use crate::boundary::exception;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
 static IS_ERROR: AtomicBool = AtomicBool::new(false);
 
 pub fn read_setting() -> PyResult<()> {
-    let value = std::env::var_os("NDFUSE_FALLBACK").unwrap_or_default();
-    let (is_on, is_error) = match &*value.to_string_lossy() {
-        "" | "allow" => (false, false),
-        "warn" => (true, false),
-        "error" => (true, true),
-        other => {
-            let other = other.escape_debug();
-            return Err(PyValueError::new_err(format!("NDFUSE_FALLBACK must be allow, warn or error, not '{other}'")));
-        }
-    };
-    IS_ON.store(is_on, Relaxed);
-    IS_ERROR.store(is_error, Relaxed);
+    let fallback: Fallback = settings::one("fallback").map_err(|error| exception(&error))?;
+    IS_ON.store(fallback != Fallback::Allow, Relaxed);
+    IS_ERROR.store(fallback == Fallback::Error, Relaxed);
     Ok(())
 }
 

@@ -1,0 +1,136 @@
+//! The thread that frees buffers which have lain idle for a while. It lives only while there are some.
+//!
+//! It works under one lock, which a fork and the process's exit also take. So a child never inherits a lock that the
+//! thread held, and no buffer is freed while its driver shuts down.
+
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, TryLockError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use super::Idle;
+
+const PERIOD: Duration = Duration::from_millis(500);
+/// An idle buffer outlasts this many sweeps, and the next frees it.
+const SWEEPS_SURVIVED: u8 = 4;
+
+struct Sweeper {
+    watched: Vec<Arc<Mutex<Idle>>>,
+    /// The addresses of all that it has ever watched.
+    known: Vec<usize>,
+    thread: Option<JoinHandle<()>>,
+    is_exiting: bool,
+}
+
+static SWEEPER: Mutex<Sweeper> =
+    Mutex::new(Sweeper { watched: Vec::new(), known: Vec::new(), thread: None, is_exiting: false });
+
+/// It changes in the child of a fork, which has no thread and watches nothing.
+static GENERATION: AtomicU64 = AtomicU64::new(0);
+
+thread_local! {
+    static HELD_OVER_FORK: ManuallyDrop<Cell<Option<MutexGuard<'static, Sweeper>>>> =
+        const { ManuallyDrop::new(Cell::new(None)) };
+}
+
+fn lock() -> MutexGuard<'static, Sweeper> {
+    SWEEPER.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) fn generation() -> u64 {
+    GENERATION.load(Relaxed)
+}
+
+/// Sweeps these buffers until none is left. If the system refuses a thread, they stay.
+#[cold]
+pub(super) fn watch(idle: Arc<Mutex<Idle>>) {
+    static FORKS_ARE_HANDLED: Once = Once::new();
+    FORKS_ARE_HANDLED.call_once(|| {
+        #[cfg(unix)]
+        // SAFETY: the handlers only take and release the lock, on the thread that forks.
+        unsafe {
+            libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child));
+        }
+    });
+    let mut sweeper = lock();
+    if sweeper.is_exiting {
+        return;
+    }
+    if !sweeper.known.contains(&Arc::as_ptr(&idle).addr()) {
+        sweeper.known.push(Arc::as_ptr(&idle).addr());
+        // Handlers run latest first, so registering for each pool puts this one before that of the pool's driver.
+        // SAFETY: the handler may run at any time, and more than once.
+        unsafe { libc::atexit(stop) };
+    }
+    sweeper.watched.push(idle);
+    if sweeper.thread.is_none() {
+        sweeper.thread = thread::Builder::new().name("ndfuse-pool".into()).spawn(run).ok();
+    }
+}
+
+fn run() {
+    loop {
+        thread::park_timeout(PERIOD);
+        let mut sweeper = lock();
+        let mut freed = 0;
+        sweeper.watched.retain(|idle| sweep(idle, &mut freed));
+        if freed > 0 {
+            crate::log!(DEBUG, "gave back {freed} bytes that had lain idle");
+        }
+        if sweeper.watched.is_empty() {
+            sweeper.thread = None;
+            return;
+        }
+    }
+}
+
+/// Whether any buffer may be left.
+fn sweep(idle: &Mutex<Idle>, freed: &mut usize) -> bool {
+    // Whoever holds this lock may be in a driver that forks, and so be waiting for ours.
+    let mut idle = match idle.try_lock() {
+        Ok(idle) => idle,
+        Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+        Err(TryLockError::WouldBlock) => return true,
+    };
+    while idle.buffers.first().is_some_and(|&(_, sweeps)| sweeps >= SWEEPS_SURVIVED) {
+        *freed += idle.remove(0).bytes();
+    }
+    idle.buffers.iter_mut().for_each(|(_, sweeps)| *sweeps += 1);
+    if idle.buffers.is_empty() {
+        idle.watched_by = None;
+    }
+    !idle.buffers.is_empty()
+}
+
+extern "C" fn stop() {
+    let mut sweeper = lock();
+    sweeper.is_exiting = true;
+    sweeper.watched.clear();
+    if let Some(thread) = sweeper.thread.take() {
+        drop(sweeper);
+        thread.thread().unpark();
+        _ = thread.join();
+    }
+}
+
+#[cfg(unix)]
+extern "C" fn before_fork() {
+    HELD_OVER_FORK.with(|held| held.set(Some(lock())));
+}
+
+#[cfg(unix)]
+extern "C" fn in_parent() {
+    HELD_OVER_FORK.with(|held| drop(held.take()));
+}
+
+#[cfg(unix)]
+extern "C" fn in_child() {
+    GENERATION.fetch_add(1, Relaxed);
+    if let Some(mut sweeper) = HELD_OVER_FORK.with(|held| held.take()) {
+        sweeper.watched.clear();
+        // The handle names a thread that this process does not have.
+        std::mem::forget(sweeper.thread.take());
+    }
+}
