@@ -36,6 +36,11 @@ impl Selection {
         self.values.dtype()
     }
 
+    /// What it selects from, at full size.
+    pub fn values(&self) -> &View {
+        &self.values
+    }
+
     /// The number of axes that it has once compacted.
     pub fn ndim(&self) -> usize {
         1 + self.values.ndim() - self.mask.ndim()

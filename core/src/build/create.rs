@@ -161,6 +161,7 @@ impl Recorder<'_> {
         layout.offset = 0;
         let span = layout.byte_span();
         layout.offset = -span.start / layout.dtype.size() as isize;
+        let keeper = if shared { keeper } else { self.count_adopted(&layout, keeper) };
         let host = Some(Buffer::foreign(origin.wrapping_offset(span.start), span.len(), keeper));
         let storage = Storage { host, stale: Stale::Device, ..Storage::default() };
         let base = Base::new(self.runtime, layout.dtype, &layout.shape, span.len(), storage);

@@ -8,5 +8,5 @@ pub mod sampling;
 
 pub use instruction::{Action, Axes, Fold, Instruction, Operand, normalize_axis};
 pub use method::Method;
-pub use origin::{Caller, Origin, Warning};
+pub use origin::{Caller, Line, Origin, Warning};
 pub use random::{Distribution, Draw};

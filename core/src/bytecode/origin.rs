@@ -13,6 +13,23 @@ pub struct Origin {
     pub strict: bool,
 }
 
+/// A place in the user's program. From C it is a function's name and line 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Line {
+    pub file: &'static str,
+    pub number: u32,
+}
+
+impl Line {
+    pub const UNKNOWN: Line = Line { file: "<unknown>", number: 0 };
+}
+
+impl From<Origin> for Line {
+    fn from(origin: Origin) -> Line {
+        Line { file: origin.file, number: origin.line }
+    }
+}
+
 /// Floating-point exceptions that an operation raised and that its origin watches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Warning {
@@ -26,6 +43,11 @@ pub struct Warning {
 pub trait Caller {
     /// Where the program is. Small operations ask only when they have something to report.
     fn origin(&self) -> Origin;
+
+    /// The line alone, for a profile. Asking must change nothing.
+    fn place(&self) -> Line {
+        self.origin().into()
+    }
 
     /// Takes a warning from work that ran during this call, which may have been recorded long before.
     fn warn(&self, warning: Warning);

@@ -53,7 +53,7 @@ impl<'a> Batch<'a> {
         Batch { entries, links, bases, named, definition, ids }
     }
 
-    pub(super) fn id(&self, base: &Base) -> Option<BaseId> {
+    pub fn id(&self, base: &Base) -> Option<BaseId> {
         self.ids.get(&std::ptr::from_ref(base)).copied()
     }
 

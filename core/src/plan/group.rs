@@ -41,6 +41,8 @@ pub(crate) struct Group<'a> {
     pub shift: Option<Shift>,
     pub side: Side,
     pub ending: Ending,
+    /// The first entry that could not join it, if that is why it ended.
+    pub ended_by: Option<usize>,
     /// It holds one root that shares with no other.
     pub(super) closed: bool,
     pub(super) accesses: Vec<Access<'a>>,
@@ -52,6 +54,12 @@ impl<'a> Group<'a> {
     /// The bases that the group touches, some more than once.
     pub fn bases(&self) -> impl Iterator<Item = BaseId> {
         self.accesses.iter().map(|access| access.base)
+    }
+
+    fn end(&mut self, ending: Ending, refused: &Group<'a>) {
+        if self.ended_by.is_none() {
+            (self.ending, self.ended_by) = (ending, Some(refused.roots[0]));
+        }
     }
 
     /// Why the group cannot take in another, if it cannot.
@@ -153,6 +161,7 @@ fn group_of_one<'a>(batch: &Batch<'a>, roles: &[Role], root: usize, shift: Optio
         shift,
         side: entry.side,
         ending,
+        ended_by: None,
         closed: shift.is_some() || !entry.fuses(),
         arguments: accesses.len(),
         accesses,
@@ -184,7 +193,7 @@ fn find_place<'a>(groups: &mut [Group<'a>], histories: &[History<'a>], root: &Gr
                 }
                 _ => {
                     earliest = group + 1;
-                    groups[group].ending = if earlier.late { Ending::Result } else { Ending::Overlap };
+                    groups[group].end(if earlier.late { Ending::Result } else { Ending::Overlap }, root);
                 }
             }
         }
@@ -192,7 +201,7 @@ fn find_place<'a>(groups: &mut [Group<'a>], histories: &[History<'a>], root: &Gr
     if producer == Some(earliest) {
         match groups[earliest].refusal(root) {
             None => return earliest,
-            Some(ending) => groups[earliest].ending = ending,
+            Some(ending) => groups[earliest].end(ending, root),
         }
     }
     neighbours.sort_unstable();

@@ -11,6 +11,7 @@ mod inline;
 mod lower;
 mod select;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 pub(crate) use batch::{BaseId, Batch};
@@ -71,15 +72,23 @@ pub(crate) enum Goal<'a> {
 }
 
 /// Why a kernel took in no further instructions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Ending {
     /// The program read an array.
     Read,
     /// The program asked for a flush.
     Flush,
-    /// An operation could not wait: on exposed memory, under a strict error state, or a small write.
+    /// A loop on the host, over index arrays or a mask, needed its result.
+    Indexing,
+    /// A small operation could not wait.
     Urgent,
+    /// An operation was on memory that foreign code can see.
+    Exposed,
+    /// An operation was under a strict error state.
+    Strict,
+    /// Fusion is switched off.
+    FusionOff,
     /// The queue reached a limit.
     QueueFull,
     /// A later operation uses the same memory through another view.
@@ -148,6 +157,27 @@ impl<'a> Plan<'a> {
     /// Whether this flush computes the entry's value on the way to others, without storing it.
     pub fn recomputes(&self, entry: usize) -> bool {
         self.roles[entry] == Role::Inlined
+    }
+
+    /// Whether the entry's value reaches memory, if only between the stages of a launch.
+    pub fn stores(&self, entry: usize) -> bool {
+        let life = self.lives[self.batch.links[entry].out];
+        let is_read_later = |group: usize| life.kept || life.last_read > group;
+        let group = self.groups.iter().position(|group| group.roots.contains(&entry));
+        group.is_some_and(|group| !self.batch.entries[entry].has_kernel() || is_read_later(group))
+    }
+
+    /// The entries that these groups compute, in program order: their roots, and what is inlined in those.
+    pub fn entries_of(&self, groups: impl Iterator<Item = usize>) -> Vec<usize> {
+        let mut unvisited: Vec<usize> = groups.flat_map(|group| self.groups[group].roots.iter().copied()).collect();
+        let mut entries = BTreeSet::new();
+        while let Some(entry) = unvisited.pop() {
+            if entries.insert(entry) {
+                let reads = self.batch.links[entry].reads.iter();
+                unvisited.extend(reads.filter_map(|&base| inline::inlined(&self.batch, &self.roles, base)));
+            }
+        }
+        entries.into_iter().collect()
     }
 
     /// The bases in memory that a root reads, itself or through inlined values.

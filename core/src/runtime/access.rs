@@ -102,7 +102,7 @@ impl Recorder<'_> {
         self.when_settled(view, false, |state| {
             let mut bytes = [0u8; 16];
             let source = if view.base.storage(&state.key).stale == Stale::Host && moves_singly(state, view) {
-                runtime.transfer_element(state, view, |memory, buffer| {
+                runtime.transfer_element(state, view, false, |memory, buffer| {
                     memory.read(buffer, offset, &mut bytes[..dtype.size()])
                 })?;
                 bytes.as_ptr()
@@ -146,7 +146,9 @@ impl Recorder<'_> {
             let &Storage { stale, ref device, .. } = view.base.storage(&state.key);
             let on_device = device.is_some() && stale != Stale::Device && moves_singly(state, view);
             if on_device {
-                runtime.transfer_element(state, view, |memory, buffer| memory.write(buffer, offset, value.bytes()))?;
+                runtime.transfer_element(state, view, true, |memory, buffer| {
+                    memory.write(buffer, offset, value.bytes())
+                })?;
             }
             if stale != Stale::Host || !on_device {
                 runtime.make_resident(state, &view.base, Side::Host, false)?;
@@ -177,6 +179,7 @@ impl Recorder<'_> {
         access: impl Fn(&mut State) -> Result<T> + Sync,
     ) -> Result<T> {
         self.check_device(view)?;
+        self.note_line();
         let runtime = self.runtime;
         let mut state = runtime.lock();
         let storage = view.base.storage(&state.key);
@@ -206,12 +209,14 @@ impl Runtime {
         &self,
         state: &mut State,
         view: &View,
+        to_device: bool,
         transfer: impl FnOnce(&dyn DeviceMemory, &Buffer) -> Result<()>,
     ) -> Result<()> {
         self.make_resident(state, &view.base, Side::Device, false)?;
         state.stats.transfers += 1;
         view.base.storage_mut(&mut state.key).element_transfers += 1;
         let memory = self.device.memory().expect("the base has a copy on the device");
-        transfer(memory, self.buffer(view.base.storage(&state.key), Side::Device))
+        let buffer = self.buffer(view.base.storage(&state.key), Side::Device);
+        self.timed_transfer(view.dtype().size(), to_device, || transfer(memory, buffer))
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::profile::compiling;
 use crate::backend::{Compiler, Program};
 use crate::error::Result;
 use crate::kernel::Kernel;
@@ -27,7 +28,7 @@ impl KernelCache {
             Some(program) => program,
             None => {
                 *compilations += 1;
-                Arc::from(compiler.compile(kernel)?)
+                Arc::from(compiling(|| compiler.compile(kernel))?)
             }
         };
         if self.recent.len() == KERNELS_IN_A_GENERATION {

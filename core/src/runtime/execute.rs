@@ -6,11 +6,12 @@ use std::sync::Arc;
 use ndfuse_types::{Flags, Op};
 use rustc_hash::FxHashMap;
 
+use super::profile::{self, Kind, Timer};
 use super::queue::{Queue, SOFT_LENGTH};
 use super::record::declined;
 use super::{Runtime, Side, State};
 use crate::array::{Base, View};
-use crate::backend::{Arg, Compiler, Place, Program, Stage, StageArg};
+use crate::backend::{Arg, Buffer, Compiler, Place, Program, Stage, StageArg};
 use crate::bytecode::{Axes, Instruction, Origin, Warning};
 use crate::error::{Error, Result, panic_text};
 use crate::plan::{BaseId, Ending, Goal, Lowered, Plan};
@@ -38,9 +39,15 @@ impl Outcome {
 }
 
 /// A group whose arguments are resident.
-struct Ready {
-    group: usize,
-    lowered: Lowered,
+pub(super) struct Ready {
+    pub group: usize,
+    pub lowered: Lowered,
+}
+
+impl Ready {
+    pub fn has_work(&self) -> bool {
+        !self.lowered.kernel.sinks.is_empty()
+    }
 }
 
 impl Runtime {
@@ -54,7 +61,7 @@ impl Runtime {
 
     pub(super) fn flush(&self, state: &mut State, goal: Goal<'_>, ending: Ending, outcome: &mut Outcome) {
         let Some(compiler) = self.device.compiler().filter(|_| !state.queue.entries.is_empty()) else { return };
-        let mut entries = std::mem::take(&mut state.queue.entries);
+        let (timer, mut entries) = (Timer::start(), std::mem::take(&mut state.queue.entries));
         let run = AssertUnwindSafe(|| {
             let plan = Plan::new(&entries, goal, ending, compiler.abilities());
             plan.launches.iter().for_each(|groups| self.run_launch(state, &plan, groups.clone(), outcome));
@@ -77,6 +84,9 @@ impl Runtime {
             recomputed.is_some()
         });
         state.queue.entries = entries;
+        if let Some(timer) = timer {
+            profile::finish_flush(timer);
+        }
     }
 
     /// Gives one instruction to a backend as it is. `None` if the backend declines it.
@@ -123,7 +133,12 @@ impl Runtime {
             }
         } else {
             let (instruction, action) = (entry.instruction.map(|view| view), &entry.instruction.action);
-            let raised = self.run_raw(state, &instruction, entry.side, entry.fresh);
+            profile::work_for(entry.origin);
+            let raised = if profile::is_on() {
+                self.run_raw_timed(state, &instruction, (entry.side, Kind::Library), entry.fresh)
+            } else {
+                self.run_raw(state, &instruction, entry.side, entry.fresh)
+            };
             match raised.and_then(|raised| raised.ok_or_else(|| declined(self, action))) {
                 Ok(raised) => outcome.warn(raised, action.name(), entry.origin),
                 Err(error) => outcome.poison(state, &instruction.out.base, error.at(&entry.origin)),
@@ -159,6 +174,7 @@ impl Runtime {
             let lowered = plan.lower(group, &roots);
             let refused = lowered.arguments.iter().filter(|arg| !plan.lives[arg.base].local).find_map(|argument| {
                 let (base, origin) = (plan.batch.bases[argument.base], &plan.batch.entries[argument.entry].origin);
+                profile::work_for(*origin);
                 let error = self.make_resident(state, base, side, argument.overwritten).err()?;
                 Some((argument.base, error.at(origin)))
             });
@@ -172,7 +188,7 @@ impl Runtime {
                     outcome.poison(state, plan.batch.bases[out], error);
                 }
             }
-            return (!lowered.kernel.sinks.is_empty()).then_some(Ready { group, lowered });
+            return Some(Ready { group, lowered }).filter(Ready::has_work);
         }
     }
 
@@ -187,36 +203,19 @@ impl Runtime {
         let Some(compiler): Option<&dyn Compiler> = self.backend(side).compiler().filter(|_| !ready.is_empty()) else {
             return Ok(());
         };
+        let timer = self.start_timer(side)?;
         let State { key, caches, stats, .. } = &mut *state;
         let compile =
             |stage: &Ready| caches[side as usize].get(&stage.lowered.kernel, compiler, &mut stats.compilations);
         let programs = ready.iter().map(compile).collect::<Result<Vec<Arc<Program>>>>()?;
 
-        let mut locals = Vec::new();
-        let mut place = |base: BaseId| {
-            if !plan.lives[base].local {
-                return Place::Buffer(self.buffer(plan.batch.bases[base].storage(key), side));
-            }
-            Place::Local(locals.iter().position(|&local| local == base).unwrap_or_else(|| {
-                locals.push(base);
-                locals.len() - 1
-            }))
-        };
-        let mut stages = Vec::with_capacity(ready.len());
-        for (Ready { group, lowered }, program) in ready.iter().zip(&programs) {
-            let group = &plan.groups[*group];
-            stages.push(Stage {
-                kernel: &lowered.kernel,
-                program: &**program,
-                shape: group.shape,
-                folded: group.folded.unwrap_or(Axes::NONE),
-                args: lowered.arguments.iter().map(|a| StageArg { place: place(a.base), layout: &a.layout }).collect(),
-                scalars: &lowered.scalars,
-                shift: group.shift,
-            });
-        }
+        let stages = stages(plan, ready, &programs, |base| self.buffer(plan.batch.bases[base].storage(key), side));
+        let submission = timer.and_then(|_| Timer::start());
         // SAFETY: views lie inside their bases, whose buffers the lock keeps; each program is its kernel's.
         let report = unsafe { compiler.launch(&stages) }?;
+        if let Some(timers) = timer.zip(submission) {
+            self.finish_launch(timers.into(), plan, ready, report.compilations)?;
+        }
 
         stats.kernels += 1;
         stats.machine_code_kernels += u64::from(report.machine_code);
@@ -230,4 +229,37 @@ impl Runtime {
         let mut resident = arguments.filter(|argument| !plan.lives[argument.base].local);
         resident.try_for_each(|argument| self.settle(state, plan.batch.bases[argument.base], side, argument.written))
     }
+}
+
+/// The groups of a launch as a backend takes them.
+pub(super) fn stages<'a>(
+    plan: &'a Plan<'_>,
+    ready: &'a [Ready],
+    programs: &'a [Arc<Program>],
+    buffer: impl Fn(BaseId) -> &'a Buffer,
+) -> Vec<Stage<'a>> {
+    let mut locals = Vec::new();
+    let mut place = |base: BaseId| {
+        if !plan.lives[base].local {
+            return Place::Buffer(buffer(base));
+        }
+        Place::Local(locals.iter().position(|&local| local == base).unwrap_or_else(|| {
+            locals.push(base);
+            locals.len() - 1
+        }))
+    };
+    let mut stages = Vec::with_capacity(ready.len());
+    for (Ready { group, lowered }, program) in ready.iter().zip(programs) {
+        let group = &plan.groups[*group];
+        stages.push(Stage {
+            kernel: &lowered.kernel,
+            program: &**program,
+            shape: group.shape,
+            folded: group.folded.unwrap_or(Axes::NONE),
+            args: lowered.arguments.iter().map(|a| StageArg { place: place(a.base), layout: &a.layout }).collect(),
+            scalars: &lowered.scalars,
+            shift: group.shift,
+        });
+    }
+    stages
 }

@@ -7,7 +7,8 @@ mod cache;
 mod execute;
 mod loan;
 mod observe;
-mod profile;
+mod preview;
+pub mod profile;
 mod queue;
 mod record;
 mod residence;
@@ -20,13 +21,14 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 pub use access::Export;
 pub use loan::Loan;
 pub use observe::{Observer, Stats};
-pub use profile::*;
+pub use preview::{Audience, Previewed};
 pub(crate) use residence::out_of_memory;
 
 use crate::array::{Base, Key};
 use crate::backend::pool::Pool;
 use crate::backend::{Backend, physical_memory};
 use cache::KernelCache;
+use profile::Profiler;
 use queue::Queue;
 
 /// Operations on fewer elements than this run at once: planning would cost more than it saves.

@@ -6,6 +6,7 @@ use ndfuse_types::{DType, Flags, Op, Signature};
 use smallvec::SmallVec;
 
 use super::execute::Outcome;
+use super::profile::Kind;
 use super::{DEFAULT_EAGER_BELOW, Runtime, Side, State};
 use crate::array::{Base, Layout, Overlap, Stale, View, memory_order, overlap};
 use crate::build::Recorder;
@@ -82,9 +83,10 @@ impl Recorder<'_> {
         };
         let mut declined = false;
         if small || (on_host && size / UNFUSED_EAGER_FACTOR < eager_below && gains_little()) {
+            let is_timed = self.note_line();
             let mut state = runtime.lock();
             if runtime.is_ready_on_host(&state, instruction) {
-                let raised = runtime.run_eagerly(&mut state, instruction, runtime.host_side(), fresh)?;
+                let raised = runtime.run_eagerly(&mut state, instruction, runtime.host_side(), fresh, is_timed)?;
                 drop(state);
                 match raised {
                     Some(raised) => {
@@ -102,11 +104,11 @@ impl Recorder<'_> {
 
     fn run_unplanned(&self, instruction: &Instruction<&View>, fresh: bool, size: usize) -> Result<()> {
         let runtime = self.runtime;
-        let mut outcome = Ok(None);
+        let (mut outcome, is_timed) = (Ok(None), self.note_line());
         let mut work = || {
             let (mut state, side) = (runtime.lock(), runtime.side_for(instruction));
             state.stats.fallbacks += u64::from(side == Side::Host);
-            outcome = runtime.run_eagerly(&mut state, instruction, side, fresh);
+            outcome = runtime.run_eagerly(&mut state, instruction, side, fresh, is_timed);
         };
         if size < DEFAULT_EAGER_BELOW {
             work()
@@ -144,8 +146,15 @@ impl Recorder<'_> {
                 runtime.shorten_queue(state, outcome);
             }
             state.queue.push(instruction, origin, fresh, side, &mut state.key);
-            if urgent || instruction.arrays().any(|view| view.base.is_exposed()) {
-                runtime.flush(state, Goal::Value(&out.base), Ending::Urgent, outcome);
+            let exposed = instruction.arrays().any(|view| view.base.is_exposed());
+            if urgent || exposed {
+                let ending = match () {
+                    () if runtime.fusion_is_off.load(Relaxed) => Ending::FusionOff,
+                    () if exposed => Ending::Exposed,
+                    () if origin.strict => Ending::Strict,
+                    () => Ending::Urgent,
+                };
+                runtime.flush(state, Goal::Value(&out.base), ending, outcome);
             }
             out.base.storage(&state.key).failure.as_deref().cloned().map_or(Ok(()), Err)
         })
@@ -157,6 +166,7 @@ impl Recorder<'_> {
         mut work: impl FnMut(&mut State, &mut Outcome) -> Result<T> + Send,
     ) -> Result<T> {
         let (runtime, mut outcome, mut result) = (self.runtime, Outcome::default(), None);
+        self.note_line();
         self.caller.wait(&mut || result = Some(work(&mut runtime.lock(), &mut outcome)));
         outcome.warnings.into_iter().for_each(|warning| self.caller.warn(warning));
         result.expect("`Caller::wait` runs the work")
@@ -175,7 +185,7 @@ impl Recorder<'_> {
 }
 
 impl Runtime {
-    fn side_for(&self, instruction: &Instruction<&View>) -> Side {
+    pub(super) fn side_for(&self, instruction: &Instruction<&View>) -> Side {
         if self.host.is_none() {
             return Side::Device;
         }
@@ -210,8 +220,13 @@ impl Runtime {
         instruction: &Instruction<&View>,
         side: Side,
         fresh: bool,
+        is_timed: bool,
     ) -> Result<Option<Flags>> {
-        let raised = self.run_raw(state, instruction, side, fresh)?;
+        let raised = if is_timed {
+            self.run_raw_timed(state, instruction, (side, Kind::Immediate), fresh)?
+        } else {
+            self.run_raw(state, instruction, side, fresh)?
+        };
         state.stats.eager_kernels += u64::from(raised.is_some());
         Ok(raised)
     }

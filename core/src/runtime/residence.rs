@@ -3,7 +3,7 @@
 use ndfuse_types::DType;
 
 use super::loan::Exposure;
-use super::{Runtime, Side, State};
+use super::{Runtime, Side, State, profile};
 use crate::array::{Base, Stale, Storage};
 use crate::backend::{Buffer, DeviceMemory};
 use crate::error::{Error, Result, show};
@@ -39,10 +39,16 @@ impl Runtime {
             Some(memory) if storage.device.is_none() => {
                 let buffer = self.device_pool.take(base.bytes, |bytes| memory.alloc(bytes, base.dtype, &base.shape))?;
                 storage.device = Some(Box::new(buffer));
+                if profile::is_on() {
+                    profile::note_array(base);
+                }
             }
             None if storage.host.is_none() => {
                 let allocate = |bytes| Buffer::host(bytes).ok_or_else(|| out_of_memory(base.dtype, &base.shape));
                 storage.host = Some(self.host_pool.take(base.bytes, allocate)?);
+                if profile::is_on() {
+                    profile::note_array(base);
+                }
             }
             _ => {}
         }
@@ -58,13 +64,16 @@ impl Runtime {
         let (Some(memory), Some(host), Some(device)) = (self.device.memory(), &storage.host, &storage.device) else {
             unreachable!("a copy is stale only beside another");
         };
-        if storage.stale == Stale::Host {
-            // SAFETY: the buffer holds the base's bytes, and the lock keeps everyone else from them.
-            memory.read(device, 0, unsafe { std::slice::from_raw_parts_mut(host.host_ptr(), base.bytes) })?;
-        } else {
-            // SAFETY: as above.
-            memory.write(device, 0, unsafe { std::slice::from_raw_parts(host.host_ptr(), base.bytes) })?;
-        }
+        let to_device = storage.stale != Stale::Host;
+        self.timed_transfer(base.bytes, to_device, || {
+            if to_device {
+                // SAFETY: the buffer holds the base's bytes, and the lock keeps everyone else from them.
+                memory.write(device, 0, unsafe { std::slice::from_raw_parts(host.host_ptr(), base.bytes) })
+            } else {
+                // SAFETY: as above.
+                memory.read(device, 0, unsafe { std::slice::from_raw_parts_mut(host.host_ptr(), base.bytes) })
+            }
+        })?;
         // Foreign code that may write the device's copy can outdate the host's at any time.
         storage.stale = if Exposure::of(base).is_written_on_device() { Stale::Host } else { Stale::Neither };
         Ok(())

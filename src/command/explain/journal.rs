@@ -84,7 +84,9 @@ fn reason(ending: Ending) -> &'static str {
     match ending {
         Ending::Read => "the program read an array",
         Ending::Flush => "the program asked for a flush",
-        Ending::Urgent => "an operation could not wait: on shared memory, under a strict error state, or a small write",
+        Ending::Urgent | Ending::Exposed | Ending::Strict => {
+            "an operation could not wait: on shared memory, under a strict error state, or a small write"
+        }
         Ending::QueueFull => "the queue was full",
         Ending::Overlap => "a later operation uses the same memory through another view",
         Ending::Result => "a later operation needs its finished result",

@@ -4,6 +4,7 @@ use crate::array::{Stale, Stamp, View};
 use crate::build::Recorder;
 use crate::error::Result;
 use crate::plan::{Ending, Goal};
+use crate::runtime::profile::{Kind, Single, Timer};
 use crate::runtime::{Side, State};
 
 /// A loop over more elements than this lets the caller's other threads run.
@@ -33,12 +34,22 @@ impl Recorder<'_> {
     ) -> Result<T> {
         let (runtime, arrays) = (self.runtime, reads.iter().copied().chain(out));
         arrays.clone().try_for_each(|view| self.check_device(view))?;
+        let is_timed = self.note_line();
         let run = |state: &mut State| {
             arrays.clone().try_for_each(|view| runtime.make_resident(state, &view.base, Side::Host, false))?;
+            let timer = is_timed.then(Timer::start).flatten();
             let result = work(&|view| {
                 let start = runtime.buffer(view.base.storage(&state.key), Side::Host).host_ptr();
                 start.wrapping_offset(view.layout.offset * view.dtype().size() as isize)
             });
+            if let Some(timer) = timer {
+                let (name, kind, writes) = ("indexing", Kind::Indexing, out.as_slice());
+                runtime.finish_single(
+                    timer,
+                    &Single { name, kind, side: Side::Host, reads, writes, elements },
+                    false,
+                )?;
+            }
             if let Some(out) = out {
                 out.base.note_write();
                 runtime.settle(state, &out.base, Side::Host, true)?;
@@ -57,11 +68,11 @@ impl Recorder<'_> {
         self.run_locked(|state, outcome| {
             for view in arrays.clone() {
                 if view.base.storage(&state.key).writers > 0 {
-                    runtime.flush(state, Goal::Value(&view.base), Ending::Read, outcome);
+                    runtime.flush(state, Goal::Value(&view.base), Ending::Indexing, outcome);
                 }
             }
             if let Some(out) = out.filter(|out| is_read(state, out)) {
-                runtime.flush(state, Goal::Claim(&out.base), Ending::Read, outcome);
+                runtime.flush(state, Goal::Claim(&out.base), Ending::Indexing, outcome);
             }
             run(state)
         })

@@ -7,6 +7,7 @@ mod source;
 
 use std::cell::{Cell, RefCell};
 
+use ndfuse_core::bytecode::Line;
 use ndfuse_core::{Caller, Flags, Origin, Recorder, Runtime, Warning};
 use pyo3::prelude::*;
 
@@ -35,6 +36,11 @@ pub fn record<T>(py: Python<'_>, runtime: &'static Runtime, work: impl FnOnce(Re
     result
 }
 
+/// Where the program is.
+pub fn line(py: Python<'_>) -> Line {
+    source::current_line(py).ok().flatten().map_or(Line::UNKNOWN, |(file, number)| Line { file, number })
+}
+
 /// Whether this thread may have queued work since it last called this.
 #[pyfunction]
 fn take_recorded_mark() -> bool {
@@ -56,9 +62,13 @@ struct Program<'py> {
 impl Caller for Program<'_> {
     fn origin(&self) -> Origin {
         RECORDED.set(true);
-        let (file, line) = source::current_line(self.py).ok().flatten().unwrap_or(("<unknown>", 0));
+        let Line { file, number: line } = line(self.py);
         let (watch, strict) = errstate::current(self.py).unwrap_or((Flags::DEFAULT, false));
         Origin { file, line, watch, strict }
+    }
+
+    fn place(&self) -> Line {
+        line(self.py)
     }
 
     fn warn(&self, warning: Warning) {
