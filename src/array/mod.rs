@@ -71,7 +71,7 @@ pub use random::Random;
 /// value, and every later use of them returns that error. [`Array::assign`] returns its error and changes nothing.
 pub struct Array<T> {
     /// Its dtype is `T`'s.
-    view: View,
+    pub(crate) view: View,
     element: PhantomData<T>,
 }
 
@@ -97,7 +97,7 @@ pub struct Array<T> {
 pub struct Expr<T>(Result<Array<T>>);
 
 impl<T: Element> Array<T> {
-    fn new(view: View) -> Array<T> {
+    pub(crate) fn new(view: View) -> Array<T> {
         debug_assert_eq!(view.dtype(), T::DTYPE);
         Array { view, element: PhantomData }
     }

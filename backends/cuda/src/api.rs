@@ -9,9 +9,10 @@ use ndfuse_core::{Error, Result};
 const OLDEST_MAJOR: i32 = 12;
 
 /// Every function that this crate calls. cudarc panics on one that is missing, so they are looked for first.
-const FUNCTIONS: [&str; 18] = [
+const FUNCTIONS: [&str; 24] = [
     "cuCtxPopCurrent_v2",
     "cuCtxPushCurrent_v2",
+    "cuCtxSynchronize",
     "cuDeviceGet",
     "cuDeviceGetAttribute",
     "cuDeviceGetCount",
@@ -19,14 +20,19 @@ const FUNCTIONS: [&str; 18] = [
     "cuDevicePrimaryCtxRelease_v2",
     "cuDevicePrimaryCtxRetain",
     "cuInit",
+    "cuIpcCloseMemHandle",
+    "cuIpcGetMemHandle",
+    "cuIpcOpenMemHandle_v2",
     "cuLaunchKernel",
     "cuMemAlloc_v2",
     "cuMemFree_v2",
+    "cuMemGetAddressRange_v2",
     "cuMemcpyDtoH_v2",
     "cuMemcpyHtoD_v2",
     "cuModuleGetFunction",
     "cuModuleLoadData",
     "cuModuleUnload",
+    "cuPointerGetAttribute",
     "cuStreamSynchronize",
 ];
 

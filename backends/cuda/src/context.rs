@@ -12,6 +12,8 @@ use crate::api::{Started, check};
 pub(crate) struct Context {
     handle: CUcontext,
     device: CUdevice,
+    /// What holds this belongs to other code, and is not freed.
+    is_guest: bool,
 }
 
 // SAFETY: a context may be current on any number of threads, and the driver locks it itself.
@@ -24,7 +26,14 @@ impl Context {
         let mut handle = null_mut();
         // SAFETY: the driver has started, and it checks the device.
         check(unsafe { sys::cuDevicePrimaryCtxRetain(&mut handle, device) }, "start the device")?;
-        Ok(Context { handle, device })
+        Ok(Context { handle, device, is_guest: false })
+    }
+
+    /// The same context, for memory that someone else frees.
+    pub fn as_guest(&self, started: Started) -> Result<Context> {
+        let mut guest = Context::retain(started, self.device)?;
+        guest.is_guest = true;
+        Ok(guest)
     }
 
     /// Runs `work` with this context current, and leaves the thread's own as it was.
@@ -47,10 +56,18 @@ impl Context {
         self.call("finish its launches", || unsafe { sys::cuStreamSynchronize(null_mut()) })
     }
 
+    /// Waits for every stream, those that do not synchronise with ours included.
+    pub fn sync_all(&self) -> Result<()> {
+        // SAFETY: the context is current.
+        self.call("finish other libraries' work", || unsafe { sys::cuCtxSynchronize() })
+    }
+
     /// Frees something once no pending launch can be using it. A failure here shows again in the next call.
     pub fn release<T>(&self, free: impl FnOnce() -> T) {
         _ = self.sync();
-        _ = self.enter(free);
+        if !self.is_guest {
+            _ = self.enter(free);
+        }
     }
 }
 

@@ -84,6 +84,11 @@ impl Heap {
         self.used.fetch_add(bytes, Relaxed);
         Ok(Memory { buffer, bytes, lent, heap: self.clone() })
     }
+
+    /// Memory that other code allocated in this context, and so is not in the account.
+    pub fn guest(self: &Arc<Heap>, buffer: Buffer<u8>) -> Memory {
+        Memory { buffer, bytes: 0, lent: None, heap: self.clone() }
+    }
 }
 
 impl Memory {

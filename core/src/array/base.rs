@@ -1,6 +1,7 @@
 //! An allocation, which is made when it is first needed.
 
 use std::cell::UnsafeCell;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use ndfuse_types::DType;
@@ -22,6 +23,9 @@ impl Key {
         Key(())
     }
 }
+
+/// Waits for the work that foreign code has queued on a device. A failure shows again in the device's next call.
+pub type Fence = Arc<dyn Fn() + Send + Sync>;
 
 /// Which of a base's two copies lacks writes that the other has.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -55,8 +59,15 @@ impl Storage {
             runtime.host_pool.give_back(buffer);
         }
         if let Some(buffer) = self.device.take() {
-            runtime.device_pool.give_back(*buffer);
+            release_device_buffer(*buffer, runtime);
         }
+    }
+}
+
+fn release_device_buffer(mut buffer: Buffer, runtime: &Runtime) {
+    buffer.set_lasting_fence(None).inspect(|fence| fence());
+    if !buffer.is_foreign() {
+        runtime.device_pool.give_back(buffer);
     }
 }
 

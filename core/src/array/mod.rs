@@ -8,6 +8,7 @@ mod picks;
 mod selection;
 mod view;
 
+pub use base::Fence;
 pub(crate) use base::{Base, Key, Stale, Storage};
 pub use index::Index;
 pub(crate) use layout::checked_bytes;

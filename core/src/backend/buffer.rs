@@ -2,8 +2,11 @@
 
 use std::any::Any;
 use std::num::NonZeroUsize;
+use std::ops::Range;
+use std::sync::{Arc, Weak};
 
 use super::host::HostBlock;
+use crate::array::Fence;
 
 /// A block of memory, freed when dropped.
 pub struct Buffer {
@@ -15,7 +18,18 @@ pub struct Buffer {
 enum Owner {
     Host { _block: HostBlock },
     Foreign { _keeper: Box<dyn Any + Send + Sync> },
-    Device { handle: Box<dyn Any + Send + Sync>, raw: Option<NonZeroUsize> },
+    Device(Box<DeviceBlock>),
+}
+
+struct DeviceBlock {
+    handle: Box<dyn Any + Send + Sync>,
+    raw: Option<NonZeroUsize>,
+    /// Those of the loans that have not ended.
+    fences: Vec<Weak<dyn Fn() + Send + Sync>>,
+    /// That of sharing which lasts as long as the base.
+    lasting_fence: Option<Fence>,
+    /// Where someone else's memory lies, and what keeps it. It is dropped after the handle.
+    foreign: Option<(usize, Box<dyn Any + Send + Sync>)>,
 }
 
 // SAFETY: a buffer only names memory. Whoever reads or writes through the address answers for doing so in turn.
@@ -33,15 +47,36 @@ impl Buffer {
 
     /// Device memory behind a handle that frees it when dropped.
     pub fn device(handle: impl Any + Send + Sync, bytes: usize) -> Buffer {
-        Buffer { address: std::ptr::null_mut(), bytes, owner: Owner::Device { handle: Box::new(handle), raw: None } }
+        let block =
+            DeviceBlock { handle: Box::new(handle), raw: None, fences: Vec::new(), lasting_fence: None, foreign: None };
+        Buffer { address: std::ptr::null_mut(), bytes, owner: Owner::Device(Box::new(block)) }
     }
 
     /// Tells a device buffer what its driver calls it, such as a `CUdeviceptr` or a `cl_mem`, for foreign code's use.
     pub fn with_raw(mut self, raw: usize) -> Buffer {
-        if let Owner::Device { raw: slot, .. } = &mut self.owner {
-            *slot = NonZeroUsize::new(raw);
+        if let Owner::Device(block) = &mut self.owner {
+            block.raw = NonZeroUsize::new(raw);
         }
         self
+    }
+
+    /// Marks device memory as someone else's, valid while `keeper` lives. `place` is the raw name of the allocation
+    /// that it is part of, plus its distance from the start of that.
+    #[doc(hidden)]
+    pub fn owned_elsewhere(mut self, place: usize, fence: Fence, keeper: Box<dyn Any + Send + Sync>) -> Buffer {
+        if let Owner::Device(block) = &mut self.owner {
+            (block.lasting_fence, block.foreign) = (Some(fence), Some((place, keeper)));
+        }
+        self
+    }
+
+    /// Host memory that someone else owns.
+    ///
+    /// # Safety
+    /// It must stay valid for `bytes` while `keeper` lives, and be aligned for its elements.
+    #[doc(hidden)]
+    pub unsafe fn kept_by(address: *mut u8, bytes: usize, keeper: Box<dyn Any + Send + Sync>) -> Buffer {
+        Buffer::foreign(address, bytes, keeper)
     }
 
     /// Host memory that stays valid as long as `keeper` lives.
@@ -60,24 +95,50 @@ impl Buffer {
         self.address
     }
 
-    /// The handle that was given to [`Buffer::device`], if it has this type.
+    /// The handle that was given to [`Buffer::device`], if it has this type. A backend asks for it each time that it
+    /// uses the memory, so this first waits for whoever shares that.
     pub fn handle<T: Any>(&self) -> Option<&T> {
-        match &self.owner {
-            Owner::Device { handle, .. } => handle.downcast_ref(),
-            _ => None,
-        }
+        let Owner::Device(block) = &self.owner else { return None };
+        block.fences.iter().filter_map(Weak::upgrade).for_each(|fence| fence());
+        block.lasting_fence.iter().for_each(|fence| fence());
+        block.handle.downcast_ref()
     }
 
     /// What was given to [`Buffer::with_raw`], unless that was zero.
     pub fn raw(&self) -> Option<usize> {
-        match self.owner {
-            Owner::Device { raw, .. } => raw.map(NonZeroUsize::get),
-            _ => None,
+        let Owner::Device(block) = &self.owner else { return None };
+        block.raw.map(NonZeroUsize::get)
+    }
+
+    /// A range that meets that of any other buffer on the same device memory.
+    pub(crate) fn place(&self) -> Range<usize> {
+        let start = match &self.owner {
+            Owner::Device(block) => block.foreign.as_ref().map(|(place, _)| *place).or(self.raw()).unwrap_or(0),
+            _ => self.address.addr(),
+        };
+        start..start.saturating_add(self.bytes)
+    }
+
+    /// Has every use of device memory wait at the fence, until the caller drops that.
+    pub(crate) fn add_fence(&mut self, fence: &Fence) {
+        if let Owner::Device(block) = &mut self.owner {
+            block.fences.retain(|fence| fence.strong_count() > 0);
+            block.fences.push(Arc::downgrade(fence));
         }
+    }
+
+    /// Sets the fence that lasts as long as the base, and returns the one before.
+    pub(crate) fn set_lasting_fence(&mut self, fence: Option<Fence>) -> Option<Fence> {
+        let Owner::Device(block) = &mut self.owner else { return None };
+        std::mem::replace(&mut block.lasting_fence, fence)
     }
 
     #[inline]
     pub(crate) fn is_foreign(&self) -> bool {
-        matches!(self.owner, Owner::Foreign { .. })
+        match &self.owner {
+            Owner::Host { .. } => false,
+            Owner::Foreign { .. } => true,
+            Owner::Device(block) => block.foreign.is_some(),
+        }
     }
 }

@@ -78,7 +78,7 @@ impl Recorder<'_> {
                 Input::Weak(number) => Operand::Scalar(Scalar::new(dtype, number)),
             });
         }
-        self.record(&instruction, fresh)
+        self.record_map(&instruction, fresh)
     }
 
     /// `out[...] = value`, which casts whatever is lost.
@@ -105,7 +105,7 @@ impl Recorder<'_> {
             Input::Weak(_) => out.dtype(),
         };
         let inputs = [self.operand(value, dtype)?];
-        self.record(&Instruction::new(Action::Map(Op::Copy, Signature::uniform(dtype)), out, inputs), fresh)
+        self.record_map(&Instruction::new(Action::Map(Op::Copy, Signature::uniform(dtype)), out, inputs), fresh)
     }
 
     fn apply(&self, op: Op, inputs: &[Input<'_>], dtype: Option<DType>, out: Option<&View>) -> Result<Option<View>> {
@@ -137,7 +137,7 @@ impl Recorder<'_> {
         }
         let action = Action::Map(op, signature);
         if let Some(out) = out {
-            return self.record(&Instruction { action, out, inputs: operands }, false).map(|()| None);
+            return self.record_map(&Instruction { action, out, inputs: operands }, false).map(|()| None);
         }
         let layouts = views.map(View::layout);
         let made = self.result(if shape.len() < 2 || layouts.clone().all(Layout::is_c_contiguous) {

@@ -10,12 +10,15 @@ from . import _pickling
 from ._flags import Flags
 from ._flat import Flat
 from ._native import (
+    arrow_capsules,
     become_like,
+    dlpack_device,
     export,
     export_for_good,
     fallback_function,
     fallback_method,
     functions,
+    is_shared_on_device,
     ndarray,
     set_writable,
     to_device,
@@ -23,7 +26,7 @@ from ._native import (
 
 # Methods that do no arithmetic, and so are not counted as fallbacks.
 _CONVERSIONS = """
-    __array_wrap__ __complex__ __dlpack__ __format__ __repr__ __str__ dump dumps item tobytes tofile tolist view
+    __array_wrap__ __complex__ __format__ __repr__ __str__ dump dumps item tobytes tofile tolist view
 """
 
 
@@ -63,7 +66,41 @@ class _Members:
         return importlib.import_module("ndfuse.array_api")
 
     def __dlpack_device__(self) -> Any:
-        return numpy.empty(0).__dlpack_device__()
+        """Return DLPack's type and number for the device on which the array's memory can be lent."""
+        return dlpack_device(self)
+
+    def __dlpack__(self, /, *, max_version: Any = None, dl_device: Any = None, copy: Any = None, **stream: Any) -> Any:
+        """Return a DLPack capsule on the array's memory.
+
+        A consumer that names neither `stream` nor `dl_device`, as NumPy does not, gets the host's memory.
+        """
+        from ._sharing.dlpack import to_capsule
+
+        return to_capsule(self, max_version, dl_device, copy, **stream)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        """The array's memory on a CUDA device, which from now on is shared. Other arrays lack this attribute."""
+        from ._sharing.cuda import describe
+
+        return describe(self)
+
+    def __arrow_c_array__(self, requested_schema: Any = None) -> tuple[Any, Any]:
+        """Return capsules of an Arrow schema and array on the host's copy. Any cast is left to the consumer."""
+        return arrow_capsules(self)
+
+    def __arrow_array__(self, type: Any = None) -> Any:
+        """Return pyarrow's array. Without this, `pyarrow.array` would ignore a mask and fail to cast."""
+        import pyarrow
+
+        column = pyarrow.array(types.SimpleNamespace(__arrow_c_array__=self.__arrow_c_array__))
+        return column if type is None else column.cast(type)
+
+    def share(self) -> Any:
+        """Return a handle that can be pickled, with which `ndfuse.open_shared` maps this memory in another process."""
+        from ._sharing.processes import share
+
+        return share(self)
 
     def __class_getitem__(cls, parameters: Any) -> types.GenericAlias:
         return types.GenericAlias(cls, parameters)
@@ -99,6 +136,8 @@ class _Members:
         resized.resize(*new_shape, refcheck=False)
         if resized.size == self.size:
             become_like(self, self.reshape(resized.shape, order="A"))
+        elif is_shared_on_device(self):
+            raise ValueError("cannot resize an array whose memory is shared on its device")
         elif self.base is None:
             become_like(self, functions[numpy.array](resized))
         else:

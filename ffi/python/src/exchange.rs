@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use ndfuse_core::{Export, Runtime, View};
+use ndfuse_core::{Runtime, View};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 
@@ -17,7 +17,7 @@ use crate::numpy::{NumpyArray, array_on};
 #[repr(C)]
 struct Loan {
     header: Header,
-    export: Export,
+    visit: ndfuse_core::Loan,
 }
 
 static LOAN_CLASS: OnceLock<Py<PyAny>> = OnceLock::new();
@@ -34,8 +34,9 @@ unsafe extern "C" fn end_loan(loan: *mut PyObject) {
 unsafe extern "C" fn empty_buffer(loan: *mut PyObject, buffer: *mut ffi::Py_buffer, flags: c_int) -> c_int {
     // SAFETY: CPython holds the GIL, and passes a `Loan` and a buffer to fill.
     unsafe {
-        let export = &(*loan.cast::<Loan>()).export;
-        ffi::PyBuffer_FillInfo(buffer, loan, export.origin().cast(), 0, (!export.view().is_writable()).into(), flags)
+        let visit = &(*loan.cast::<Loan>()).visit;
+        let (origin, is_read_only) = (visit.on_host().unwrap_or_default(), !visit.view().is_writable());
+        ffi::PyBuffer_FillInfo(buffer, loan, origin.cast(), 0, is_read_only.into(), flags)
     }
 }
 
@@ -52,11 +53,11 @@ pub fn make_loan_type(py: Python<'_>) -> PyResult<()> {
 /// A NumPy array on the view's memory. The base is exposed until it and all of NumPy's views of it are gone.
 pub fn export<'py>(py: Python<'py>, view: &View) -> Native<Object<'py>> {
     let class = LOAN_CLASS.get().expect("the type is made with the module");
-    let export = record(py, view.runtime(), |recorder| Ok(recorder.export(view, view.is_writable())?))?;
-    let origin = export.origin();
-    // SAFETY: the class was made for `Loan`, whose export keeps the memory valid, and writable if the view is.
+    let visit = record(py, view.runtime(), |recorder| Ok(recorder.visit(view)?))?;
+    let origin = visit.on_host().unwrap_or_default();
+    // SAFETY: the class was made for `Loan`, whose visit keeps the memory valid, and writable if the view is.
     unsafe {
-        let loan = instantiate(py, class, Loan { header: Header::blank(), export })?;
+        let loan = instantiate(py, class, Loan { header: Header::blank(), visit })?;
         Ok(array_on(origin, view.layout(), view.is_writable(), loan)?)
     }
 }
@@ -80,7 +81,7 @@ pub unsafe fn adopt(array: NumpyArray<'_, '_>, runtime: &'static Runtime) -> Nat
 /// Unless `shared`, as for [`adopt`].
 unsafe fn wrap(array: NumpyArray<'_, '_>, runtime: &'static Runtime, shared: bool) -> Native<View> {
     let (object, layout, writable) = (array.object(), array.layout().or_decline()?, array.is_writable());
-    let keeper = Box::new(Keeper(Some(object.clone().unbind())));
+    let keeper = Keeper::of(object);
     record(object.py(), runtime, |recorder| {
         // SAFETY: an array keeps its memory, and NumPy refuses to resize one that has other references.
         let view = unsafe { recorder.wrap(array.data(), layout, writable, shared, keeper) }.or_decline()?;
@@ -88,9 +89,15 @@ unsafe fn wrap(array: NumpyArray<'_, '_>, runtime: &'static Runtime, shared: boo
     })
 }
 
-/// Holds a NumPy array for a base. A base may die under the runtime's lock or without the GIL, where no Python may
-/// run, so the array is only set aside then.
-struct Keeper(Option<Py<PyAny>>);
+/// Holds the owner of a base's memory. A base may die under the runtime's lock or without the GIL, where no Python
+/// may run, so the owner is only set aside then.
+pub struct Keeper(Option<Py<PyAny>>);
+
+impl Keeper {
+    pub fn of(owner: &Object<'_>) -> Box<Keeper> {
+        Box::new(Keeper(Some(owner.clone().unbind())))
+    }
+}
 
 static SET_ASIDE: Mutex<Vec<Py<PyAny>>> = Mutex::new(Vec::new());
 static ANY_SET_ASIDE: AtomicBool = AtomicBool::new(false);
@@ -102,7 +109,7 @@ impl Drop for Keeper {
     }
 }
 
-/// Lets go of the NumPy arrays whose bases have died.
+/// Lets go of the owners whose bases have died.
 #[inline]
 pub fn release_foreign_memory(py: Python<'_>) {
     #[cold]

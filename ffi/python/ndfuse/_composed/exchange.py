@@ -1,5 +1,6 @@
-"""Arrays that come by DLPack."""
+"""Arrays that come by DLPack, or by the CUDA array interface."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy
@@ -8,12 +9,29 @@ from .._functions import stand_in
 from .._native import ndarray
 from ._registry import composes
 
-_asarray = stand_in(numpy.asarray)
-
 
 @composes(numpy.from_dlpack)
 def from_dlpack(x: Any, /, *, device: Any = None, copy: Any = None) -> Any:
-    if type(x) is ndarray:
-        return _asarray(x[...], device=device, copy=copy)
-    # NumPy's result is on the host, and would stay there.
-    return NotImplemented if device in (None, "cpu") else _asarray(numpy.from_dlpack(x), device=device, copy=copy)
+    from .._sharing import dlpack
+
+    if not hasattr(x, "__dlpack__") or (type(x) is numpy.ndarray and not x.flags.aligned):
+        return NotImplemented
+    return dlpack.from_dlpack(x, device, copy)
+
+
+def _take_cuda_arrays(target: Callable[..., Any]) -> None:
+    convert = stand_in(target)
+
+    @composes(target)
+    def composition(*arguments: Any, **keywords: Any) -> Any:
+        if not arguments or type(arguments[0]) is ndarray:
+            return NotImplemented
+        if (interface := getattr(arguments[0], "__cuda_array_interface__", None)) is None:
+            return NotImplemented
+        from .._sharing import cuda
+
+        return convert(cuda.to_array(arguments[0], interface), *arguments[1:], **keywords)
+
+
+for _target in (numpy.array, numpy.asarray, numpy.asanyarray, numpy.ascontiguousarray, numpy.asfortranarray):
+    _take_cuda_arrays(_target)
