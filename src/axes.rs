@@ -17,7 +17,7 @@ use ndfuse_core::{Dims, Error as Cause, View};
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Axes {
-    listed: Option<Dims<isize>>,
+    pub(crate) listed: Option<Dims<isize>>,
     pub(crate) keep: bool,
 }
 

@@ -4,6 +4,7 @@
 mod cache;
 mod conformance;
 mod cuda_driver;
+mod kernels;
 mod opencl_driver;
 mod programs;
 mod support;

@@ -1,9 +1,11 @@
 //! The compiled variants: in memory, else on disk, else built.
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use lru::LruCache;
 use ndfuse_core::Result;
+use ndfuse_core::profile::compiling;
 
 use crate::disk_cache::DiskCache;
 use crate::driver::Driver;
@@ -20,6 +22,8 @@ pub(crate) enum Source {
     Kernel(Variant),
     /// With the size of its work-groups.
     Routine(Routine, usize),
+    /// A whole program, made from a user's text.
+    Text(Arc<str>),
 }
 
 pub(crate) struct Functions<D: Driver> {
@@ -40,6 +44,7 @@ impl<D: Driver> Functions<D> {
             let source = match source {
                 Source::Kernel(variant) => render(variant, driver.device()),
                 Source::Routine(routine, threads) => routine.render(*threads, driver.device()),
+                Source::Text(text) => text.to_string(),
             };
             let key = [driver.device().toolchain.as_str(), &source];
             // SAFETY: the entry is whole, and was stored under this toolchain.
@@ -48,7 +53,7 @@ impl<D: Driver> Functions<D> {
                 return Ok(Owned::new(function));
             }
             *builds += 1;
-            let function = driver.build(&source)?;
+            let function = compiling(|| driver.build(&source))?;
             if let Some(disk) = disk {
                 disk.store(&key, || driver.binary(&function));
             }

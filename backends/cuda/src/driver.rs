@@ -3,11 +3,12 @@
 mod custom;
 mod sharing;
 
-use std::ffi::{CStr, c_int, c_uint, c_void};
+use std::ffi::{CStr, c_int};
 use std::ptr::null_mut;
 use std::sync::{Arc, OnceLock};
 
 use cudarc::driver::sys::{self, CUdevice, CUdevice_attribute, CUdeviceptr, CUfunction, CUmodule};
+use ndfuse_codegen::custom::{CustomDriver, LaunchSize};
 use ndfuse_codegen::{Device, Driver, ENTRY_POINT, Gemm};
 use ndfuse_core::{Error, Result};
 
@@ -150,26 +151,8 @@ impl Driver for Cuda {
         arrays: &[&Memory],
         words: &[u8],
     ) -> Result<()> {
-        let addresses = arrays.iter().map(|memory| (&raw const memory.address).cast::<c_void>());
-        let words = (!words.is_empty()).then_some(words.as_ptr().cast());
-        let mut parameters: Vec<*mut c_void> = addresses.chain(words).map(<*const c_void>::cast_mut).collect();
-        let (groups, threads, stream) = (groups as c_uint, threads as c_uint, null_mut());
-        // SAFETY: the caller vouches for the parameters, which the driver only reads, and copies before it returns.
-        self.context.call("launch a kernel", || unsafe {
-            sys::cuLaunchKernel(
-                function.handle,
-                groups,
-                1,
-                1,
-                threads,
-                1,
-                1,
-                0,
-                stream,
-                parameters.as_mut_ptr(),
-                null_mut(),
-            )
-        })
+        // SAFETY: the caller's promises are passed on.
+        unsafe { self.launch_sized(function, LaunchSize::linear(groups, threads), arrays, words) }
     }
 
     unsafe fn gemm(&self, product: &Gemm<'_, Memory>) -> Result<bool> {

@@ -9,8 +9,10 @@ use ndfuse_core::{Error, Result};
 
 use crate::libraries::{candidates, function};
 
-/// NumPy's bits: no contraction, subnormals kept, and correctly rounded division and square root.
-const OPTIONS: [&str; 5] = ["--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true", "--disable-warnings"];
+/// NumPy's bits: no contraction, subnormals kept, and correctly rounded division and square root. The last
+/// lets users write functions without `__device__`.
+const OPTIONS: [&str; 6] =
+    ["--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true", "--disable-warnings", "-default-device"];
 
 type Program = *mut c_void;
 type Strings = *const *const c_char;

@@ -5,13 +5,14 @@ mod sharing;
 
 use std::sync::Arc;
 
+use ndfuse_codegen::custom::{CustomDriver, LaunchSize};
 use ndfuse_codegen::{Device, Driver, ENTRY_POINT, Gemm, dialect};
 use ndfuse_core::{Error, Result};
 use opencl3::command_queue::enqueue_write_buffer;
 use opencl3::device::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT};
 use opencl3::error_codes::ClError;
 use opencl3::event::Event;
-use opencl3::kernel::{Kernel, set_kernel_arg};
+use opencl3::kernel::Kernel;
 use opencl3::platform::Platform;
 use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
@@ -130,18 +131,8 @@ impl Driver for OpenCl {
         arrays: &[&Memory],
         words: &[u8],
     ) -> Result<()> {
-        let (kernel, queue) = (&function.kernel, &self.heap.queue);
-        // SAFETY: the caller vouches for the parameters, which the driver copies. A `Function` is not `Sync`, so no
-        // other thread is setting them.
-        let launch = || unsafe {
-            arrays.iter().zip(0..).try_for_each(|(memory, number)| kernel.set_arg(number, &memory.handle()))?;
-            if !words.is_empty() {
-                set_kernel_arg(kernel.get(), arrays.len() as u32, words.len(), words.as_ptr().cast())?;
-            }
-            queue.enqueue_nd_range_kernel(kernel.get(), 1, std::ptr::null(), &(groups * threads), &threads, &[])?;
-            queue.flush()
-        };
-        launch().trying_to("launch a kernel")
+        // SAFETY: the caller's promises are passed on.
+        unsafe { self.launch_sized(function, LaunchSize::linear(groups, threads), arrays, words) }
     }
 
     unsafe fn gemm(&self, product: &Gemm<'_, Memory>) -> Result<bool> {

@@ -9,13 +9,15 @@ use crate::plan::{Ending, Goal};
 
 impl Recorder<'_> {
     /// Runs `work` under the lock and in program order, with the arrays that it `reads` and then those that it
-    /// `writes`. They have their values, on the device.
-    pub fn on_buffers<T: Send>(
+    /// `writes`. They have their values, on the device. The work tells how many compilations it took, and profiles
+    /// show it as a kernel of this name.
+    pub fn on_buffers(
         &self,
+        name: &str,
         reads: &[&View],
         writes: &[&View],
-        work: impl Fn(&[Arg<'_>]) -> Result<T> + Sync,
-    ) -> Result<T> {
+        work: impl Fn(&[Arg<'_>]) -> Result<u64> + Sync,
+    ) -> Result<()> {
         let (runtime, arrays) = (self.runtime, reads.iter().chain(writes));
         arrays.clone().try_for_each(|view| self.check_device(view))?;
         writes.iter().try_for_each(|view| check_writable(view, "output array"))?;
@@ -30,12 +32,12 @@ impl Recorder<'_> {
                 buffer: runtime.buffer(view.base.storage(&state.key), Side::Device),
                 layout: &view.layout,
             });
-            let result = work(&args.collect::<Vec<_>>())?;
+            let args: Vec<Arg<'_>> = args.collect();
+            state.stats.compilations += runtime.timed_custom(name, [reads, writes], || work(&args))?;
             state.stats.kernels += 1;
             writes.iter().for_each(|view| view.base.note_write());
             reads.iter().try_for_each(|view| runtime.settle(state, &view.base, Side::Device, false))?;
-            writes.iter().try_for_each(|view| runtime.settle(state, &view.base, Side::Device, true))?;
-            Ok(result)
+            writes.iter().try_for_each(|view| runtime.settle(state, &view.base, Side::Device, true))
         })
     }
 }

@@ -159,8 +159,12 @@ impl<'a, D: Driver> Launcher<'a, D> {
         let (driver, function) = (self.driver, self.state.functions.get(self.driver, source)?);
         // SAFETY: the caller's promises are passed on.
         unsafe { driver.launch(function, groups, self.tuning.threads, arrays, words) }?;
+        self.count_pending()
+    }
+
+    pub fn count_pending(&mut self) -> Result<()> {
         self.state.pending = (self.state.pending + 1) % MOST_PENDING;
-        if self.state.pending == 0 { driver.sync() } else { Ok(()) }
+        if self.state.pending == 0 { self.driver.sync() } else { Ok(()) }
     }
 }
 
