@@ -1,10 +1,11 @@
 //! `power` as `exp(y ln x)`. The product magnifies the logarithm's error, so `f32` is computed in `f64`, and `f64` in
 //! pairs of `f64`. The error before the last rounding is small enough for representable results to be exact.
+//! Small whole exponents, which formulas are full of, are multiplied out in the same precisions.
 
 use super::coefficients::{EXP, EXP2_WIDENED, LOG_EXTENDED, LOG2_WIDENED};
 use super::driver::{BinaryKernel, Evaluated};
 use super::exp::{EXP_NORMAL_LIMIT, LN_2_LOW, Reduced, Scaled, reduce};
-use super::guard::HUGE;
+use super::guard::{HUGE, power_of_two};
 use super::log::{Split, split};
 use super::vector::{Element, Mask, ROUNDER, Vector};
 use std::f64::consts::LN_2;
@@ -15,6 +16,10 @@ const TWELFTH: f64 = 1.0 / 12.0;
 /// What `TWELFTH` lost in rounding.
 const TWELFTH_LOW: f64 = 4.625929269271485e-18;
 
+/// The largest exponent that is multiplied out, and the range of bases for which nothing leaves the normal range.
+const MOST_FACTORS: f64 = 16.0;
+const LARGEST_FACTOR: f64 = power_of_two(40);
+
 pub struct Power;
 
 impl BinaryKernel for Power {
@@ -23,21 +28,74 @@ impl BinaryKernel for Power {
 
     #[inline(always)]
     fn evaluate<T: Element, const N: usize>(x: Vector<T, N>, y: Vector<T, N>) -> Evaluated<T, N> {
-        let rare = y.is_tiny_or_beyond(HUGE);
-        if !(rare | x.is_not_positive_normal()).any() {
-            return positive_base(x, y);
+        let uncountable = y.is_sign_negative() | y.above(MOST_FACTORS) | y.differs_from(y.round());
+        if !y.below(2.0 * MOST_FACTORS).and_not(uncountable).any() {
+            return by_logarithm(x, y);
         }
-        let y = y.without(rare);
         let magnitude = x.abs();
-        let abnormal = magnitude.is_not_positive_normal();
-        let zero = magnitude.is_zero().and_not(y.is_sign_negative() | y.abs().is_zero());
-        let half = y * 0.5;
-        let sign = x & half.differs_from(half.round()).as_sign();
-        let no_real_result = x.is_sign_negative() & y.differs_from(y.round());
-        let rare = rare | abnormal.and_not(zero) | no_real_result;
-        let (result, out_of_range) = positive_base((rare | zero).select(1.0, magnitude).opaque(), y);
-        (zero.select(0.0, result) | sign, rare | out_of_range)
+        let extreme = magnitude.above(LARGEST_FACTOR) | magnitude.below(1.0 / LARGEST_FACTOR);
+        let others = uncountable | extreme.and_not(magnitude.is_zero());
+        let product = multiplied_out(x.without(others), y.without(others));
+        if !others.any() {
+            return (product, Mask::none());
+        }
+        let (result, rare) = by_logarithm(others.select(x, 1.0).opaque(), y);
+        (others.select(result, product), rare & others)
     }
+}
+
+#[inline(always)]
+fn multiplied_out<T: Element, const N: usize>(x: Vector<T, N>, y: Vector<T, N>) -> Vector<T, N> {
+    if T::IS_DOUBLE {
+        let (head, tail) = square_and_multiply::<N, true>(x.cast(), y.cast());
+        return ((head + tail) | head.sign()).cast();
+    }
+    let (x, y) = (x.cast::<f32>().widen(), y.cast::<f32>().widen());
+    Vector::narrow(square_and_multiply::<N, false>(x.0, y.0).0, square_and_multiply::<N, false>(x.1, y.1).0).cast()
+}
+
+/// The power, and if `EXTENDED` what it lost in rounding. A step that only other lanes need multiplies by one.
+#[inline(always)]
+fn square_and_multiply<const N: usize, const EXTENDED: bool>(x: Double<N>, mut y: Double<N>) -> (Double<N>, Double<N>) {
+    let (mut head, mut tail, mut started, mut bit) = (Vector::splat(1.0), Vector::splat(0.0), false, MOST_FACTORS);
+    while bit >= 1.0 {
+        if started {
+            let square = head * head;
+            if EXTENDED {
+                tail = (head + head).mul_add(tail, head.mul_sub(head, square));
+            }
+            head = square;
+        }
+        let has_bit = y.above(bit - 0.5);
+        if has_bit.any() {
+            let factor = has_bit.select(x, 1.0);
+            let product = head * factor;
+            if EXTENDED {
+                tail = tail.mul_add(factor, head.mul_sub(factor, product));
+            }
+            (head, y, started) = (product, y - has_bit.select(bit, 0.0), true);
+        }
+        bit *= 0.5;
+    }
+    (head, tail)
+}
+
+#[inline(always)]
+fn by_logarithm<T: Element, const N: usize>(x: Vector<T, N>, y: Vector<T, N>) -> Evaluated<T, N> {
+    let rare = y.is_tiny_or_beyond(HUGE);
+    if !(rare | x.is_not_positive_normal()).any() {
+        return positive_base(x, y);
+    }
+    let y = y.without(rare);
+    let magnitude = x.abs();
+    let abnormal = magnitude.is_not_positive_normal();
+    let zero = magnitude.is_zero().and_not(y.is_sign_negative() | y.abs().is_zero());
+    let half = y * 0.5;
+    let sign = x & half.differs_from(half.round()).as_sign();
+    let no_real_result = x.is_sign_negative() & y.differs_from(y.round());
+    let rare = rare | abnormal.and_not(zero) | no_real_result;
+    let (result, out_of_range) = positive_base((rare | zero).select(1.0, magnitude).opaque(), y);
+    (zero.select(0.0, result) | sign, rare | out_of_range)
 }
 
 #[inline(always)]
