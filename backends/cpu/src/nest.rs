@@ -6,6 +6,8 @@
 use ndfuse_core::Layout;
 use ndfuse_core::array::memory_order;
 use ndfuse_core::backend::Stage;
+use ndfuse_core::bytecode::Fold;
+use ndfuse_core::kernel::Sink;
 use smallvec::{SmallVec, smallvec};
 
 use crate::program::Access;
@@ -21,6 +23,8 @@ const SHORT_ROW_BYTES: usize = 128;
 const SMALL_TILE: usize = 128;
 /// The width of a tile that has a transposed operand.
 const TRANSPOSED_COLS: usize = 64;
+/// A fold along no more elements than this is better done in each lane apart.
+const SHORT_FOLD: usize = 16;
 const STREAMED_BYTES: usize = 32 << 20;
 const STREAMED_PIECE_BYTES: usize = 1024;
 
@@ -50,7 +54,7 @@ pub struct Nest {
     pub axes: SmallVec<[Axis; 3]>,
     /// The axis that runs down a tile's columns.
     pub down: usize,
-    /// The outermost axis that is not padding.
+    /// The axis that is outermost in memory and not padding.
     pub outer: usize,
     /// A tile's rows lie end to end in every operand that the steps see.
     pub flat: bool,
@@ -83,6 +87,7 @@ impl Nest {
             );
         }
         let mut nest = Nest { down: axes.len() - 2, axes, outer, flat: false };
+        nest.turn_short_fold(stage);
         nest.cut_tiles(stage);
         nest
     }
@@ -98,6 +103,33 @@ impl Nest {
     /// The elements in a full tile.
     pub fn tile_size(&self) -> usize {
         self.axes[self.down].tile * self.along().tile
+    }
+
+    /// A fold over a few innermost elements spends its time across lanes. If the operands allow, the last axis that is
+    /// not folded goes innermost instead, and each lane has a fold of its own.
+    fn turn_short_fold(&mut self, stage: &Stage<'_>) {
+        let (kernel, last) = (stage.kernel, self.axes.len() - 1);
+        if !self.along().folded || self.along().extent > SHORT_FOLD {
+            return;
+        }
+        let Some(turned) = self.axes.iter().rposition(|axis| !axis.folded) else { return };
+        let (axis, tile) = (&self.axes[turned], self.axes[turned].extent * self.along().extent);
+        let is_cheap = |arg: usize| {
+            let is_reduced = |sink: &Sink| sink.arg == arg && matches!(sink.fold, Some(Fold::Reduce(_)));
+            // An operand that all tiles share is gathered once.
+            let is_shared = turned + 1 == last
+                && tile <= FOLD_TILE
+                && turned > self.outer
+                && self.axes[..turned].iter().all(|outer| outer.strides[arg] == 0);
+            [0, kernel.args[arg].size() as isize].contains(&axis.strides[arg])
+                || is_shared
+                || kernel.sinks.iter().any(is_reduced)
+        };
+        let only_reduces = kernel.sinks.iter().all(|sink| matches!(sink.fold, None | Some(Fold::Reduce(_))));
+        if only_reduces && axis.extent >= SHORT_FOLD && (0..kernel.args.len()).all(is_cheap) {
+            self.axes[turned..].rotate_left(1);
+            self.outer = if self.outer == turned { last } else { self.outer };
+        }
     }
 
     fn cut_tiles(&mut self, stage: &Stage<'_>) {
@@ -118,6 +150,15 @@ impl Nest {
         let rows = self.axes[self.down].extent.min(room / cols);
         (self.axes[self.down].tile, self.axes[last].tile) = (rows, cols);
         self.flat = rows > 1 && cols == self.along().extent && cols * widest <= SHORT_ROW_BYTES;
+    }
+
+    /// Makes the tiles of long rows longer, for a program that keeps nothing between its steps.
+    pub fn lengthen_tiles(&mut self) {
+        if let [.., along] = &mut self.axes[..]
+            && along.tile >= FOLD_TILE / 2
+        {
+            along.tile = along.extent.min(4 * along.tile);
+        }
     }
 
     /// Whether an argument with contiguous rows is too large for the caches, and comes in long enough pieces.

@@ -87,6 +87,8 @@ pub struct FoldStep {
     pub values: OperandId,
     /// Where a scan puts its running totals.
     pub totals: Option<OperandId>,
+    /// It is a float sum of values that the last segment computes, which machine code may add up in registers.
+    pub sums_lanes: bool,
     pub watch: Flags,
 }
 
@@ -123,6 +125,7 @@ impl Program {
         program.add_sinks(kernel, accesses, &places);
         program.cut_segments();
         program.assign_slots();
+        program.confine_lane_sums();
         let watches = kernel.nodes.iter().map(|node| node.watch).chain(kernel.sinks.iter().map(|sink| sink.watch));
         program.watched = watches.fold(Flags::NONE, |all, watch| all | watch);
         program.updates = kernel.sinks.iter().any(|sink| kernel.loads(sink.arg));
@@ -240,6 +243,7 @@ impl Program {
                         folder,
                         values,
                         totals,
+                        sums_lanes: fold == Fold::Reduce(Op::Add) && matches!(dtype, DType::F32 | DType::F64),
                         watch: sink.watch,
                     });
                 }
@@ -275,6 +279,20 @@ impl Program {
         if start < self.steps.len() {
             self.segments.push(Segment { steps: start..self.steps.len(), width: width.or(Some(1)) });
         }
+    }
+
+    fn confine_lane_sums(&mut self) {
+        for fold in &mut self.folds {
+            fold.sums_lanes &= self.segments.last().is_some_and(|last| {
+                last.width == Some(self.operands[fold.values].dtype.size())
+                    && self.steps[last.steps.clone()].iter().any(|step| step.out == fold.values && !step.is_backup)
+            });
+        }
+    }
+
+    /// The folds that [`FoldStep::sums_lanes`].
+    pub fn lane_sums(&self) -> impl Iterator<Item = &FoldStep> {
+        self.folds.iter().filter(|fold| fold.sums_lanes)
     }
 
     /// Reuses slots. What a segment reads from memory stays intact to its end, so that it can be run again.

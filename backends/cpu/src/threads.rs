@@ -1,19 +1,24 @@
 //! Shares numbered tasks between the calling thread and a private pool.
 
+mod pool;
+
+use std::cell::Cell;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError, RwLock, TryLockError};
+use std::sync::{Mutex, PoisonError};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use pool::Pool;
+use smallvec::SmallVec;
 
-/// How often the caller looks whether the helpers are done before it sleeps.
-const SPINS: usize = 20_000;
+/// Work of this many nanoseconds repays handing half to a thread that is awake, and this many waking one.
+const WORTH_SHARING: usize = 4_000;
+const WORTH_WAKING: usize = 60_000;
 
 pub struct Threads {
     count: usize,
     /// The pool, with the process that made it: its threads do not survive a fork.
-    pool: Mutex<Option<(u32, &'static ThreadPool)>>,
+    pool: Mutex<Option<(u32, &'static Pool)>>,
 }
 
 /// One thread's source of tasks. It has a contiguous share, which keeps its memory accesses in order and on its own
@@ -21,7 +26,9 @@ pub struct Threads {
 pub struct Tasks<'a> {
     shares: &'a [Share],
     own: usize,
-    next_own: usize,
+    /// How many of its own it has taken, and whether it takes them from the end.
+    taken: usize,
+    backwards: bool,
     /// How many shares it has found empty.
     finished: usize,
 }
@@ -38,11 +45,15 @@ impl Share {
     fn new(tasks: Range<usize>) -> Share {
         Share { taken: AtomicUsize::new(0), stolen: AtomicUsize::new(0), tasks }
     }
+
+    fn nth(&self, count: usize, from_end: bool) -> usize {
+        if from_end { self.tasks.end - 1 - count } else { self.tasks.start + count }
+    }
 }
 
 impl<'a> Tasks<'a> {
-    fn new(shares: &'a [Share], own: usize) -> Tasks<'a> {
-        Tasks { shares, own, next_own: shares[own].tasks.start, finished: 0 }
+    fn new(shares: &'a [Share], own: usize, backwards: bool) -> Tasks<'a> {
+        Tasks { shares, own, taken: 0, backwards, finished: 0 }
     }
 }
 
@@ -55,14 +66,22 @@ impl Iterator for Tasks<'_> {
             if share.taken.fetch_add(1, Relaxed) >= share.tasks.len() {
                 self.finished += 1;
             } else if self.finished == 0 {
-                self.next_own += 1;
-                return Some(self.next_own - 1);
+                self.taken += 1;
+                return Some(share.nth(self.taken - 1, self.backwards));
             } else {
-                return Some(share.tasks.end - 1 - share.stolen.fetch_add(1, Relaxed));
+                return Some(share.nth(share.stolen.fetch_add(1, Relaxed), !self.backwards));
             }
         }
         None
     }
+}
+
+/// Whether the pieces of this pass over memory go last to first. Each pass starts where the one before it ended, on
+/// what is still in the caches.
+#[inline]
+pub fn turn_round() -> bool {
+    thread_local!(static BACKWARDS: Cell<bool> = const { Cell::new(false) });
+    BACKWARDS.replace(!BACKWARDS.get())
 }
 
 impl Threads {
@@ -74,50 +93,38 @@ impl Threads {
         self.count
     }
 
+    /// Whether other threads would shorten work that takes about this long.
+    #[inline]
+    pub fn would_help(&self, nanoseconds: usize) -> bool {
+        self.count > 1 && nanoseconds >= WORTH_SHARING && (nanoseconds >= WORTH_WAKING || pool::is_in_demand())
+    }
+
     /// Calls `work` on this thread, and on others if `parallel`, until each of the tasks has been given out once.
     pub fn run(&self, tasks: usize, parallel: bool, work: &(dyn Fn(Tasks<'_>) + Sync)) {
         let workers = if parallel { self.count.min(tasks) } else { 1 };
-        let Some(pool) = (workers > 1).then(|| self.pool()).flatten() else {
-            return work(Tasks::new(&[Share::new(0..tasks)], 0));
-        };
-        let shares: Vec<_> = (0..workers).map(|k| Share::new(k * tasks / workers..(k + 1) * tasks / workers)).collect();
+        let backwards = tasks > 1 && turn_round();
+        if workers <= 1 {
+            return work(Tasks::new(&[Share::new(0..tasks)], 0, backwards));
+        }
+        let shares: SmallVec<[_; 4]> =
+            (0..workers).map(|k| Share::new(k * tasks / workers..(k + 1) * tasks / workers)).collect();
         let panic = Mutex::new(None);
-        let work_share = |own: usize| {
-            let tasks = Tasks::new(&shares, own);
+        self.pool().run(workers, &|own| {
+            let tasks = Tasks::new(&shares, own, backwards);
             if let Err(payload) = catch_unwind(AssertUnwindSafe(|| work(tasks))) {
                 *panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(payload);
             }
-        };
-        type Job<'a> = &'a (dyn Fn(usize) + Sync);
-        // A scope would make the caller wait for helpers that wake only after the work is done. These find the job
-        // withdrawn instead.
-        // SAFETY: helpers use the job only under the read lock, and it is withdrawn before `work_share` dies.
-        let job = Arc::new(RwLock::new(Some(unsafe { std::mem::transmute::<Job<'_>, Job<'static>>(&work_share) })));
-        for own in 1..workers {
-            let job = job.clone();
-            pool.spawn(move || _ = job.read().unwrap_or_else(PoisonError::into_inner).inspect(|work| work(own)));
-        }
-        work_share(0);
-        for _ in 0..SPINS {
-            if !matches!(job.try_write(), Err(TryLockError::WouldBlock)) {
-                break;
-            }
-            std::hint::spin_loop();
-        }
-        *job.write().unwrap_or_else(PoisonError::into_inner) = None;
+        });
         if let Some(payload) = panic.into_inner().unwrap_or_else(PoisonError::into_inner) {
             resume_unwind(payload);
         }
     }
 
-    /// `None` if the system refuses the threads, in which case the caller works alone.
-    fn pool(&self) -> Option<&'static ThreadPool> {
-        let (mut pool, process) = (self.pool.lock().unwrap_or_else(PoisonError::into_inner), std::process::id());
-        if pool.is_none_or(|(owner, _)| owner != process) {
-            let builder = ThreadPoolBuilder::new().num_threads(self.count - 1).thread_name(|k| format!("ndfuse-{k}"));
-            *pool = Some((process, Box::leak(Box::new(builder.build().ok()?))));
-        }
-        pool.map(|(_, pool)| pool)
+    fn pool(&self) -> &'static Pool {
+        let mut pool = self.pool.lock().unwrap_or_else(PoisonError::into_inner);
+        let generation = pool::forks();
+        pool.take_if(|(made_in, _)| *made_in != generation);
+        pool.get_or_insert_with(|| (generation, Pool::start(self.count - 1))).1
     }
 }
 
@@ -132,6 +139,28 @@ mod tests {
             let counts: Vec<AtomicUsize> = (0..tasks).map(|_| AtomicUsize::new(0)).collect();
             threads.run(tasks, true, &|tasks| tasks.for_each(|task| _ = counts[task].fetch_add(1, Relaxed)));
             assert!(counts.iter().all(|count| count.load(Relaxed) == 1));
+        }
+    }
+
+    #[test]
+    fn jobs_in_quick_succession_and_from_two_callers_stay_apart() {
+        let threads = Threads::new(4);
+        let call = || {
+            for round in 0..3000 {
+                let total = AtomicUsize::new(0);
+                threads.run(round % 7, true, &|tasks| _ = total.fetch_add(tasks.map(|task| task + 1).sum(), Relaxed));
+                assert_eq!(total.into_inner(), (1..=round % 7).sum());
+            }
+        };
+        std::thread::scope(|scope| drop([scope.spawn(call), scope.spawn(call)]));
+    }
+
+    #[test]
+    fn sleeping_helpers_wake() {
+        let (threads, meeting) = (Threads::new(3), std::sync::Barrier::new(3));
+        for _ in 0..3 {
+            threads.run(3, true, &|_| _ = meeting.wait());
+            std::thread::sleep(std::time::Duration::from_millis(5));
         }
     }
 

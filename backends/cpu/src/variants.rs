@@ -48,7 +48,7 @@ impl Variant {
             MachineCode::Off => false,
             MachineCode::Always => true,
             MachineCode::Auto => {
-                self.program.steps.len() > 1
+                self.program.steps.len() + self.program.lane_sums().count() > 1
                     && self.elements.fetch_add(elements, Relaxed) + elements >= INTERPRETED_ELEMENTS
             }
         };

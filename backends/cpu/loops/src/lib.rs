@@ -18,7 +18,7 @@ mod tests;
 mod tile;
 
 pub use copy::copy_tile;
-pub use fold::Folder;
+pub use fold::{Folder, first_half};
 pub use map::MapLoop;
 use ndfuse_types::{DType, Op};
 use table::TABLE;

@@ -3,16 +3,18 @@
 use ndfuse_core::backend::Arg;
 use ndfuse_core::bytecode::{Instruction, Operand};
 use ndfuse_core::{DType, Flags, Layout, Op, Signature};
-use ndfuse_loops::{Source, Target, cast_loop, map_loop};
+use ndfuse_loops::{MapLoop, Source, Target, cast_loop, map_loop};
 
 use crate::scratch::Scratch;
 use crate::strided::{self, Run};
+use crate::threads::turn_round;
 
 /// Operands that must be gathered or cast are staged whole, so larger instructions go to a kernel.
 const MOST_STAGED_ELEMENTS: usize = 4096;
 /// Shorter rows are better gathered into one.
 const SHORTEST_ROW: usize = 8;
 const LARGEST_ELEMENT: usize = 16;
+const PIECE_ELEMENTS: usize = 512;
 
 /// # Safety
 /// As for [`ndfuse_core::backend::Backend::execute`], and an input overlaps the output exactly or not at all.
@@ -40,8 +42,12 @@ unsafe fn map_vectors(op: Op, signature: &Signature, instruction: &Instruction<A
         }
     }
     let (run, raises) = (map_loop(op, dtype)?, op.raises(dtype));
+    let backwards = size >= 4 * PIECE_ELEMENTS && turn_round();
     // SAFETY: every array is a vector of this size, of the loop's types.
-    let compute = || unsafe { run(Target { ptr: out.host_origin(), pitch: 0 }, &sources, 1, size) };
+    let compute = || unsafe {
+        let target = Target { ptr: out.host_origin(), pitch: 0 };
+        if backwards { run_backwards(run, target, sources, signature, size) } else { run(target, &sources, 1, size) }
+    };
     if !raises.any() {
         compute();
         return Some(Flags::NONE);
@@ -55,6 +61,26 @@ unsafe fn map_vectors(op: Op, signature: &Signature, instruction: &Instruction<A
     }
     compute();
     Some(Flags::take() & raises)
+}
+
+/// Runs a loop on vectors a piece at a time, the last piece first.
+#[inline(never)]
+unsafe fn run_backwards(run: MapLoop, target: Target, mut sources: [Source; 3], signature: &Signature, size: usize) {
+    let (pieces, rest) = (size / PIECE_ELEMENTS, size % PIECE_ELEMENTS);
+    let place = |start: *const u8, dtype: DType| {
+        let bytes = PIECE_ELEMENTS * dtype.size();
+        (start.wrapping_add(pieces * bytes), -(bytes as isize))
+    };
+    for (source, &dtype) in sources.iter_mut().zip(&signature.inputs).filter(|(source, _)| !source.repeated) {
+        (source.ptr, source.pitch) = place(source.ptr, dtype);
+    }
+    let (end, pitch) = place(target.ptr, signature.output);
+    let before = sources.map(|source| Source { ptr: source.ptr.wrapping_offset(source.pitch), ..source });
+    // SAFETY: the rest, and the pieces as rows that run towards the start, make up the caller's vectors.
+    unsafe {
+        run(Target { ptr: end.cast_mut(), pitch }, &sources, 1, rest);
+        run(Target { ptr: end.cast_mut().offset(pitch), pitch }, &before, pieces, PIECE_ELEMENTS);
+    }
 }
 
 /// The size of an array that has this type and is dense in C order.

@@ -34,10 +34,20 @@ pub enum Lanes {
 /// Runs a segment on a tile, given the walker's table of operands and the launch's scalars.
 pub type Entry = unsafe extern "C" fn(table: *const Source, rows: usize, cols: usize, scalars: *const Splat);
 
+/// As [`Entry`], for the last segment, and it also adds up the program's lane sums. Each row is cut into blocks that are
+/// multiples of [`SUM_LANES`] long, and `blocks` has a record for each, row after row: the column at which it ends,
+/// and from [`BLOCK_HEADER`] on room for each sum's lanes. Only the values after a row's last block reach their slots.
+pub type SummingEntry =
+    unsafe extern "C" fn(table: *const Source, rows: usize, cols: usize, scalars: *const Splat, blocks: *mut u8);
+
+pub const SUM_LANES: usize = 8;
+pub const BLOCK_HEADER: usize = 32;
+
 pub struct Code {
     memory: Mmap,
     /// Where each segment's function begins, if it has one.
     entries: Vec<Option<usize>>,
+    summing_entry: Option<usize>,
 }
 
 impl Code {
@@ -46,6 +56,13 @@ impl Code {
         let address = self.memory.as_ptr().wrapping_add(self.entries[segment]?);
         // SAFETY: the emitter wrote a function of this type there, in memory that is now executable.
         Some(unsafe { std::mem::transmute::<*const u8, Entry>(address) })
+    }
+
+    #[inline]
+    pub fn summing_entry(&self) -> Option<SummingEntry> {
+        let address = self.memory.as_ptr().wrapping_add(self.summing_entry?);
+        // SAFETY: as for `entry`.
+        Some(unsafe { std::mem::transmute::<*const u8, SummingEntry>(address) })
     }
 }
 
@@ -57,9 +74,10 @@ pub fn emit(program: &Program) -> Option<Code> {
     if bytes.is_empty() {
         return None;
     }
+    let summing_entry = program.lane_sums().next().and_then(|_| target::write_summing(&mut bytes, program));
     let mut memory = MmapMut::map_anon(bytes.len()).ok()?;
     memory.copy_from_slice(&bytes);
-    Some(Code { memory: memory.make_exec().ok()?, entries })
+    Some(Code { memory: memory.make_exec().ok()?, entries, summing_entry })
 }
 
 #[cfg(not(target_arch = "x86_64"))]
@@ -78,5 +96,9 @@ mod target {
 
     pub fn write(_: &mut Vec<u8>, _: &Program, _: &std::ops::Range<usize>, _: usize) -> usize {
         unreachable!("no segment has a width")
+    }
+
+    pub fn write_summing(_: &mut Vec<u8>, _: &Program) -> Option<usize> {
+        None
     }
 }

@@ -20,10 +20,18 @@ use crate::threads::{Tasks, Threads};
 use crate::variants::{Variant, Variants};
 use crate::walker::{Origins, Walker, slot_bytes, splat};
 
-/// Less work than this, in additions of one byte, is done before another thread could wake.
-const PARALLEL_WORK: usize = 3 << 20;
+/// About how many additions of one byte a thread does in a nanosecond.
+const WORK_IN_A_NANOSECOND: usize = 100;
 /// The elements in a task: enough to hide the cost of starting one, and few enough to stay in the second-level cache.
 const TASK_ELEMENTS: usize = 1 << 14;
+/// Mid-sized work is cut into this many tasks, provided that each has this many elements.
+const FEWEST_TASKS: usize = 4;
+const SMALLEST_TASK: usize = 1 << 11;
+
+/// How many tasks work of this size should have.
+fn wanted_tasks(elements: usize) -> usize {
+    (elements / TASK_ELEMENTS).max(1 << (elements / SMALLEST_TASK).clamp(1, FEWEST_TASKS).ilog2())
+}
 
 /// # Safety
 /// As for [`ndfuse_core::backend::Compiler::launch`].
@@ -48,7 +56,7 @@ pub unsafe fn launch(threads: &Threads, mode: MachineCode, stages: &[Stage<'_>])
 struct Bound {
     nest: Nest,
     variant: Arc<Variant>,
-    scalars: Vec<Splat>,
+    scalars: SmallVec<[Splat; 4]>,
     /// Null for local arrays.
     origins: Origins,
 }
@@ -72,7 +80,7 @@ struct Job<'a> {
 impl Job<'_> {
     /// Adds a stage, whose arguments the walkers will see with these layouts, and which the `later` ones follow.
     fn bind(&mut self, stage: &Stage<'_>, later: &[Stage<'_>], layouts: &[&Layout], outermost: Option<usize>) {
-        let nest = Nest::new(stage, layouts, outermost);
+        let mut nest = Nest::new(stage, layouts, outermost);
         let access = |(arg, layout): (usize, &&Layout)| match nest.access(arg, layout.dtype.size()) {
             Access::Direct if nest.is_worth_streaming(arg) && is_only_written(stage, later, arg) => Access::Streamed,
             access => access,
@@ -80,6 +88,9 @@ impl Job<'_> {
         let accesses: SmallVec<[Access; 32]> = layouts.iter().enumerate().map(access).collect();
         let variants: &Variants = stage.program.downcast_ref().expect("the program came from this backend");
         let variant = variants.get(stage.kernel, &accesses);
+        if variant.program.slots == 0 && variant.program.folds.is_empty() && variant.program.steps.len() == 1 {
+            nest.lengthen_tiles();
+        }
         variant.warm(
             nest.size(),
             self.mode,
@@ -99,12 +110,12 @@ impl Job<'_> {
             let widest = program.operands.iter().map(|operand| operand.dtype.size()).max().unwrap_or(1);
             stage.nest.size().saturating_mul(program.cost * widest)
         };
-        self.stages.iter().map(work).fold(0, usize::saturating_add) >= PARALLEL_WORK
+        self.threads.would_help(self.stages.iter().map(work).fold(0, usize::saturating_add) / WORK_IN_A_NANOSECOND)
     }
 
     /// Runs `work` on one or more threads, each with its tasks and a walker for every stage.
-    fn share(&self, tasks: usize, work: impl Fn(&mut [Walker<'_>], Tasks<'_>) -> Result<()> + Sync) {
-        self.threads.run(tasks, tasks > 1 && self.is_worth_threads(), &|tasks| {
+    fn share(&self, tasks: usize, parallel: bool, work: impl Fn(&mut [Walker<'_>], Tasks<'_>) -> Result<()> + Sync) {
+        self.threads.run(tasks, parallel, &|tasks| {
             let room = |stage: &Bound| stage.variant.program.slots * slot_bytes(&stage.nest, &stage.variant.program);
             let mut walkers = SmallVec::<[Walker<'_>; 1]>::new();
             let done = Scratch::new(self.stages.iter().map(room).max().unwrap_or(0)).and_then(|slots| {
@@ -114,6 +125,9 @@ impl Job<'_> {
                 work(&mut walkers, tasks)
             });
             stream::fence();
+            if done.is_ok() && walkers.iter().all(|walker| walker.raised.is_empty()) {
+                return;
+            }
             let mut outcome = self.outcome.lock().unwrap_or_else(PoisonError::into_inner);
             for (stage, walker) in walkers.iter().enumerate() {
                 outcome.report.raised.extend(walker.raised.iter().map(|&(site, flags)| (stage, site, flags)));

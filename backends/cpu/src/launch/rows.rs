@@ -2,7 +2,7 @@
 
 use ndfuse_core::backend::{Place, Stage};
 
-use super::{Job, TASK_ELEMENTS, layouts};
+use super::{Job, TASK_ELEMENTS, layouts, wanted_tasks};
 use crate::scratch::Scratch;
 use crate::walker::Part;
 
@@ -10,7 +10,7 @@ pub(super) unsafe fn run(job: &mut Job<'_>, stages: &[Stage<'_>]) {
     stages.iter().enumerate().for_each(|(at, stage)| job.bind(stage, &stages[at + 1..], &layouts(stage), Some(0)));
     let rows = stages[0].shape[0];
     let longest_row = stages.iter().map(|stage| stage.shape[1..].iter().product()).max().unwrap_or(1usize);
-    let block = (TASK_ELEMENTS / longest_row).clamp(1, rows);
+    let block = (TASK_ELEMENTS / longest_row).clamp(1, rows.div_ceil(wanted_tasks(rows * longest_row)));
 
     let mut pitches = Vec::new();
     for arg in stages.iter().flat_map(|stage| &stage.args) {
@@ -23,7 +23,7 @@ pub(super) unsafe fn run(job: &mut Job<'_>, stages: &[Stage<'_>]) {
     pitches.iter().for_each(|pitch| starts.push(starts[starts.len() - 1] + (pitch * block).next_multiple_of(64) + 64));
 
     let job = &*job;
-    job.share(rows.div_ceil(block), |walkers, tasks| {
+    job.share(rows.div_ceil(block), job.is_worth_threads(), |walkers, tasks| {
         let locals = Scratch::new(starts[pitches.len()])?;
         for task in tasks {
             let (first, end) = (task * block, rows.min((task + 1) * block));

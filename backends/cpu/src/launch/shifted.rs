@@ -53,7 +53,7 @@ pub(super) unsafe fn run(job: &mut Job<'_>, stage: &Stage<'_>, shift: Shift) {
     let count = (slabs / FEWEST_SLABS_IN_A_TASK).clamp(1, job.threads.count() * TASKS_FOR_A_THREAD);
     let waiting = Mutex::new(Vec::new());
     let wait = |slab| waiting.lock().unwrap_or_else(PoisonError::into_inner).push(slab);
-    job.share(count, |walkers, tasks| {
+    job.share(count, count > 1 && job.is_worth_threads(), |walkers, tasks| {
         let bound = &job.stages[0];
         let (axis, scale) = (bound.nest.outer, bound.nest.axes[bound.nest.outer].extent / rows);
         let mut origins = bound.origins.clone();

@@ -1,11 +1,12 @@
-//! One stage, cut into tasks along one axis. The cuts depend on the shape alone.
+//! One stage, cut into tasks along one axis. The cuts of a fold depend on the shape alone.
 
 use std::sync::OnceLock;
 
 use ndfuse_core::backend::Stage;
 use ndfuse_core::bytecode::Fold;
+use smallvec::SmallVec;
 
-use super::{Job, TASK_ELEMENTS, layouts};
+use super::{Job, TASK_ELEMENTS, layouts, wanted_tasks};
 use crate::nest::Nest;
 use crate::walker::{Accumulators, Part};
 
@@ -19,18 +20,21 @@ const ELEMENTS_PER_ACCUMULATOR: usize = 32;
 pub(super) unsafe fn run(job: &mut Job<'_>, stage: &Stage<'_>) {
     job.bind(stage, &[], &layouts(stage), None);
     let (bound, scans) = (&job.stages[0], stage.kernel.sinks.iter().any(|s| matches!(s.fold, Some(Fold::Scan(_)))));
-    let (axis, chunk) = choose_cut(&bound.nest, scans);
+    let parallel = job.is_worth_threads();
+    // Where nothing is folded, the cuts change no bit. Even one thread gains from them, by turning round.
+    let stays_whole = !parallel && bound.variant.program.folds.is_empty() && bound.nest.size() <= TASK_ELEMENTS;
+    let (axis, chunk) = if stays_whole { (0, usize::MAX) } else { choose_cut(&bound.nest, scans) };
     let extent = bound.nest.axes[axis].extent;
     let tasks = extent.div_ceil(chunk);
     let part = |task: usize| Part { axis, range: task * chunk..extent.min((task + 1) * chunk) };
     if tasks == 1 || !bound.nest.axes[axis].folded {
         // SAFETY: the parts write different elements of the launch's arguments.
-        return job.share(tasks, |walkers, mut tasks| unsafe {
+        return job.share(tasks, parallel, |walkers, mut tasks| unsafe {
             tasks.try_for_each(|task| walkers[0].run(&{ bound }.origins, &part(task)))
         });
     }
-    let partials: Vec<OnceLock<Accumulators>> = (0..tasks).map(|_| OnceLock::new()).collect();
-    job.share(tasks, |walkers, tasks| {
+    let partials: SmallVec<[OnceLock<Accumulators>; 4]> = (0..tasks).map(|_| OnceLock::new()).collect();
+    job.share(tasks, parallel, |walkers, tasks| {
         for task in tasks {
             // SAFETY: the parts store different elements, and each folds into accumulators of its own.
             let accumulators = unsafe { walkers[0].walk(&{ bound }.origins, &part(task)) }?;
@@ -38,8 +42,8 @@ pub(super) unsafe fn run(job: &mut Job<'_>, stage: &Stage<'_>) {
         }
         Ok(())
     });
-    let Some(partials) = partials.iter().map(OnceLock::get).collect::<Option<Vec<_>>>() else { return };
-    job.share(1, |walkers, _| {
+    let Some(partials) = partials.iter().map(OnceLock::get).collect::<Option<SmallVec<[_; 4]>>>() else { return };
+    job.share(1, false, |walkers, _| {
         ndfuse_core::Flags::take();
         partials[1..].iter().for_each(|later| walkers[0].merge(partials[0], later));
         // SAFETY: the first part's accumulators now hold the whole result, which only this thread stores.
@@ -50,7 +54,7 @@ pub(super) unsafe fn run(job: &mut Job<'_>, stage: &Stage<'_>) {
 
 /// The axis to cut, and the indices of it in each task.
 fn choose_cut(nest: &Nest, scans: bool) -> (usize, usize) {
-    let wanted = (nest.size() / TASK_ELEMENTS).max(1);
+    let wanted = wanted_tasks(nest.size());
     let folded_elements: usize = nest.axes.iter().filter(|axis| axis.folded).map(|axis| axis.extent).product();
     let cut = |axis: usize| {
         let (extent, tile) = (nest.axes[axis].extent, nest.axes[axis].tile);

@@ -16,10 +16,11 @@ use smallvec::{SmallVec, smallvec};
 use crate::threads::Threads;
 use vector::{Share, VectorProduct};
 
-/// Fewer multiplications than this are done before another thread could wake.
-const PARALLEL_PRODUCTS: usize = 1 << 20;
+/// Fewer multiplications than this are not cut into blocks.
+const PARALLEL_PRODUCTS: usize = 1 << 18;
+const PRODUCTS_IN_A_NANOSECOND: usize = 16;
 /// The multiplications in a task of small matrices.
-const TASK_PRODUCTS: usize = 1 << 18;
+const TASK_PRODUCTS: usize = 1 << 16;
 /// Each block packs the whole of one factor again, so blocks are few, and thick enough to repay that.
 const PREFERRED_BLOCK: usize = 256;
 const BLOCK_ALIGNMENT: usize = 16;
@@ -108,7 +109,8 @@ pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> F
     };
     let raised = AtomicU8::new(0);
     let share = |tasks: usize, work: &(dyn Fn(usize) + Sync)| {
-        threads.run(tasks, products.saturating_mul(count) >= PARALLEL_PRODUCTS, &|tasks| {
+        let parallel = tasks > 1 && threads.would_help(products.saturating_mul(count) / PRODUCTS_IN_A_NANOSECOND);
+        threads.run(tasks, parallel, &|tasks| {
             Flags::take();
             tasks.for_each(work);
             raised.fetch_or(Flags::take().bits(), Relaxed);

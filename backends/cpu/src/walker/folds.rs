@@ -87,10 +87,17 @@ impl Walker<'_> {
     ) {
         let (row, col) = (self.nest.axes[self.nest.down].position as i64, self.nest.along().position as i64);
         let position = Position { start: cursor.position as i64, row, col };
+        let mut summed = 0;
         for (number, fold) in self.program.folds.iter().enumerate() {
             let size = fold.folder.accumulator_size as isize;
             let ptr = all.of(number).wrapping_offset(cursor.accumulator * size);
             let accumulators = Strided { ptr, pitch: steps[0] * size, step: steps[1] * size };
+            if let Some(sums) = self.lane_sums.as_ref().filter(|_| self.has_summed && fold.sums_lanes) {
+                // SAFETY: the tile has just been computed, and the accumulators are those of its rows.
+                unsafe { sums.absorb(summed, self.table[fold.values], accumulators) };
+                summed += 1;
+                continue;
+            }
             let totals = self.target(fold.totals.unwrap_or(fold.values));
             // SAFETY: the values are this tile's, and the accumulators are those of its indices.
             unsafe { (fold.folder.fold)(accumulators, self.table[fold.values], totals, position, rows, cols) };

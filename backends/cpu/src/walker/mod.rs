@@ -1,6 +1,7 @@
 //! One thread's walk over part of a stage, tile by tile.
 
 mod folds;
+mod sums;
 mod tile;
 
 use std::ops::Range;
@@ -11,6 +12,7 @@ use ndfuse_core::kernel::Site;
 use ndfuse_core::{Dims, Flags, Result, Scalar};
 use ndfuse_loops::Source;
 use smallvec::{SmallVec, smallvec};
+use sums::LaneSums;
 
 use crate::emit::{Code, Splat};
 use crate::nest::Nest;
@@ -46,7 +48,7 @@ pub struct Walker<'a> {
     code: Option<&'a Code>,
     scalars: &'a [Splat],
     /// Where each operand's part of the present tile is.
-    table: Vec<Source>,
+    table: SmallVec<[Source; 12]>,
     /// The number of columns that the slots' pitches are set for.
     pitched_for: usize,
     /// What each gather last fetched, which an operand that is broadcast over tiles need not fetch again.
@@ -55,6 +57,9 @@ pub struct Walker<'a> {
     /// until there is something to explain.
     checks_each_step: bool,
     reruns: [u8; 4],
+    lane_sums: Option<LaneSums>,
+    /// Whether those hold the present tile's sums.
+    has_summed: bool,
     pub raised: Vec<(Site, Flags)>,
 }
 
@@ -92,7 +97,23 @@ impl<'a> Walker<'a> {
         let table = program.operands.iter().map(|operand| operand.home).enumerate().map(source).collect();
         let checks_each_step = program.updates && program.watched.any();
         let (gathered, reruns, raised) = (SmallVec::new(), [0; 4], Vec::new());
-        Walker { nest, program, code, scalars, table, pitched_for: 0, gathered, checks_each_step, reruns, raised }
+        let sums_rows = nest.along().folded && nest.along().extent >= sums::SHORTEST_ROW && !nest.flat;
+        let entry = code.and_then(Code::summing_entry).filter(|_| sums_rows && !checks_each_step);
+        let lane_sums = entry.and_then(|entry| LaneSums::new(entry, program));
+        Walker {
+            nest,
+            program,
+            code,
+            scalars,
+            table,
+            pitched_for: 0,
+            gathered,
+            checks_each_step,
+            reruns,
+            lane_sums,
+            has_summed: false,
+            raised,
+        }
     }
 
     /// Runs a part whose folded axes are whole, and stores its results.

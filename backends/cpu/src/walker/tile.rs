@@ -4,6 +4,7 @@ use ndfuse_core::Flags;
 use ndfuse_core::kernel::Site;
 use ndfuse_loops::{Source, Strided, Target, copy_tile};
 
+use super::sums::SHORTEST_ROW;
 use super::{Cursor, Walker};
 use crate::program::{Access, Home, OperandId, Segment, Step};
 use crate::stream;
@@ -39,7 +40,9 @@ impl Walker<'_> {
             slot.iter_mut().zip(cursor.position as i64..).for_each(|(element, position)| *element = position);
         }
         let (rows, cols) = if self.nest.flat { (1, rows * cols) } else { (rows, cols) };
-        for (number, segment) in program.segments.iter().enumerate() {
+        self.has_summed = self.lane_sums.is_some() && cols >= SHORTEST_ROW && !self.checks_each_step;
+        let ordinary = &program.segments[..program.segments.len() - usize::from(self.has_summed)];
+        for (number, segment) in ordinary.iter().enumerate() {
             // SAFETY: the table now describes a tile of this size for every operand.
             unsafe {
                 match self.code.and_then(|code| code.entry(number)) {
@@ -52,6 +55,10 @@ impl Walker<'_> {
                     None => program.steps[segment.steps.clone()].iter().for_each(|step| self.step(step, rows, cols)),
                 }
             }
+        }
+        if let Some(sums) = self.lane_sums.as_mut().filter(|_| self.has_summed) {
+            // SAFETY: as above, and the records are this tile's.
+            unsafe { (sums.entry)(self.table.as_ptr(), rows, cols, self.scalars.as_ptr(), sums.records(rows, cols)) };
         }
     }
 

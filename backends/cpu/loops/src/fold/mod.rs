@@ -8,6 +8,7 @@ mod walk;
 
 use ndfuse_types::element::{Bool, Complex, f16};
 use ndfuse_types::{DType, Op, with_element};
+pub use pairwise::first_half;
 use reductions::{ComplexRunningProduct, Extreme, FloatSum, HalfProduct, Product, Sum};
 use walk::folder;
 

@@ -33,13 +33,19 @@ summands! {
     Complex<f64>: Complex<f64>, Complex<f64>, 4;
 }
 
+/// Where a row that is summed in this many lanes is cut in two. `None` if it is one block.
+#[inline(always)]
+pub fn first_half(length: usize, lanes: usize) -> Option<usize> {
+    (length > BLOCK / 8 * lanes).then_some(length / 2 / lanes * lanes)
+}
+
 /// # Safety
 /// With `VECTOR` on x86-64, the processor has AVX2.
 #[inline(always)]
 pub unsafe fn sum<T: Summand, const VECTOR: bool>(row: &[T]) -> T::Partial {
     // SAFETY: the caller's promise is passed on.
     unsafe {
-        if row.len() <= BLOCK / 8 * T::LANES {
+        if first_half(row.len(), T::LANES).is_none() {
             block::<T, VECTOR>(row)
         } else if const { VECTOR } {
             vector_halves(row)
@@ -51,7 +57,7 @@ pub unsafe fn sum<T: Summand, const VECTOR: bool>(row: &[T]) -> T::Partial {
 
 #[inline(always)]
 unsafe fn halves<T: Summand, const VECTOR: bool>(row: &[T]) -> T::Partial {
-    let (left, right) = row.split_at(row.len() / 2 / T::LANES * T::LANES);
+    let (left, right) = row.split_at(first_half(row.len(), T::LANES).unwrap_or(0));
     // SAFETY: the caller's promise is passed on.
     unsafe { sum::<T, VECTOR>(left).plus(sum::<T, VECTOR>(right)) }
 }

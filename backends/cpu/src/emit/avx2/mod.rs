@@ -5,6 +5,7 @@
 //! lane raises an exception of its own. Bools are held as masks as wide as the lanes.
 
 mod operations;
+mod sums;
 
 use std::mem::offset_of;
 use std::ops::Range;
@@ -13,6 +14,7 @@ use ndfuse_core::DType;
 use ndfuse_loops::Source;
 pub use operations::lanes;
 use operations::{Constant, Emitter, LOAD, PAND, PXOR, compare_equal, compare_greater};
+pub use sums::write_summing;
 
 use super::x86::{Assembler, Condition, Gpr, Integer, R11, RAX, RCX, RDI, RDX, RSI, RSP, Rm, Vex};
 use crate::program::{Access, Home, OperandId, Program, Step};
@@ -38,6 +40,11 @@ pub fn is_available() -> bool {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Pass {
     Vectors(usize),
+    /// This many vectors from the one numbered `first`, whose values go to the lane sums.
+    Summing {
+        first: usize,
+        vectors: usize,
+    },
     Element,
 }
 
@@ -47,30 +54,52 @@ struct Loop<'a> {
     steps: Range<usize>,
     /// The operands in memory. The first have registers, and the others places on the stack.
     streams: Vec<OperandId>,
+    pointers: &'static [Gpr],
+    /// The vector registers that are free for values, and the most values that are held at once.
+    registers: usize,
+    most_held: usize,
+    /// It overwrites an operand that it reads.
+    in_place: bool,
 }
 
 /// Appends the function for these steps, and returns where it begins.
 pub fn write(bytes: &mut Vec<u8>, program: &Program, steps: &Range<usize>, width: usize) -> usize {
-    let mut code =
-        Loop { emitter: Emitter::new(Assembler(bytes), width), program, steps: steps.clone(), streams: vec![] };
-    let (mut reads, mut writes, mut most_held) = (Vec::new(), Vec::new(), 1);
-    for at in steps.clone() {
-        let step = &program.steps[at];
-        let from_memory = step.inputs().iter().filter(|&&input| code.maker(input, at).is_none());
-        reads.extend(from_memory.filter(|&&input| !matches!(program.operands[input].home, Home::Scalar(_))));
-        writes.extend(code.is_stored(step).then_some(step.out));
-        most_held = most_held.max((steps.start..=at).filter(|&maker| code.is_held_after(maker, at)).count());
-    }
-    let in_place = writes.iter().any(|out| reads.contains(out));
-    code.streams = reads.into_iter().chain(writes).collect();
-    code.streams.sort_unstable();
-    code.streams.dedup();
-    let start = code.emitter.assembler.here();
-    code.function((REGISTERS / most_held).min(MOST_UNROLLED), in_place);
-    start
+    Loop::new(bytes, program, steps, width).function(|code| {
+        let unrolled = (code.registers / code.most_held).min(MOST_UNROLLED);
+        if unrolled > 1 {
+            code.vector_loop(unrolled);
+        }
+    })
 }
 
-impl Loop<'_> {
+impl<'a> Loop<'a> {
+    fn new(bytes: &'a mut Vec<u8>, program: &'a Program, steps: &Range<usize>, width: usize) -> Loop<'a> {
+        let mut code = Loop {
+            emitter: Emitter::new(Assembler(bytes), width),
+            program,
+            steps: steps.clone(),
+            streams: vec![],
+            pointers: &POINTERS,
+            registers: REGISTERS,
+            most_held: 1,
+            in_place: false,
+        };
+        let (mut reads, mut writes) = (Vec::new(), Vec::new());
+        for at in steps.clone() {
+            let step = &program.steps[at];
+            let from_memory = step.inputs().iter().filter(|&&input| code.maker(input, at).is_none());
+            reads.extend(from_memory.filter(|&&input| !matches!(program.operands[input].home, Home::Scalar(_))));
+            writes.extend(code.is_stored(step).then_some(step.out));
+            let held = (steps.start..=at).filter(|&maker| code.is_held_after(maker, at)).count();
+            code.most_held = code.most_held.max(held);
+        }
+        code.in_place = writes.iter().any(|out| reads.contains(out));
+        code.streams = reads.into_iter().chain(writes).collect();
+        code.streams.sort_unstable();
+        code.streams.dedup();
+        code
+    }
+
     /// The step before `at` that leaves this operand in registers.
     fn maker(&self, operand: OperandId, at: usize) -> Option<usize> {
         (self.steps.start..at)
@@ -90,24 +119,24 @@ impl Loop<'_> {
         step.is_backup || self.program.operands[step.out].last_use >= self.steps.end
     }
 
-    fn function(&mut self, unrolled: usize, in_place: bool) {
-        let lanes = VECTOR_BYTES / self.emitter.width;
-        let saved = &POINTERS[3..self.streams.len().clamp(3, POINTERS.len())];
-        let frame = 8 * self.streams.len().saturating_sub(POINTERS.len()) as i32;
+    /// Writes the function, in which `bulk` writes the loop that does most of a row. Returns where it begins.
+    fn function(&mut self, bulk: impl FnOnce(&mut Self)) -> usize {
+        let (start, lanes) = (self.emitter.assembler.here(), VECTOR_BYTES / self.emitter.width);
+        let used = self.streams.len() + POINTERS.len() - self.pointers.len();
+        let saved = &POINTERS[3..used.clamp(3, POINTERS.len())];
+        let frame = 8 * used.saturating_sub(POINTERS.len()) as i32;
         saved.iter().for_each(|&register| self.emitter.assembler.push(register));
         self.emitter.assembler.add(RSP, -frame);
         self.update_pointers(Integer::Load, offset_of!(Source, ptr));
 
         let row = self.emitter.assembler.here();
         self.emitter.assembler.integer(Integer::Xor, COLUMN, COLUMN);
-        if unrolled > 1 {
-            self.vector_loop(unrolled, lanes);
-        }
-        let one_vector = self.vector_loop(1, lanes);
+        bulk(self);
+        let one_vector = self.vector_loop(1);
         let assembler = &mut self.emitter.assembler;
         assembler.integer(Integer::Compare, COLUMN, COLS);
         let row_done = assembler.jump_forward(Some(Condition::NotBelow));
-        if !in_place {
+        if !self.in_place {
             assembler.integer(Integer::Test, COLUMN, COLUMN);
             let too_short = assembler.jump_forward(Some(Condition::Zero));
             assembler.integer(Integer::Address, COLUMN, Rm::Memory { base: COLS, scale: 0, offset: -(lanes as i32) });
@@ -129,11 +158,12 @@ impl Loop<'_> {
         assembler.add(RSP, frame);
         saved.iter().rev().for_each(|&register| assembler.pop(register));
         assembler.leave();
+        start
     }
 
     /// Loops while this many vectors remain in the row. Returns where a pass begins.
-    fn vector_loop(&mut self, vectors: usize, lanes: usize) -> usize {
-        let test = self.emitter.assembler.here();
+    fn vector_loop(&mut self, vectors: usize) -> usize {
+        let (test, lanes) = (self.emitter.assembler.here(), VECTOR_BYTES / self.emitter.width);
         self.emitter.assembler.integer(Integer::Address, R11, COLUMN.at(vectors * lanes));
         self.emitter.assembler.integer(Integer::Compare, R11, COLS);
         let done = self.emitter.assembler.jump_forward(Some(Condition::Above));
@@ -150,10 +180,10 @@ impl Loop<'_> {
         let assembler = &mut self.emitter.assembler;
         for (stream, operand) in self.streams.iter().enumerate() {
             let field = TABLE.at(operand * size_of::<Source>() + field);
-            match POINTERS.get(stream) {
+            match self.pointers.get(stream) {
                 Some(&register) => assembler.integer(op, register, field),
                 None => {
-                    let place = RSP.at(8 * (stream - POINTERS.len()));
+                    let place = RSP.at(8 * (stream - self.pointers.len()));
                     assembler.integer(Integer::Load, R11, place);
                     assembler.integer(op, R11, field);
                     assembler.integer(Integer::Store, R11, place);
@@ -164,9 +194,13 @@ impl Loop<'_> {
 
     /// The steps, each for all of the pass's vectors before the next, so that independent work lies side by side.
     fn pass(&mut self, pass: Pass) {
-        let vectors = if let Pass::Vectors(vectors) = pass { vectors } else { 1 };
+        let (first, vectors) = match pass {
+            Pass::Vectors(vectors) => (0, vectors),
+            Pass::Summing { first, vectors } => (first, vectors),
+            Pass::Element => (0, 1),
+        };
         // The step whose value each group of `vectors` registers holds.
-        let mut groups: Vec<Option<usize>> = vec![None; REGISTERS / vectors];
+        let mut groups: Vec<Option<usize>> = vec![None; self.registers / vectors];
         for at in self.steps.clone() {
             let step = &self.program.steps[at];
             let held = |input: OperandId| self.maker(input, at).and_then(|m| groups.iter().position(|&g| g == Some(m)));
@@ -179,13 +213,14 @@ impl Loop<'_> {
                 for (position, (&input, source)) in step.inputs().iter().zip(&sources).enumerate() {
                     inputs[position] = match source {
                         Some(group) => (group * vectors + vector) as u8,
-                        None => self.load((REGISTERS + position) as u8, input, pass, vector),
+                        None => self.load((REGISTERS + position) as u8, input, pass, first + vector),
                     };
                 }
                 let out = (group * vectors + vector) as u8;
                 self.emitter.compute(step.work, out, inputs);
-                if self.is_stored(step) {
-                    self.store(out, step.out, pass, vector);
+                let is_spent = matches!(pass, Pass::Summing { .. }) && self.add_to_sums(out, step, first + vector);
+                if self.is_stored(step) && !is_spent {
+                    self.store(out, step.out, pass, first + vector);
                 }
             }
         }
@@ -198,8 +233,8 @@ impl Loop<'_> {
             return SCALARS.at(scalar * VECTOR_BYTES);
         }
         let stream = self.streams.binary_search(&operand).expect("the operand is a stream");
-        let base = POINTERS.get(stream).copied().unwrap_or_else(|| {
-            self.emitter.assembler.integer(Integer::Load, R11, RSP.at(8 * (stream - POINTERS.len())));
+        let base = self.pointers.get(stream).copied().unwrap_or_else(|| {
+            self.emitter.assembler.integer(Integer::Load, R11, RSP.at(8 * (stream - self.pointers.len())));
             R11
         });
         if home == Home::Arg(Access::Repeated) {
