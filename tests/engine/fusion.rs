@@ -75,3 +75,20 @@ fn stages_share_a_launch_only_if_each_row_keeps_to_itself() {
         assert_eq!(runtime.stats().kernels - before, launches);
     }
 }
+
+#[test]
+fn the_turns_of_a_loop_are_planned_once_whatever_their_scalars_and_offsets() {
+    let (runtime, script) = (cpu(), Script::default());
+    let r = runtime.recorder(&script);
+    let history = r.counting(&[12, 5000]);
+    let row = |at: isize| history.slice(&[ndfuse_core::Index::At(at)]).unwrap();
+    let (before, mut wanted) = (runtime.stats().plans, 7.0);
+    for turn in 1..12 {
+        let scaled = r.binary(Op::Multiply, &row(turn - 1), float(turn as f64));
+        r.map_into(Op::Add, &[(&scaled).into(), float(1.0)], None, &row(turn)).unwrap();
+        drop(scaled);
+        wanted = wanted * turn as f64 + 1.0;
+        assert_eq!(r.floats(&row(turn))[7], wanted);
+    }
+    assert_eq!(runtime.stats().plans - before, 1);
+}

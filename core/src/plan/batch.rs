@@ -28,7 +28,7 @@ pub(crate) struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    pub(super) fn new(entries: &'a [Entry]) -> Batch<'a> {
+    pub fn new(entries: &'a [Entry]) -> Batch<'a> {
         let mut ids = FxHashMap::with_capacity_and_hasher(2 * entries.len(), Default::default());
         let (mut bases, mut holds) = (Vec::with_capacity(2 * entries.len()), Vec::with_capacity(2 * entries.len()));
         let mut number = |view: &'a View| {
@@ -51,6 +51,12 @@ impl<'a> Batch<'a> {
             definition[links.out] = entry.fresh.then_some(at);
         }
         Batch { entries, links, bases, named, definition, ids }
+    }
+
+    /// Takes which bases were named from an earlier look, since other threads may drop their handles at any time.
+    pub fn with_names(mut self, named: &[bool]) -> Batch<'a> {
+        self.named.copy_from_slice(named);
+        self
     }
 
     pub fn id(&self, base: &Base) -> Option<BaseId> {

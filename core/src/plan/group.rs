@@ -56,6 +56,11 @@ impl<'a> Group<'a> {
         self.accesses.iter().map(|access| access.base)
     }
 
+    /// Whether the group is one queued instruction, with nothing inlined.
+    pub fn is_one_instruction(&self) -> bool {
+        self.operations == 1
+    }
+
     fn end(&mut self, ending: Ending, refused: &Group<'a>) {
         if self.ended_by.is_none() {
             (self.ending, self.ended_by) = (ending, Some(refused.roots[0]));

@@ -4,9 +4,10 @@ use ndfuse_types::{DType, Flags, Op, Scalar};
 use rustc_hash::FxHashMap;
 
 use super::inline::inlined;
-use super::{BaseId, Plan};
-use crate::array::{Layout, View};
-use crate::bytecode::{Action, Fold, Operand};
+use super::{BaseId, Entry, Group, Plan};
+use crate::array::{Dims, Layout, View};
+use crate::backend::Shift;
+use crate::bytecode::{Action, Axes, Fold, Operand};
 use crate::kernel::{Expr, Kernel, Node, Sink, Site, Value};
 
 pub(crate) struct Argument {
@@ -17,6 +18,8 @@ pub(crate) struct Argument {
     pub written: bool,
     /// Nothing that the base held before is read or survives.
     pub overwritten: bool,
+    /// The base exists only inside the launch.
+    pub local: bool,
 }
 
 #[derive(Default)]
@@ -24,12 +27,31 @@ pub(crate) struct Lowered {
     pub kernel: Kernel,
     pub arguments: Vec<Argument>,
     pub scalars: Vec<Scalar>,
+    pub shape: Dims<usize>,
+    pub folded: Axes,
+    pub shift: Option<Shift>,
+    /// The entry that each scalar comes from, and its position there.
+    scalar_places: Vec<(usize, usize)>,
     /// The entry that each node, and each sink, comes from.
     node_entries: Vec<usize>,
     sink_entries: Vec<usize>,
 }
 
 impl Lowered {
+    /// Fits it to another batch with the same outline, in which each base's views have moved by these many bytes.
+    #[inline]
+    pub fn refit(&mut self, entries: &[Entry], moved: impl Fn(BaseId) -> isize) {
+        for (scalar, &(entry, position)) in self.scalars.iter_mut().zip(&self.scalar_places) {
+            match entries[entry].instruction.inputs[position] {
+                Operand::Scalar(value) => *scalar = value,
+                Operand::Array(_) => unreachable!("the outlines agree"),
+            }
+        }
+        for Argument { base, layout, .. } in &mut self.arguments {
+            layout.offset += moved(*base) >> layout.dtype.size().trailing_zeros();
+        }
+    }
+
     /// The entry behind a site, and whether the site is only one of its casts.
     pub fn blame(&self, site: Site) -> (usize, bool) {
         match site {
@@ -62,6 +84,8 @@ impl<'a> Plan<'a> {
         // An operation brings about one scalar or load with it.
         let nodes = 2 * self.groups[group].operations;
         let (mut lowered, cells) = (Lowered::default(), Vec::with_capacity(self.groups[group].accesses.len()));
+        let Group { shape, folded, shift, .. } = self.groups[group];
+        (lowered.shape, lowered.folded, lowered.shift) = (shape.into(), folded.unwrap_or(Axes::NONE), shift);
         lowered.kernel.nodes.reserve(nodes);
         lowered.node_entries.reserve(nodes);
         let known_nodes = FxHashMap::with_capacity_and_hasher(nodes, Default::default());
@@ -103,6 +127,7 @@ impl<'a> Lowering<'_, 'a> {
                 Operand::Array(view) => self.read(*bases.next().expect("each array has a base"), view, at),
                 Operand::Scalar(scalar) => {
                     self.lowered.scalars.push(*scalar);
+                    self.lowered.scalar_places.push((at, position));
                     self.node(Expr::Scalar(self.lowered.scalars.len() - 1), scalar.dtype(), Flags::NONE, at)
                 }
             };
@@ -160,7 +185,8 @@ impl<'a> Lowering<'_, 'a> {
 
     fn argument(&mut self, base: BaseId, layout: Layout, entry: usize) -> usize {
         self.lowered.kernel.args.push(layout.dtype);
-        self.lowered.arguments.push(Argument { base, layout, entry, written: false, overwritten: false });
+        let local = self.plan.lives[base].local;
+        self.lowered.arguments.push(Argument { base, layout, entry, written: false, overwritten: false, local });
         self.lowered.arguments.len() - 1
     }
 

@@ -9,6 +9,7 @@ mod chain;
 mod group;
 mod inline;
 mod lower;
+mod outline;
 mod select;
 
 use std::collections::BTreeSet;
@@ -17,6 +18,7 @@ use std::ops::Range;
 pub(crate) use batch::{BaseId, Batch};
 pub(crate) use group::Group;
 pub(crate) use lower::Lowered;
+pub(crate) use outline::{Bases, Outline};
 
 use crate::array::{Base, View};
 use crate::backend::Abilities;
@@ -127,8 +129,8 @@ pub(crate) struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(entries: &'a [Entry], goal: Goal<'_>, ending: Ending, abilities: Abilities) -> Plan<'a> {
-        let batch = Batch::new(entries);
+    /// Whatever this reads of the batch and the goal must be in their [`Outline`].
+    pub fn new(batch: Batch<'a>, goal: Goal<'_>, ending: Ending, abilities: Abilities) -> Plan<'a> {
         let fates = select::select(&batch, goal);
         let inline::Roles { roles, stays, shifts } = inline::assign_roles(&batch, &fates, goal, abilities);
         let groups = group::gather(&batch, &roles, &shifts, ending);

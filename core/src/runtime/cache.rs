@@ -5,11 +5,21 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::profile::compiling;
+use super::replay::Schedules;
 use crate::backend::{Compiler, Program};
 use crate::error::Result;
 use crate::kernel::Kernel;
 
 const KERNELS_IN_A_GENERATION: usize = 1024;
+
+/// What a runtime keeps only for speed.
+#[derive(Default)]
+pub(super) struct Caches {
+    /// By [`Side`](super::Side).
+    pub kernels: [KernelCache; 2],
+    /// A flush borrows them.
+    pub schedules: Option<Box<Schedules>>,
+}
 
 /// A kernel that goes unused for a whole generation is dropped, which bounds the cache.
 #[derive(Default)]

@@ -5,12 +5,14 @@ mod adopt;
 mod buffers;
 mod cache;
 mod execute;
+mod launch;
 mod loan;
 mod observe;
 mod preview;
 pub mod profile;
 mod queue;
 mod record;
+mod replay;
 mod residence;
 mod upkeep;
 
@@ -27,7 +29,7 @@ pub(crate) use residence::out_of_memory;
 use crate::array::{Base, Key};
 use crate::backend::pool::Pool;
 use crate::backend::{Backend, physical_memory};
-use cache::KernelCache;
+use cache::Caches;
 use profile::Profiler;
 use queue::Queue;
 
@@ -57,8 +59,7 @@ pub struct Runtime {
 struct State {
     key: Key,
     queue: Queue,
-    /// Compiled kernels, by [`Side`].
-    caches: [KernelCache; 2],
+    caches: Caches,
     stats: Stats,
 }
 

@@ -25,6 +25,8 @@ pub struct Stats {
     pub machine_code_kernels: u64,
     /// Kernels compiled, and pieces of machine code generated for them.
     pub compilations: u64,
+    /// Flushes that were planned afresh, rather than run as an earlier one was.
+    pub plans: u64,
     /// Buffers given to arrays, new or from the pool.
     pub allocations: u64,
     /// Instructions that ran on the host because the device does not support them.

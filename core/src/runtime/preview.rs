@@ -1,14 +1,14 @@
 //! What reading an array would run, worked out with nothing run or changed.
 
 use super::Side;
-use super::execute::{Ready, stages};
+use super::launch::{Ready, stages};
 use super::profile::Ended;
 use crate::array::{Layout, View};
 use crate::backend::{Arg, Backend, Buffer};
 use crate::build::Recorder;
 use crate::bytecode::{Instruction, Origin};
 use crate::error::Result;
-use crate::plan::{Ending, Goal, Plan};
+use crate::plan::{Batch, Ending, Goal, Plan};
 
 /// An array of a queued instruction.
 pub struct Previewed<'a> {
@@ -47,7 +47,7 @@ impl Recorder<'_> {
         }
         let Some(compiler) = self.runtime.device.compiler() else { return Ok(0) };
         let entries = &state.queue.entries;
-        let plan = Plan::new(entries, Goal::Value(&view.base), Ending::Read, compiler.abilities());
+        let plan = Plan::new(Batch::new(entries), Goal::Value(&view.base), Ending::Read, compiler.abilities());
         let number = |view: &View| plan.batch.id(&view.base).expect("the batch has numbered every base");
         let computed = plan.entries_of(0..plan.groups.len());
         for &at in &computed {
@@ -71,17 +71,16 @@ impl Recorder<'_> {
             let entry = &entries[first.roots[0]];
             match backend.compiler().filter(|_| entry.has_kernel()) {
                 Some(compiler) => {
-                    let lower = |group| Ready { group, lowered: plan.lower(group, &plan.groups[group].roots) };
-                    let ready: Vec<_> = groups.clone().map(lower).filter(Ready::has_work).collect();
-                    let programs = ready.iter().map(|stage| compiler.compile(&stage.lowered.kernel).map(Into::into));
-                    let programs = programs.collect::<Result<Vec<_>>>()?;
+                    let lower = |group| Ready::new(group, plan.lower(group, &plan.groups[group].roots));
+                    let mut ready: Vec<_> = groups.clone().map(lower).filter(Ready::has_work).collect();
+                    for stage in &mut ready {
+                        stage.program = Some(compiler.compile(&stage.lowered.kernel)?.into());
+                    }
                     if ready.is_empty() {
                         continue;
                     }
                     // SAFETY: a stand-in touches no memory.
-                    super::profile::unheard(|| unsafe {
-                        compiler.launch(&stages(&plan, &ready, &programs, |id| &buffers[&id]))
-                    })?;
+                    super::profile::unheard(|| unsafe { compiler.launch(&stages(&ready, |id| &buffers[&id])) })?;
                 }
                 None => {
                     let bound =

@@ -13,7 +13,7 @@ use crate::build::Recorder;
 use crate::bytecode::{Action, Instruction, Origin};
 use crate::error::Result;
 use crate::plan::{Entry, Plan};
-use crate::runtime::execute::Ready;
+use crate::runtime::launch::Ready;
 use crate::runtime::{Runtime, Side, State};
 
 /// Smaller arrays that bring their own memory are not worth the cost of counting.

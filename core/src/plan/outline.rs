@@ -1,0 +1,112 @@
+//! All that the planner's decisions depend on, as words. Batches with the same outline have the same plan.
+//!
+//! It leaves out scalars, lines, and where a base's views lie as a whole, so the turns of a loop have one outline.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{BaseId, Entry, Goal};
+use crate::array::{Base, Key, View};
+use crate::bytecode::{Action, Operand};
+
+/// A batch's bases, numbered as in [`Batch`](super::Batch).
+pub(crate) type Bases<'a> = SmallVec<[&'a Arc<Base>; 32]>;
+
+/// It is kept from flush to flush for the sake of its memory.
+#[derive(Default)]
+pub(crate) struct Outline {
+    pub words: Vec<u64>,
+    /// For each base, whether anything outside the queue holds it, and the offset in bytes of its first view.
+    pub named: Vec<bool>,
+    pub anchors: Vec<isize>,
+    ids: FxHashMap<usize, BaseId>,
+}
+
+impl Outline {
+    /// Makes this the outline of the whole queue.
+    pub fn draw<'a>(&mut self, entries: &'a [Entry], goal: Goal<'_>, key: &Key, bases: &mut Bases<'a>) {
+        self.words.clear();
+        self.named.clear();
+        self.anchors.clear();
+        self.ids.clear();
+        for entry in entries {
+            self.add_action(entry);
+            for input in &entry.instruction.inputs {
+                match input {
+                    Operand::Array(view) => self.add_view(view, key, bases),
+                    Operand::Scalar(scalar) => self.words.push(pack([0, scalar.dtype() as u8])),
+                }
+            }
+            self.add_view(&entry.instruction.out, key, bases);
+        }
+        let id = |base: &Base| self.ids.get(&std::ptr::from_ref(base).addr()).map_or(u64::MAX, |&id| id as u64);
+        let goal = match goal {
+            Goal::Value(base) => [0, id(base)],
+            Goal::Claim(base) => [1, id(base)],
+            Goal::Everything { keep_recipes } => [2, keep_recipes.into()],
+        };
+        self.words.extend(goal);
+        self.words.push(entries.len() as u64);
+    }
+
+    #[inline]
+    fn add_action(&mut self, entry: &Entry) {
+        let Entry { instruction, origin, fresh, side, recomputed } = entry;
+        let head = |kind: u8| {
+            pack([kind, instruction.inputs.len() as u8, origin.watch.bits(), (*fresh).into(), *side as u8, *recomputed])
+        };
+        match instruction.action {
+            Action::Map(op, signature) => {
+                let [a, b, c] = signature.inputs;
+                self.words.extend([head(0), pack([op as u8, a as u8, b as u8, c as u8, signature.output as u8])]);
+            }
+            // Each call draws other numbers, in the same place of the plan.
+            Action::Random { .. } => self.words.push(head(1)),
+            action => {
+                self.words.push(head(2));
+                action.hash(&mut Words(&mut self.words));
+            }
+        }
+    }
+
+    #[inline]
+    fn add_view<'a>(&mut self, view: &'a View, key: &Key, bases: &mut Bases<'a>) {
+        let (base, layout) = (&view.base, &view.layout);
+        let offset = layout.offset * layout.dtype.size() as isize;
+        let id = *self.ids.entry(Arc::as_ptr(base).addr()).or_insert(bases.len());
+        let head = pack([1, layout.dtype as u8, layout.ndim() as u8, view.covers_base().into()]) | (id as u64) << 32;
+        if id == bases.len() {
+            let storage = base.storage(key);
+            let named = Arc::strong_count(base) > (storage.readers + storage.writers) as usize;
+            bases.push(base);
+            self.named.push(named);
+            self.anchors.push(offset);
+            self.words.extend([head, (base.bytes as u64) << 1 | u64::from(named)]);
+        } else {
+            self.words.extend([head, (offset - self.anchors[id]) as u64]);
+        }
+        layout.axes().for_each(|(extent, stride)| self.words.extend([extent as u64, stride as u64]));
+    }
+}
+
+#[inline(always)]
+fn pack<const N: usize>(fields: [u8; N]) -> u64 {
+    fields.iter().rev().fold(0, |word, &field| word << 8 | u64::from(field))
+}
+
+/// Keeps all that it is given.
+struct Words<'a>(&'a mut Vec<u64>);
+
+impl Hasher for Words<'_> {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.extend(bytes.chunks(8).map(|chunk| chunk.iter().fold(0, |word, &byte| word << 8 | u64::from(byte))));
+    }
+
+    fn finish(&self) -> u64 {
+        unreachable!("the words are compared, not hashed")
+    }
+}

@@ -1,0 +1,187 @@
+//! Giving work to a backend: one instruction as it is, or the kernels of a launch.
+
+use std::sync::Arc;
+
+use ndfuse_types::{Flags, Op};
+use smallvec::SmallVec;
+
+use super::execute::Outcome;
+use super::profile::{self, Kind, Timer};
+use super::record::declined;
+use super::{Runtime, Side, State};
+use crate::array::{Base, View};
+use crate::backend::{Arg, Buffer, Place, Program, Stage, StageArg};
+use crate::bytecode::{Action, Instruction};
+use crate::error::Result;
+use crate::plan::{BaseId, Entry, Lowered, Plan};
+
+/// An elementwise operation that nothing joined runs as it would have at once, while its cost is under this many
+/// times the eager threshold. Past that, threads repay a launch.
+const UNPLANNED_FACTOR: usize = 10;
+
+/// The batch that is being run.
+#[derive(Clone, Copy)]
+pub(super) struct Work<'a> {
+    pub entries: &'a [Entry],
+    pub bases: &'a [&'a Arc<Base>],
+    /// A replay has none.
+    pub plan: Option<&'a Plan<'a>>,
+}
+
+/// One call of a backend, in terms that hold for any batch with the same outline.
+pub(super) struct Launch {
+    /// Its first root.
+    pub entry: usize,
+    /// It does that entry and no other.
+    pub is_alone: bool,
+    pub stages: Vec<Ready>,
+    /// The bases that nothing needs afterwards.
+    pub spent: Vec<BaseId>,
+}
+
+/// A group as a kernel.
+pub(super) struct Ready {
+    pub group: usize,
+    pub lowered: Lowered,
+    /// Once it has been compiled.
+    pub program: Option<Arc<Program>>,
+}
+
+impl Ready {
+    pub fn new(group: usize, lowered: Lowered) -> Ready {
+        Ready { group, lowered, program: None }
+    }
+
+    pub fn has_work(&self) -> bool {
+        !self.lowered.kernel.sinks.is_empty()
+    }
+}
+
+impl Runtime {
+    /// Runs a launch whose stages have their arguments resident.
+    pub(super) fn perform(&self, state: &mut State, work: Work<'_>, launch: &mut Launch, outcome: &mut Outcome) {
+        let entry = &work.entries[launch.entry];
+        if !entry.has_kernel() {
+            let raised = self.run_entry(state, entry);
+            match raised.and_then(|raised| raised.ok_or_else(|| declined(self, &entry.instruction.action))) {
+                Ok(raised) => outcome.warn(raised, entry.instruction.action.name(), entry.origin),
+                Err(error) => outcome.poison(state, &entry.instruction.out.base, error.at(&entry.origin)),
+            }
+        } else if !launch.stages.is_empty()
+            && let Err(error) = self.run_kernels(state, work, launch, outcome)
+        {
+            for argument in launch.stages.iter().flat_map(|stage| &stage.lowered.arguments).filter(|arg| arg.written) {
+                outcome.poison(
+                    state,
+                    work.bases[argument.base],
+                    error.clone().at(&work.entries[argument.entry].origin),
+                );
+            }
+        }
+        launch.spent.iter().for_each(|&base| work.bases[base].storage_mut(&mut state.key).release(self));
+    }
+
+    fn run_entry(&self, state: &mut State, entry: &Entry) -> Result<Option<Flags>> {
+        let instruction = entry.instruction.map(|view| view);
+        if profile::is_on() {
+            profile::work_for(entry.origin);
+            return self.run_raw_timed(state, &instruction, (entry.side, Kind::Library), entry.fresh);
+        }
+        self.run_raw(state, &instruction, entry.side, entry.fresh)
+    }
+
+    /// Gives one instruction to a backend as it is. `None` if the backend declines it.
+    #[inline]
+    pub(super) fn run_raw(
+        &self,
+        state: &mut State,
+        instruction: &Instruction<&View>,
+        side: Side,
+        fresh: bool,
+    ) -> Result<Option<Flags>> {
+        for view in instruction.reads() {
+            self.make_resident(state, &view.base, side, false)?;
+        }
+        self.make_resident(state, &instruction.out.base, side, fresh)?;
+        let key = &state.key;
+        let bound =
+            instruction.map(|view| Arg { buffer: self.buffer(view.base.storage(key), side), layout: &view.layout });
+        // SAFETY: views lie inside their bases, whose buffers the lock keeps for this call.
+        let raised = unsafe { self.backend(side).execute(&bound) }?;
+        drop(bound);
+        if raised.is_some() {
+            state.stats.kernels += 1;
+            if self.memory(side).is_some() {
+                instruction.reads().try_for_each(|view| self.settle(state, &view.base, side, false))?;
+            }
+            self.settle(state, &instruction.out.base, side, true)?;
+        }
+        Ok(raised)
+    }
+
+    fn run_kernels(&self, state: &mut State, work: Work<'_>, launch: &mut Launch, outcome: &mut Outcome) -> Result<()> {
+        let (first, ready) = (&work.entries[launch.entry], &mut launch.stages[..]);
+        if let Action::Map(op, _) = first.instruction.action
+            && launch.is_alone
+            && work.plan.is_none()
+            && self.host.is_none()
+            && first.instruction.out.size().saturating_mul(op.cost().max(1) as usize) / UNPLANNED_FACTOR
+                < self.eager_below()
+            && let Some(raised) = self.run_entry(state, first)?
+        {
+            outcome.warn(raised, op.name(), first.origin);
+            return Ok(());
+        }
+        let side = first.side;
+        let compiler = self.backend(side).compiler().expect("only a backend with a compiler has a queue");
+        let timer = self.start_timer(side)?;
+        let State { key, caches, stats, .. } = &mut *state;
+        for Ready { lowered, program, .. } in ready.iter_mut().filter(|stage| stage.program.is_none()) {
+            *program = Some(caches.kernels[side as usize].get(&lowered.kernel, compiler, &mut stats.compilations)?);
+        }
+        let stages = stages(ready, |base| self.buffer(work.bases[base].storage(key), side));
+        let submission = timer.and_then(|_| Timer::start());
+        // SAFETY: views lie inside their bases, whose buffers the lock keeps; each program is its kernel's.
+        let report = unsafe { compiler.launch(&stages) }?;
+        drop(stages);
+        if let Some((timers, plan)) = timer.zip(submission).zip(work.plan) {
+            self.finish_launch(timers.into(), plan, ready, report.compilations)?;
+        }
+
+        stats.kernels += 1;
+        stats.machine_code_kernels += u64::from(report.machine_code);
+        stats.compilations += report.compilations;
+        for (stage, site, raised) in report.raised {
+            let (entry, is_cast) = ready[stage].lowered.blame(site);
+            let entry = &work.entries[entry];
+            outcome.warn(raised, if is_cast { Op::Copy.name() } else { entry.instruction.action.name() }, entry.origin);
+        }
+        let mut resident = ready.iter().flat_map(|stage| &stage.lowered.arguments).filter(|argument| !argument.local);
+        resident.try_for_each(|argument| self.settle(state, work.bases[argument.base], side, argument.written))
+    }
+}
+
+/// Compiled groups as a backend takes them.
+#[inline]
+pub(super) fn stages<'a>(ready: &'a [Ready], buffer: impl Fn(BaseId) -> &'a Buffer) -> SmallVec<[Stage<'a>; 1]> {
+    let mut locals = Vec::new();
+    let mut place = |base: BaseId, is_local: bool| {
+        if !is_local {
+            return Place::Buffer(buffer(base));
+        }
+        Place::Local(locals.iter().position(|&local| local == base).unwrap_or_else(|| {
+            locals.push(base);
+            locals.len() - 1
+        }))
+    };
+    let stage = |Ready { lowered, program, .. }: &'a Ready| Stage {
+        kernel: &lowered.kernel,
+        program: &**program.as_ref().expect("the kernel has been compiled"),
+        shape: &lowered.shape,
+        folded: lowered.folded,
+        args: lowered.arguments.iter().map(|a| StageArg { place: place(a.base, a.local), layout: &a.layout }).collect(),
+        scalars: &lowered.scalars,
+        shift: lowered.shift,
+    };
+    ready.iter().map(stage).collect()
+}
