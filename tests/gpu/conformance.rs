@@ -1,6 +1,9 @@
 //! The conformance suite on each device, and with each way of sharing out work.
+//!
+//! Nearly all the time goes to building kernels. So each test takes its own sample of the cases, unless
+//! `NDFUSE_TEST_ALL` is set.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -24,6 +27,25 @@ fn passes(runtime: &'static Runtime, options: Options) -> Report {
 
 fn only(names: &[&str]) -> Options {
     Options { only: names.iter().map(|&name| name.into()).collect(), ..Options::default() }
+}
+
+fn runs_all() -> bool {
+    std::env::var_os("NDFUSE_TEST_ALL").is_some_and(|value| !value.is_empty())
+}
+
+/// One in `every` of each family's cases, from its `first`, and at least one.
+fn sample(options: Options, first: usize, every: usize) -> Options {
+    let mut families = BTreeMap::<_, Vec<_>>::new();
+    for name in case_names(&options) {
+        families.entry(name.split('/').next().unwrap().to_owned()).or_default().push(name);
+    }
+    let (first, every) = if runs_all() { (0, 1) } else { (first, every) };
+    let chosen = families.values().flat_map(|names| names[first % names.len()..].iter().step_by(every));
+    Options { only: chosen.cloned().collect(), ..options }
+}
+
+fn quick() -> Options {
+    Options { quick: true, ..Options::default() }
 }
 
 fn gpu_shaped() -> Tuning {
@@ -115,7 +137,7 @@ impl Driver for Watched {
 /// It takes the longest, and its name makes it start first.
 #[test]
 fn all_on_opencl() {
-    let report = passes(runtime(OpenCl::open(0, 0).unwrap(), None), Options::default());
+    let report = passes(runtime(OpenCl::open(0, 0).unwrap(), None), sample(Options::default(), 0, 5));
     assert_eq!(report.device, "opencl0:0");
 }
 
@@ -124,31 +146,27 @@ fn apart_and_unoptimised(body: impl FnOnce()) {
     apart(|rerun| rerun.with("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable"), body);
 }
 
-/// The kernels that CUDA would run for half of the cases: each is compiled by NVRTC, and most are run on OpenCL.
+/// The kernels that CUDA would run for half of the cases. Some are run on OpenCL, and more compiled by NVRTC.
 fn shaped_for_gpus_and_compiled_for_cuda(folds: bool) {
-    // These differ among themselves in the code for one element, all of which `all_on_opencl` runs. A third run here.
-    const BY_TYPE: [&str; 7] = ["arithmetic", "casts", "functions", "gather", "order", "random", "scalars"];
     let mut names = case_names(&Options::default());
     names.retain(|name| (name.starts_with("reduce/") || name.starts_with("scan/")) == folds);
+    let half = Options { only: names, ..Options::default() };
     let sources = Arc::new(Mutex::new(BTreeSet::new()));
-    for runs in [true, false] {
-        let is_run =
-            |at: usize, name: &str| at.is_multiple_of(3) || !BY_TYPE.iter().any(|family| name.starts_with(family));
-        let chosen = names.iter().enumerate().filter(|(at, name)| is_run(*at, name) == runs);
-        let options = Options { only: chosen.map(|(_, name)| name.clone()).collect(), ..Options::default() };
+    for (runs, options) in [(true, sample(half.clone(), 2, 7)), (false, sample(half, 1, 3))] {
         let sources = sources.clone();
         let on_source = Box::new(move |source: &str| _ = sources.lock().unwrap().insert(source.to_owned()));
         let runtime = runtime(Watched { on_source, runs, ..Watched::new() }, Some(gpu_shaped()));
         if runs {
             passes(runtime, options);
-        } else if !options.only.is_empty() {
+        } else {
             run(runtime, &options);
         }
     }
     let (nvrtc, _) = Nvrtc::find(i32::MAX, 80).expect("NDFUSE_NVIDIA_WHEELS names the folder that holds NVRTC's wheel");
     let sources = sources.lock().unwrap();
-    assert!(sources.len() > 50);
-    for (source, capability) in sources.iter().flat_map(|source| [(source, 80), (source, 90)]) {
+    assert!(sources.len() > 20);
+    let targets = sources.iter().flat_map(|source| [(source, 80), (source, 90)]).enumerate();
+    for (_, (source, capability)) in targets.filter(|(at, _)| runs_all() || matches!(at % 4, 0 | 3)) {
         assert!(nvrtc.compile(source, Target::Cubin(capability)).unwrap().starts_with(b"\x7fELF"));
     }
 }
@@ -174,17 +192,18 @@ fn on_cuda_if_there_is_a_gpu() {
     }
 }
 
-/// CLBlast takes many seconds to build for each dtype, so this runs one of each kind.
+/// CLBlast takes many seconds to build for each dtype, so this runs at most one of each kind.
 #[test]
 fn products_in_clblast() {
     apart_and_unoptimised(|| {
         let driver = Watched::new();
         let products = driver.library_products.clone();
         let runtime = runtime(driver, Some(Tuning::GPU));
-        passes(runtime, only(&["matmul/float32", "matmul/complex128"]));
-        assert_eq!(products.load(Relaxed), 4, "is CLBlast installed?");
+        let cases = &["matmul/float32", "matmul/complex128"][..1 + usize::from(runs_all())];
+        passes(runtime, only(cases));
+        assert_eq!(products.swap(0, Relaxed), 2 * cases.len(), "is CLBlast installed?");
         assert_strided_products(runtime);
-        assert_eq!(products.load(Relaxed), 4 + 6);
+        assert_eq!(products.load(Relaxed), 6);
     });
 }
 
@@ -198,9 +217,7 @@ fn on_the_rare_paths() {
         let is_method = source.contains("void work(");
         assert!(is_method || (source.contains("typedef i64 idx") && source.contains("*spilled")));
     });
-    apart_and_unoptimised(|| {
-        drop(passes(runtime(driver, Some(tuning)), Options { quick: true, ..Options::default() }))
-    });
+    apart_and_unoptimised(|| drop(passes(runtime(driver, Some(tuning)), sample(quick(), 0, 3))));
 }
 
 #[test]
@@ -210,7 +227,7 @@ fn under_oclgrind() {
         tuning.fold_elements = 512;
         let driver = OpenCl::open(0, 0).unwrap();
         assert!(driver.device().product.ends_with("(Oclgrind)"), "{}", driver.device().product);
-        return drop(passes(runtime(driver, Some(tuning)), Options { quick: true, ..Options::default() }));
+        return drop(passes(runtime(driver, Some(tuning)), sample(quick(), 1, 3)));
     }
     // The `oclgrind` command misses a library that is opened at run time, so the loader is pointed at it instead.
     let rerun = Rerun::new();
