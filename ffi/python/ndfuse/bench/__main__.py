@@ -1,7 +1,8 @@
 """Times plain NumPy programs on ndfuse and its peers, side by side, and checks every result against NumPy's.
 
 Each program runs on each engine in a fresh process. `first` is the first call, with any compilation, and `best` the
-fastest of four more. The clock stops when the results are computed. CuPy takes part if it is installed.
+fastest of four more. The clock stops when the results are computed. Where they are installed, CuPy takes
+part on CUDA, and Numba and JAX on any other device.
 """
 
 import argparse
@@ -13,7 +14,8 @@ import sys
 from statistics import geometric_mean
 
 from .. import _native
-from ._programs import PROGRAMS
+from . import _sizes
+from ._science import PROGRAMS
 
 Timing = dict[str, float]
 Table = dict[str, dict[str, Timing | None]]
@@ -30,7 +32,9 @@ def measure(engine: str, name: str) -> Timing | None:
 
 
 def print_row(name: str, row: dict[str, Timing | None]) -> None:
-    cells = [f"{t['best'] * 1e3:.1f} ({t['first'] * 1e3:.0f})" if t else "failed" for t in row.values()]
+    cells = [
+        f"{t['best'] * 1e3:.1f} ({t['first'] * 1e3:.0f})" if t else "failed" if t is None else "" for t in row.values()
+    ]
     ours, numpy = row["ndfuse"], row["numpy"]
     ratio = f"{numpy['best'] / ours['best']:.1f}x" if ours and numpy else "-"
     print("|", " | ".join([name, *cells, ratio]), "|", flush=True)
@@ -42,7 +46,8 @@ def print_summary(table: Table, peers: list[str]) -> None:
         pairs = [(theirs, ours) for row in table.values() if (theirs := row[peer]) and (ours := row["ndfuse"])]
         for call in ("best", "first") if pairs else ():
             ratios = [theirs[call] / ours[call] for theirs, ours in pairs]
-            print(f"{call} call: {geometric_mean(ratios):.2f}x {peer} (geometric mean; worst {min(ratios):.2f}x)")
+            mean, worst = geometric_mean(ratios), min(ratios)
+            print(f"{call} call: {mean:.2f}x {peer} (geometric mean of {len(ratios)}; worst {worst:.2f}x)")
     copies = [t["bytes"] / t["best"] for t in table.get("copy", {}).values() if t]
     for name, row in table.items():
         if copies and (ours := row["ndfuse"]) and ours["bytes"]:
@@ -50,27 +55,42 @@ def print_summary(table: Table, peers: list[str]) -> None:
             print(f"{name}: {rate / 1e9:.1f} GB/s, {rate / max(copies):.0%} of the fastest copy")
 
 
+def print_sizes() -> None:
+    statements = " | ".join(f"`{statement}`" for statement in _sizes.STATEMENTS)
+    print(f"| speed-up at | {statements} |\n" + "|---:" * (len(_sizes.STATEMENTS) + 1) + "|")
+    for size in _sizes.SIZES:
+        ratios = " | ".join(f"{theirs / ours:.2f}" for theirs, ours in _sizes.measure(size))
+        print(f"| {size} | {ratios} |", flush=True)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser("python -m ndfuse.bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="PROGRAM", help=f"any of {', '.join(PROGRAMS)}; all by default")
     parser.add_argument("--device", help="the device for ndfuse, in place of the environment's")
     parser.add_argument("--conformance", action="store_true", help="first test the device against the reference")
+    parser.add_argument("--sizes", action="store_true", help="time short statements at every size, not the programs")
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in PROGRAMS]:
         parser.error(f"no such program: {', '.join(unknown)}")
     if options.device:
         os.environ["NDFUSE_DEVICE"] = options.device
     try:
-        print(f"ndfuse on {_native.stats()['device']}\n", flush=True)
+        device = _native.stats()["device"]
     except ValueError as error:
         parser.error(str(error))
+    print(f"ndfuse on {device}\n", flush=True)
     if options.conformance:
         passed, report = _native.conformance([])
         print(report, end="\n\n", flush=True)
         if not passed:
             return 1
 
-    peers = ["numpy", *(["cupy", "cupy.fuse"] if importlib.util.find_spec("cupy") else [])]
+    if options.sizes:
+        print_sizes()
+        return 0
+
+    rivals = ("cupy", "cupy.fuse") if device.startswith("cuda") else ("numba", "jax")
+    peers = ["numpy", *(name for name in rivals if importlib.util.find_spec(name.partition(".")[0]))]
     engines = [*peers, "ndfuse"]
     table: Table = {}
     print("| ms: best (first) |", " | ".join(engines), "| speed-up |\n|---" + "|---:" * (len(engines) + 1) + "|")

@@ -20,16 +20,18 @@ class Program:
     dtype: str
     #: How many times one array's bytes must cross the memory bus, for programs that are bound by it.
     passes: int
+    #: It writes to no array.
+    is_pure: bool
 
 
 PROGRAMS: dict[str, Program] = {}
 
 
-def program(*shapes: tuple[int, ...], dtype: str = "f8", passes: int = 0) -> Callable[[Body], Body]:
+def program(*shapes: tuple[int, ...], dtype: str = "f8", passes: int = 0, pure: bool = False) -> Callable[[Body], Body]:
     """Registers a program. Its arrays hold noise from 0.5 to 1.5, or zeros and ones if their type is an integer."""
 
     def register(body: Body) -> Body:
-        PROGRAMS[body.__name__] = Program(body, shapes, dtype, passes)
+        PROGRAMS[body.__name__] = Program(body, shapes, dtype, passes, pure)
         return body
 
     return register
@@ -65,7 +67,7 @@ def optimiser(np: Module, fuse: Fuse, weights: Array, gradient: Array, speed: Ar
     return [weights, speed, scale]
 
 
-@program((4_000_000,), (4_000_000,), (4_000_000,), (4_000_000,))
+@program((4_000_000,), (4_000_000,), (4_000_000,), (4_000_000,), pure=True)
 def great_circle(np: Module, fuse: Fuse, lat: Array, lon: Array, to_lat: Array, to_lon: Array) -> list[Array]:
     @fuse
     def distance(lat: Array, lon: Array, to_lat: Array, to_lon: Array) -> Array:
@@ -115,45 +117,45 @@ def majority(np: Module, fuse: Fuse, votes: Array) -> list[Array]:
     return [votes]
 
 
-@program((3000,), (3000,), (3000,))
+@program((3000,), (3000,), (3000,), pure=True)
 def potential(np: Module, fuse: Fuse, x: Array, y: Array, charge: Array) -> list[Array]:
     term = fuse(lambda x, y, to_x, to_y, charge: charge / np.sqrt((x - to_x) ** 2 + (y - to_y) ** 2 + 1e-3))
     return [term(x[:, None], y[:, None], x, y, charge).sum(axis=1)]
 
 
-@program((60_000, 16), (24, 16))
+@program((60_000, 16), (24, 16), pure=True)
 def clusters(np: Module, fuse: Fuse, samples: Array, means: Array) -> list[Array]:
     return [np.abs(samples[:, None] - means).sum(axis=-1).argmin(axis=-1)]
 
 
-@program((20_000, 768), (768,), dtype="f4")
+@program((20_000, 768), (768,), dtype="f4", pure=True)
 def layer_norm(np: Module, fuse: Fuse, rows: Array, gain: Array) -> list[Array]:
     centred = rows - rows.mean(axis=1, keepdims=True)
     return [np.tanh(gain * centred / np.sqrt((centred**2).mean(axis=1, keepdims=True) + 1e-5))]
 
 
-@program((300_000, 40))
+@program((300_000, 40), pure=True)
 def rescale_columns(np: Module, fuse: Fuse, table: Array) -> list[Array]:
     low, high = table.min(axis=0), table.max(axis=0)
     return [(table - low) / (high - low)]
 
 
-@program((3000, 3000))
+@program((3000, 3000), pure=True)
 def symmetrise(np: Module, fuse: Fuse, matrix: Array) -> list[Array]:
     return [(matrix + matrix.T) / 2]
 
 
-@program((2000, 4000))
+@program((2000, 4000), pure=True)
 def random_walks(np: Module, fuse: Fuse, steps: Array) -> list[Array]:
     return [np.exp(0.01 * np.cumsum(steps - 1, axis=1)).max(axis=1)]
 
 
-@program((1200, 1200), (1200, 1200))
+@program((1200, 1200), (1200, 1200), pure=True)
 def matmul(np: Module, fuse: Fuse, a: Array, b: Array) -> list[Array]:
     return [a @ b]
 
 
-@program((20_000, 16, 16), (20_000, 16, 16))
+@program((20_000, 16, 16), (20_000, 16, 16), pure=True)
 def small_matmuls(np: Module, fuse: Fuse, a: Array, b: Array) -> list[Array]:
     return [a @ b]
 
