@@ -30,6 +30,7 @@ macro_rules! shared_methods {
 mod access;
 mod create;
 mod elementwise;
+mod explain;
 mod format;
 mod indexed;
 mod methods;

@@ -8,7 +8,7 @@ import numpy
 from ._ownership import Owner, caller, owner_of
 
 
-def _name(target: Any) -> str:
+def name_of(target: Any) -> str:
     name = getattr(target, "__name__", None) or repr(target)
     bound_to = getattr(target, "__self__", None)
     module = getattr(target, "__module__", None) or ""
@@ -34,7 +34,7 @@ def report(target: Any, is_error: bool) -> None:
     if isinstance(target, str):
         message = f"ndfuse: an operation on {target} falls back to the host at {file}:{line}"
     else:
-        message = f"ndfuse: {_name(target)} falls back to NumPy at {file}:{line}"
+        message = f"ndfuse: {name_of(target)} falls back to NumPy at {file}:{line}"
     if is_error:
         raise RuntimeError(f"{message}, and NDFUSE_FALLBACK is error")
     registry = frame.f_globals.setdefault("__warningregistry__", {})

@@ -14,6 +14,7 @@ use crate::caller::report;
 use crate::function::Function;
 use crate::numpy::{NumpyArray, numpy};
 use crate::operand::{is_sequence, runtime_of};
+use crate::profile::TimedCall;
 use crate::{Object, exchange};
 
 /// Lists and tuples are searched for arrays to this depth, which also ends the search of one that contains itself.
@@ -76,6 +77,7 @@ fn run<'py>(target: &Object<'py>, role: Role, call: Call<'_, 'py>, route: Route)
         let mut crossing = Crossing { lent: SmallVec::new(), saw_array: false };
         let is_reported = report::is_on() && matches!(role, Role::Computes | Role::Shuffles);
         let given_array;
+        let mut timed = TimedCall::begin(target, role);
         let result = {
             let mut outward = |object: &Object<'py>| -> Native<Object<'py>> {
                 Ok(crossing.outward(object, depth)?.unwrap_or_else(|| object.clone()))
@@ -92,11 +94,13 @@ fn run<'py>(target: &Object<'py>, role: Role, call: Call<'_, 'py>, route: Route)
             // With nothing exported, our arrays are in some other container, and dispatching again would never end.
             let is_stuck = route == Route::Dispatched && crossing.lent.is_empty();
             let undispatched = if is_stuck { target.getattr_opt("_implementation")? } else { None };
-            undispatched.as_ref().unwrap_or(target).call(PyTuple::new(call.py, positional)?, keywords.as_ref())?
+            let (function, positional) = (undispatched.as_ref().unwrap_or(target), PyTuple::new(call.py, positional)?);
+            TimedCall::time(&mut timed, || function.call(positional, keywords.as_ref()))?
         };
         let replaced = if role == Role::Lends { None } else { crossing.inward(&result, 1, DEEPEST_NESTING)? };
         if crossing.saw_array && !matches!(role, Role::Converts | Role::Lends) {
             (if role == Role::Library { &LIBRARY_CALLS } else { &COUNT }).fetch_add(1, Relaxed);
+            timed.map_or(Ok(()), |timed| timed.finish(call.py, crossing.lent.first().map(|lent| &lent.view)))?;
         }
         // Only its result shows that a call with no array among its arguments makes one.
         if is_reported && crossing.saw_array && !given_array {

@@ -2,31 +2,20 @@
 
 use std::sync::Arc;
 
-use ndfuse_codegen::{Device, Driver, Gemm};
+use ndfuse_codegen::{Device, Driver, Gemm, Gpu, Options};
 use ndfuse_core::Result;
+use ndfuse_core::backend::Backend;
 
 use super::journal::Journal;
 
-pub(super) struct SourceCollector {
+struct SourceCollector {
     device: Device,
     journal: Arc<Journal>,
 }
 
-impl SourceCollector {
-    /// It has the limits of a usual graphics card.
-    pub fn new(name: &str, journal: Arc<Journal>) -> SourceCollector {
-        let device = Device {
-            name: name.into(),
-            product: String::new(),
-            toolchain: String::new(),
-            is_processor: false,
-            most_threads: 1024,
-            most_parameter_bytes: 4096,
-            divides_exactly: true,
-            has_wide_atomics: true,
-        };
-        SourceCollector { device, journal }
-    }
+/// A backend that writes the source that this device would be given.
+pub(crate) fn collector(device: Device, journal: &Arc<Journal>) -> Box<dyn Backend> {
+    Box::new(Gpu::new(SourceCollector { device, journal: journal.clone() }, Options::default()))
 }
 
 impl Driver for SourceCollector {

@@ -1,21 +1,19 @@
 //! `ndfuse explain`. The real planner runs the program on backends that compute nothing.
 
-mod backend;
-mod driver;
-mod journal;
-
-use std::collections::HashMap;
 use std::io::Write;
 use std::sync::Arc;
 
-use ndfuse_codegen::dialect;
-use ndfuse_core::Runtime;
+use ndfuse_codegen::{Device, dialect};
+use ndfuse_core::bytecode::Instruction;
+use ndfuse_core::{Ending, Observer, Origin, Runtime, View};
+use ndfuse_profile::describe_ending;
 use ndfuse_trace::Replay;
 
 use super::file::{Source, failed};
 use super::output::Verdict;
-use backend::Rehearsal;
-use journal::{Journal, Launch, Pages, Witness};
+use crate::profile::explain::Rehearsal;
+use crate::profile::explain::driver::collector;
+use crate::profile::explain::journal::{Journal, Pages};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -49,8 +47,11 @@ pub(super) fn run(arguments: Arguments, out: &mut dyn Write) -> Verdict {
     let (program, Target { name, dialect }) = (arguments.source.load()?, arguments.device);
     let journal = Arc::new(Journal::default());
     let runtime = match dialect {
-        None => Runtime::new(Rehearsal::cpu("", &journal)),
-        Some(_) => Runtime::with_host(Rehearsal::gpu(name, &journal), Rehearsal::cpu(" on the host", &journal)),
+        None => Runtime::new(Rehearsal::new(None, "", &journal)),
+        Some(_) => {
+            let gpu = Rehearsal::new(Some(collector(usual_card(name), &journal)), "", &journal);
+            Runtime::with_host(gpu, Rehearsal::new(None, " on the host", &journal))
+        }
     };
     _ = runtime.observe(Box::new(Witness(journal.clone())));
     // SAFETY: a rehearsal touches no memory.
@@ -64,38 +65,10 @@ pub(super) fn run(arguments: Arguments, out: &mut dyn Write) -> Verdict {
 }
 
 fn print(pages: &Pages, device: &str, dialect: Option<&str>, out: &mut dyn Write) -> std::io::Result<()> {
-    let mut kinds: Vec<_> = pages.kinds.iter().collect();
-    kinds.sort_unstable_by_key(|&(_, &(order, _))| order);
-    // Each piece of code is printed once, and is then known by its kernel or its number.
-    let (mut kernels, mut sources) = (HashMap::new(), Vec::new());
-    for &(Launch { lines, reason, stages, sources: used }, &(order, count)) in &kinds {
-        let lines: Vec<_> = lines.iter().map(|(file, line)| format!("{file}:{line}")).collect();
-        let times = if count == 1 { "once".into() } else { format!("{count} times") };
-        writeln!(out, "kernel {}, launched {times}, for {}", order + 1, lines.join(", "))?;
-        writeln!(out, "  ended because {reason}")?;
-        for (heading, code) in stages {
-            writeln!(out, "  {heading}")?;
-            match *kernels.entry(code).or_insert(order) {
-                first if first < order && !code.is_empty() => writeln!(out, "    as in kernel {}", first + 1)?,
-                _ => code.lines().try_for_each(|line| writeln!(out, "    {line}"))?,
-            }
-        }
-        for source in used {
-            let number = sources.iter().position(|&known| known == source).unwrap_or_else(|| {
-                sources.push(source);
-                sources.len() - 1
-            });
-            writeln!(out, "  runs source {}", number + 1)?;
-        }
-        writeln!(out)?;
-    }
-    if let Some(dialect) = dialect.filter(|_| !sources.is_empty()) {
-        writeln!(out, "// Before every source\n{dialect}")?;
-        sources.iter().zip(1..).try_for_each(|(source, number)| writeln!(out, "// Source {number}\n{source}"))?;
-    }
-    let Pages { instructions, launches, at_once, .. } = pages;
+    write!(out, "{}", pages.show(dialect))?;
+    let Pages { instructions, launches, at_once, kinds, .. } = pages;
     writeln!(out, "{device}: {instructions} instructions in {launches} kernels")?;
-    let unlisted = launches - at_once - kinds.iter().map(|(_, (_, count))| count).sum::<u64>();
+    let unlisted = launches - at_once - kinds.values().map(|(_, count)| count).sum::<u64>();
     if unlisted > 0 {
         writeln!(out, "{unlisted} are not listed, being past the first {} kinds", kinds.len())?;
     }
@@ -106,4 +79,30 @@ fn print(pages: &Pages, device: &str, dialect: Option<&str>, out: &mut dyn Write
         )?;
     }
     Ok(())
+}
+
+/// The limits of a usual graphics card.
+fn usual_card(name: &str) -> Device {
+    Device {
+        name: name.into(),
+        product: String::new(),
+        toolchain: String::new(),
+        is_processor: false,
+        most_threads: 1024,
+        most_parameter_bytes: 4096,
+        divides_exactly: true,
+        has_wide_atomics: true,
+    }
+}
+
+struct Witness(Arc<Journal>);
+
+impl Observer for Witness {
+    fn recorded(&self, _: &Instruction<&View>, _: &Origin) {
+        self.0.pages().instructions += 1;
+    }
+
+    fn launched(&self, origins: &[Origin], ending: Ending) {
+        self.0.end_launch(origins, describe_ending(ending, None, None).1);
+    }
 }

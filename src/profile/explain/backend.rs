@@ -2,37 +2,34 @@
 
 use std::sync::Arc;
 
-use ndfuse_codegen::{Gpu, Options};
 use ndfuse_core::backend::{Abilities, Arg, Backend, Compiler, DeviceMemory, Place, Program, Report, Stage};
 use ndfuse_core::bytecode::{Action, Instruction};
 use ndfuse_core::kernel::Kernel;
 use ndfuse_core::{DType, Flags, Result};
 
-use super::driver::SourceCollector;
 use super::journal::Journal;
 
-pub(super) struct Rehearsal {
-    /// Without one, it stands for the processor.
-    gpu: Option<Gpu<SourceCollector>>,
+pub(crate) struct Rehearsal {
+    /// One that runs nothing. Without it, this stands for the processor.
+    gpu: Option<Box<dyn Backend>>,
     /// Said of all that it runs.
     place: &'static str,
     journal: Arc<Journal>,
 }
 
 impl Rehearsal {
-    pub fn cpu(place: &'static str, journal: &Arc<Journal>) -> Box<Rehearsal> {
-        Box::new(Rehearsal { gpu: None, place, journal: journal.clone() })
+    pub(crate) fn new(gpu: Option<Box<dyn Backend>>, place: &'static str, journal: &Arc<Journal>) -> Box<Rehearsal> {
+        Box::new(Rehearsal { gpu, place, journal: journal.clone() })
     }
 
-    pub fn gpu(name: &str, journal: &Arc<Journal>) -> Box<Rehearsal> {
-        let gpu = Gpu::new(SourceCollector::new(name, journal.clone()), Options::default());
-        Box::new(Rehearsal { gpu: Some(gpu), place: "", journal: journal.clone() })
+    fn gpu_compiler(&self) -> Option<&dyn Compiler> {
+        self.gpu.as_ref()?.compiler()
     }
 }
 
 impl Backend for Rehearsal {
     fn name(&self) -> &str {
-        self.gpu.as_ref().map_or("cpu", Gpu::name)
+        self.gpu.as_ref().map_or("cpu", |gpu| gpu.name())
     }
 
     fn supports(&self, action: &Action, dtypes: &[DType]) -> bool {
@@ -60,11 +57,11 @@ impl Backend for Rehearsal {
 
 impl Compiler for Rehearsal {
     fn abilities(&self) -> Abilities {
-        self.gpu.as_ref().map_or(Abilities::STAGES_AND_SHIFTS, Gpu::abilities)
+        self.gpu_compiler().map_or(Abilities::STAGES_AND_SHIFTS, Compiler::abilities)
     }
 
     fn compile(&self, kernel: &Kernel) -> Result<Box<Program>> {
-        self.gpu.as_ref().map_or(Ok(Box::new(())), |gpu| gpu.compile(kernel))
+        self.gpu_compiler().map_or(Ok(Box::new(())), |gpu| gpu.compile(kernel))
     }
 
     unsafe fn launch(&self, stages: &[Stage<'_>]) -> Result<Report> {
@@ -83,6 +80,6 @@ impl Compiler for Rehearsal {
             self.journal.note_stage(heading, stage.kernel.to_string());
         }
         // SAFETY: the caller's promises are passed on.
-        self.gpu.as_ref().map_or(Ok(Report::default()), |gpu| unsafe { gpu.launch(stages) })
+        self.gpu_compiler().map_or(Ok(Report::default()), |gpu| unsafe { gpu.launch(stages) })
     }
 }

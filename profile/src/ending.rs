@@ -1,0 +1,66 @@
+//! Why a kernel ended, in words.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use ndfuse_core::Ending;
+use ndfuse_core::profile::Ended;
+
+/// What a front end knows of the reads and flushes that it is about to ask for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Cause {
+    /// NumPy is to compute this function in ndfuse's place.
+    Fallback(Arc<str>),
+    /// This function of the host's tuned libraries is to be called.
+    Library(Arc<str>),
+    /// A profile starts or ends.
+    Profile,
+}
+
+thread_local! {
+    static CAUSE: RefCell<Option<Cause>> = const { RefCell::new(None) };
+}
+
+/// While it lives, the reads and flushes of its thread have a cause.
+pub struct Blame(Option<Cause>);
+
+impl Cause {
+    pub fn blame(self) -> Blame {
+        Blame(CAUSE.replace(Some(self)))
+    }
+
+    pub(crate) fn of(ended: &Ended) -> Option<Cause> {
+        let applies = matches!(ended.ending, Ending::Read | Ending::Flush);
+        // A thread that is ending may have lost the variable.
+        CAUSE.try_with(|cause| cause.borrow().clone().filter(|_| applies)).ok().flatten()
+    }
+}
+
+impl Drop for Blame {
+    fn drop(&mut self) {
+        CAUSE.set(self.0.take());
+    }
+}
+
+/// A word for programs, and a clause that can follow "because".
+pub fn describe_ending(ending: Ending, operation: Option<&str>, cause: Option<&Cause>) -> (&'static str, String) {
+    let next = operation.map_or("a later operation".into(), |name| format!("the next operation, {name},"));
+    match (ending, cause) {
+        (_, Some(Cause::Fallback(name))) => ("fallback", format!("{name} fell back to NumPy")),
+        (_, Some(Cause::Library(name))) => ("library", format!("{name} ran in NumPy's library")),
+        (_, Some(Cause::Profile)) => ("profile", "a profile started or ended".into()),
+        (Ending::Read, _) => ("read", "the program read an array".into()),
+        (Ending::Flush, _) => ("flush", "the program asked for a flush, or read a clock".into()),
+        (Ending::Indexing, _) => ("indexing", "indexing by an array or a mask needed its values".into()),
+        (Ending::Urgent, _) => ("small", "a small operation could not wait".into()),
+        (Ending::Exposed, _) => ("shared", "an operation was on memory that other code can see".into()),
+        (Ending::Strict, _) => ("strict", "an operation was under an error state that raises".into()),
+        (Ending::FusionOff, _) => ("unfused", "fusion is switched off".into()),
+        (Ending::QueueFull, _) => ("queue", "the queue was full".into()),
+        (Ending::Overlap, _) => ("overlap", format!("{next} uses the same memory through another view")),
+        (Ending::Result, _) => ("result", format!("{next} needs its finished result")),
+        (Ending::Mismatch, _) => ("mismatch", format!("{next} cannot share its loop")),
+        (Ending::Limit, _) => ("limit", "it reached the limit of operations or arrays".into()),
+        _ => ("other", "the planner chose so".into()),
+    }
+}
