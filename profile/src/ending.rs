@@ -44,7 +44,7 @@ impl Drop for Blame {
 
 /// A word for programs, and a clause that can follow "because".
 pub fn describe_ending(ending: Ending, operation: Option<&str>, cause: Option<&Cause>) -> (&'static str, String) {
-    let next = operation.map_or("a later operation".into(), |name| format!("the next operation, {name},"));
+    let next = format!("a later {}", operation.unwrap_or("operation"));
     match (ending, cause) {
         (_, Some(Cause::Fallback(name))) => ("fallback", format!("{name} fell back to NumPy")),
         (_, Some(Cause::Library(name))) => ("library", format!("{name} ran in NumPy's library")),

@@ -48,3 +48,6 @@ impl Session {
         tally.into_report(seconds)
     }
 }
+
+#[cfg(test)]
+mod tests;

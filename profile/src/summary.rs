@@ -33,7 +33,9 @@ impl Tally {
         timeline.spans.iter_mut().for_each(|span| span.kernel = span.kernel.map(|number| ranks[number]));
         let kernel = |(identity, tally): (Identity, KernelTally)| {
             let (device, amount) = (&devices[identity.device], tally.amount);
-            let bandwidth = device.bandwidth.filter(|_| !identity.on_host && amount.seconds > 0.0);
+            // The bytes of an indexing loop are only a bound.
+            let is_comparable = !identity.on_host && identity.kind != Kind::Indexing && amount.seconds > 0.0;
+            let bandwidth = device.bandwidth.filter(|_| is_comparable);
             let sites = identity.sites.iter().zip(&tally.seconds);
             let endings = tally.endings.iter().map(|((ended, cause), &count)| {
                 let (reason, text) = describe_ending(ended.ending, ended.operation, cause.as_ref());

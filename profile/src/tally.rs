@@ -1,5 +1,6 @@
 //! Adds events up as they come, so that a profile's size depends on the program's text and not on how long it runs.
 
+use std::thread::ThreadId;
 use std::time::Instant;
 
 use ndfuse_core::profile::{Ended, Event, Kind, Launch, Line, Span, Work};
@@ -59,6 +60,8 @@ pub(crate) struct Tally {
     pub transfers: FxHashMap<(Place, &'static str), Amount>,
     pub arrays: Vec<LargeArray>,
     pub recording: Recording,
+    /// The time that each thread has spent compiling for its next launch.
+    compiling: FxHashMap<ThreadId, f64>,
 }
 
 impl Amount {
@@ -101,6 +104,7 @@ impl Tally {
             transfers,
             arrays,
             recording,
+            compiling: FxHashMap::default(),
         }
     }
 
@@ -124,7 +128,10 @@ impl Tally {
                 (category, launch.bytes as u64)
             }
             Work::Planning => (PLANNING, 0),
-            Work::Compilation => (COMPILATION, 0),
+            Work::Compilation => {
+                *self.compiling.entry(std::thread::current().id()).or_default() += seconds;
+                (COMPILATION, 0)
+            }
             Work::Transfer { bytes, to_device } => {
                 let to = if to_device { "device" } else { "host" };
                 self.transfers.entry((place, to)).or_default().add(seconds, bytes as u64);
@@ -141,15 +148,17 @@ impl Tally {
         if !is_launch {
             field(self.lines.entry(place).or_default()).add(seconds, bytes);
         }
-        // What lies inside a launch, its compilation or a transfer, comes before it.
-        let seconds = if is_launch { seconds } else { span.length.as_secs_f64() };
-        let start = ((span.start + span.length).duration_since(self.start).as_secs_f64() - seconds).max(0.0);
+        // A launch comes after its compilation and its transfers, and planning before its launches.
+        let start = if is_launch { span.start + (span.length - span.own) } else { span.start };
+        let start = start.duration_since(self.start).as_secs_f64();
+        let seconds = if matches!(work, Work::Fallback(_)) { span.length.as_secs_f64() } else { seconds };
         self.recording.add(report::Span { category, thread: 0, start, seconds, count: 1, kernel, place });
     }
 
     /// Shares the launch out among its operations and their lines. Returns its kernel's number, if that is listed.
     fn add_launch(&mut self, span: Span, launch: &Launch<'_>, (_, field): Category) -> Option<usize> {
         let (seconds, bytes) = (span.own.as_secs_f64(), launch.bytes as u64);
+        let compiled = self.compiling.remove(&std::thread::current().id()).unwrap_or(0.0);
         let whole: f64 = launch.steps.iter().map(|step| f64::from(step.cost)).sum();
         let share_of = |step: &ndfuse_core::profile::Step<'_>| {
             ((Place::from(step.line), self.number(step.name)), f64::from(step.cost) / whole)
@@ -183,12 +192,12 @@ impl Tally {
             ..KernelTally::default()
         });
         kernel.amount.add(seconds, bytes);
+        kernel.compile_seconds += compiled;
         kernel.seconds.iter_mut().zip(&shares).for_each(|(total, &(_, share))| *total += share * seconds);
         if launch.shape.iter().product::<usize>() > kernel.shape.iter().product() {
             kernel.shape = launch.shape.to_vec();
         }
         if let Some(ended) = launch.ended {
-            kernel.compile_seconds += (span.length - span.own).as_secs_f64();
             *kernel.endings.entry((ended, Cause::of(&ended))).or_default() += 1;
         }
         Some(kernel.number)

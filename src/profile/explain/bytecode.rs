@@ -5,7 +5,7 @@ use std::fmt::{Display, Formatter, Result};
 
 use ndfuse_core::bytecode::{Action, Instruction, Operand};
 use ndfuse_core::profile::name_of;
-use ndfuse_core::{Layout, Number, Origin, Previewed};
+use ndfuse_core::{Number, Origin, Previewed};
 use ndfuse_trace::printable;
 
 /// A longer statement pushes only its own remarks to the right.
@@ -39,16 +39,19 @@ impl Listing {
         if let Action::Fold { axes, .. } = action {
             inputs.push(format!("axes={:?}", (0..out.ndim()).filter(|&axis| axes.contains(axis)).collect::<Vec<_>>()));
         }
-        let statement = format!("{} = {}({})", self.name(&instruction.out), name_of(action), inputs.join(", "));
-        let (file, fate) = (printable(origin.file), if is_stored { "" } else { ", not stored" });
+        let statement = format!("{} = {}({})", self.name(&instruction.out), name_of(instruction), inputs.join(", "));
+        let (file, fate) = (
+            printable(origin.file.rsplit(['/', '\\']).next().unwrap_or_default()),
+            if is_stored { "" } else { ", not stored" },
+        );
         self.rows.push((statement, format!("{}{:?}{fate}  {file}:{}", out.dtype, out.shape, origin.line)));
     }
 
-    /// Any view but the whole base has its place in braces, counted in elements.
+    /// Any view but the whole base in C order has its place in braces, counted in elements.
     fn name(&mut self, &Previewed { base, whole, layout }: &Previewed<'_>) -> String {
         let known = self.numbers.len();
         let number = *self.numbers.entry(base).or_insert(known);
-        if layout.same_elements(&Layout::dense(layout.dtype, whole)) {
+        if layout.is_c_contiguous() && layout.size() == whole.iter().product::<usize>() {
             return format!("a{number}");
         }
         let offset = if layout.offset == 0 { String::new() } else { format!("offset={}, ", layout.offset) };

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use ndfuse_types::{DType, Op};
 
-use crate::bytecode::{Action, Fold, Line};
+use crate::bytecode::{Action, Fold, Instruction, Line};
 use crate::kernel::Kernel;
 use crate::plan::Ending;
 use crate::runtime::Runtime;
@@ -97,9 +97,11 @@ pub struct Ended {
     pub operation: Option<&'static str>,
 }
 
-/// What a NumPy user would call the action.
-pub fn name_of(action: &Action) -> &'static str {
-    match *action {
+/// What a NumPy user would call it.
+pub fn name_of<V>(instruction: &Instruction<V>) -> &'static str {
+    let action = instruction.action;
+    match action {
+        Action::Map(Op::Copy, _) if instruction.reads().next().is_none() => "fill",
         Action::Map(Op::Copy, _) => "copy",
         Action::Fold { fold, .. } => match fold {
             Fold::Reduce(Op::Add) => "sum",

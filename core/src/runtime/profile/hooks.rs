@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use ndfuse_types::Flags;
 use smallvec::SmallVec;
 
-use super::{CALLER, Ended, Event, Kind, Launch, Line, SUBJECT, Span, Step, Timer, Work, emit, is_on, name_of};
+use super::{CALLER, Ended, Event, Kind, Launch, SUBJECT, Span, Step, Timer, Work, emit, is_on, name_of};
 use crate::array::{Base, Layout, View};
 use crate::build::Recorder;
 use crate::bytecode::{Action, Instruction, Origin};
@@ -182,7 +182,7 @@ impl Runtime {
                 Action::Gather | Action::Scatter { .. } => reads[1].size(),
                 _ => usize::MAX,
             };
-            let name = name_of(&instruction.action);
+            let name = name_of(instruction);
             let single = Single { name, kind, side, reads: &reads, writes: &[instruction.out], elements };
             let is_fallback = (kind == Kind::Library || !self.fuses) && self.side_for(instruction) == Side::Host;
             instruction.out.runtime().finish_single(timer, &single, is_fallback)?;
@@ -266,14 +266,5 @@ impl Runtime {
 fn step_of(entry: &Entry) -> Step<'static> {
     let action = &entry.instruction.action;
     let cost = if let Action::Map(op, _) = action { op.cost().max(1) } else { 1 };
-    Step { name: name_of(action), line: entry.origin.into(), cost }
-}
-
-impl Ended {
-    /// Why a group ended, in a flush for a call at this line.
-    pub(in crate::runtime) fn of(plan: &Plan<'_>, group: usize, caller: Line) -> Ended {
-        let group = &plan.groups[group];
-        let cause = group.ended_by.map(|entry| step_of(&plan.batch.entries[entry]));
-        Ended { ending: group.ending, line: cause.map_or(caller, |step| step.line), operation: cause.map(|s| s.name) }
-    }
+    Step { name: name_of(&entry.instruction), line: entry.origin.into(), cost }
 }
