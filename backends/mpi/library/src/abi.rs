@@ -86,6 +86,7 @@ predefined! {
     max: "ompi_mpi_op_max", 0x5800_0001;
     min: "ompi_mpi_op_min", 0x5800_0002;
     sum: "ompi_mpi_op_sum", 0x5800_0003;
+    replace: "ompi_mpi_op_replace", 0x5800_000d;
 }
 
 /// The constants that are plain numbers in both families.
@@ -93,13 +94,14 @@ pub(crate) struct Constants {
     pub any_source: c_int,
     pub in_place: isize,
     pub split_by_node: c_int,
+    pub no_check: c_int,
 }
 
 impl Constants {
     pub fn of(family: Family) -> Constants {
         match family {
-            Family::OpenMpi => Constants { any_source: -1, in_place: 1, split_by_node: 0 },
-            Family::Mpich => Constants { any_source: -2, in_place: -1, split_by_node: 1 },
+            Family::OpenMpi => Constants { any_source: -1, in_place: 1, split_by_node: 0, no_check: 1 },
+            Family::Mpich => Constants { any_source: -2, in_place: -1, split_by_node: 1, no_check: 1024 },
         }
     }
 }

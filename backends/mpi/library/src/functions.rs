@@ -35,15 +35,19 @@ macro_rules! functions {
 
 functions! {
     MPI_Abort(Handle, c_int);
+    MPI_Accumulate(*const u8, c_int, Handle, c_int, isize, c_int, Handle, Handle, Handle);
     MPI_Comm_dup(Handle, *mut Handle);
     MPI_Comm_free(*mut Handle);
     MPI_Comm_rank(Handle, *mut c_int);
     MPI_Comm_set_errhandler(Handle, Handle);
     MPI_Comm_size(Handle, *mut c_int);
     MPI_Comm_split_type(Handle, c_int, c_int, Handle, *mut Handle);
+    MPI_Compare_and_swap(*const u8, *const u8, *mut u8, Handle, c_int, isize, Handle);
     MPI_Error_string(c_int, *mut c_char, *mut c_int);
     MPI_Finalize();
     MPI_Finalized(*mut c_int);
+    MPI_Get(*mut u8, c_int, Handle, c_int, isize, c_int, Handle, Handle);
+    MPI_Get_accumulate(*const u8, c_int, Handle, *mut u8, c_int, Handle, c_int, isize, c_int, Handle, Handle, Handle);
     MPI_Get_elements_x(*const Status, Handle, *mut i64);
     MPI_Get_library_version(*mut c_char, *mut c_int);
     MPI_Iallgatherv(*const u8, c_int, Handle, *mut u8, *const c_int, *const c_int, Handle, Handle, *mut Handle);
@@ -60,6 +64,14 @@ functions! {
     MPI_Type_commit(*mut Handle);
     MPI_Type_create_hindexed(c_int, *const c_int, *const isize, Handle, *mut Handle);
     MPI_Type_free(*mut Handle);
+    MPI_Win_allocate(isize, c_int, Handle, Handle, *mut *mut u8, *mut Handle);
+    MPI_Win_allocate_shared(isize, c_int, Handle, Handle, *mut *mut u8, *mut Handle);
+    MPI_Win_flush_all(Handle);
+    MPI_Win_free(*mut Handle);
+    MPI_Win_lock_all(c_int, Handle);
+    MPI_Win_set_errhandler(Handle, Handle);
+    MPI_Win_sync(Handle);
+    MPI_Win_unlock_all(Handle);
 }
 
 /// Calls an MPI function in its turn, and makes an error of its status. It goes in an `unsafe` block.

@@ -12,6 +12,7 @@ mod load;
 mod message;
 mod mpi;
 mod wait;
+mod window;
 
 pub use abi::Family;
 pub use collective::{Reducible, Reduction};
@@ -20,3 +21,4 @@ pub use launcher::Launcher;
 pub use message::{Envelope, Request, Tag};
 pub use mpi::Mpi;
 pub use wait::poll;
+pub use window::{Access, Window};

@@ -73,6 +73,7 @@ unsafe extern "C" fn get_buffer(array: *mut PyObject, buffer: *mut ffi::Py_buffe
         (*buffer).obj = std::ptr::null_mut();
         enter(-1, |py| {
             DISCARDED.take();
+            crate::dist::refuse_host_buffer(py, &Array::expected(argument(&array))?.view(), flags)?;
             let export = exchange::export(py, &Array::expected(argument(&array))?.view()).map_err(PyErr::from);
             if let Some(error) = export.as_ref().err().filter(|error| error.is_instance_of::<PyWarning>(py)) {
                 DISCARDED.set(Some((array.addr(), error.clone_ref(py))));
