@@ -95,7 +95,7 @@ def check_local_fuses_before_and_after_messages():
 def indices(shape):
     rng = numpy.random.default_rng(1)
     rows = rng.integers(-shape[0], shape[0], (2, 20))
-    keys = [0, -1, ..., (), slice(2, -1), slice(None, None, -3), slice(5, 2), [], rows, ndfuse.array(rows[0])]
+    keys = [0, -1, ..., (), slice(2, -1), slice(50, None, -3), slice(5, 2), [], rows, ndfuse.array(rows[0])]
     if len(shape) == 2:
         columns = rng.integers(-shape[1], shape[1], 20)
         keys += [(3, -2), (..., 1), (slice(1, 9), slice(1, 3)), (rows, columns), (rows, slice(None, None, 2))]
@@ -126,7 +126,9 @@ def check_atomics_lose_nothing():
         where, values = rng.integers(0, 50, (size, 500)), rng.integers(0, 1000, (size, 500)).astype(dtype)
         for name, ufunc in ("add", numpy.add), ("min", numpy.minimum), ("max", numpy.maximum):
             whole = numpy.full(50, 500, dtype)
-            if name != "add" and whole.dtype.kind != "f":
+            if name != "add" and whole.dtype.kind == "u":
+                continue
+            if name != "add" and whole.dtype.kind == "i":
                 values[:, :2] = numpy.iinfo(dtype).min, numpy.iinfo(dtype).max
             array = unevenly(whole)
             with array.window() as window:
@@ -181,7 +183,7 @@ def check_a_window_keeps_the_order_of_recorded_work():
 def check_bad_calls_raise_on_every_rank():
     array = dist.zeros((6, 2))
     local = array.local
-    with array.window() as window, dist.zeros(3, "i1").window() as narrow, dist.zeros(3, int).window() as whole:
+    with array.window() as window, dist.zeros(3, "u1").window() as narrow, dist.zeros(3, int).window() as whole:
         for kind, words, call in [
             (IndexError, "index 6 is out of bounds for axis 0", lambda: window.set([0, 6], 1)),
             (IndexError, "index -3 is out of bounds for axis 1", lambda: window.get((0, -3))),
@@ -191,7 +193,8 @@ def check_bad_calls_raise_on_every_rank():
             (ValueError, "broadcast", lambda: window.add(0, [1, 2, 3])),
             (ValueError, "NaN", lambda: window.min(0, numpy.nan)),
             (TypeError, "needs integers of 32 or 64 bits, not float64", lambda: window.compare_and_swap(0, 0, 1)),
-            (TypeError, "not int8", lambda: narrow.add(0, 1)),
+            (TypeError, "not uint8", lambda: narrow.add(0, 1)),
+            (TypeError, "compare as signed", lambda: narrow.min(0, 1)),
             (TypeError, "Cannot cast", lambda: whole.add(0, 0.5)),
             (RuntimeError, "in a window", lambda: array.local),
             (ValueError, "read-only", lambda: local.fill(1)),

@@ -16,6 +16,7 @@ LAUNCHER_SETTINGS = {
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
     "MPIEXEC_TIMEOUT": "300",
 }
 

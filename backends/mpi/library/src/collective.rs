@@ -135,11 +135,29 @@ impl Comm {
 
     /// Combines the ranks' values, element by element, in place.
     pub fn allreduce<T: Reducible>(&self, values: &mut [T], reduction: Reduction) -> Result<()> {
+        // MPICH 4.0 compares unsigned integers as signed. With the top bit flipped, that is their order.
+        let signed = match (T::DTYPE, reduction) {
+            (DType::U32, Reduction::Min | Reduction::Max) => DType::I32,
+            (DType::U64, Reduction::Min | Reduction::Max) => DType::I64,
+            (dtype, _) => return self.allreduce_as(dtype, values, reduction),
+        };
+        let flip = |values: &mut [T]| {
+            // SAFETY: `T` is an integer, and little-endian, so its last byte has the top bit.
+            values.iter_mut().for_each(|value| unsafe { *(&raw mut *value).add(1).cast::<u8>().sub(1) ^= 0x80 });
+        };
+        flip(values);
+        let outcome = self.allreduce_as(signed, values, reduction);
+        flip(values);
+        outcome
+    }
+
+    /// `dtype` has the size of `T`.
+    fn allreduce_as<T: Reducible>(&self, dtype: DType, values: &mut [T], reduction: Reduction) -> Result<()> {
         let (mpi, in_place) = (self.mpi, self.mpi.constants.in_place as *const u8);
-        let (datatype, operation) = (mpi.datatype(T::DTYPE)?, mpi.operation(reduction));
+        let (datatype, operation) = (mpi.datatype(dtype)?, mpi.operation(reduction));
         for piece in values.chunks_mut(PIECE / size_of::<T>()) {
             let (start, count) = (piece.as_mut_ptr().cast(), piece.len() as c_int);
-            // SAFETY: the datatype is `T`'s, and the piece is borrowed until the request has ended.
+            // SAFETY: the datatype has the size of `T`, and the piece is borrowed until the request has ended.
             mpi.complete(|request| unsafe {
                 call!(mpi, MPI_Iallreduce(in_place, start, count, datatype, operation, self.handle, request))
             })?;

@@ -25,7 +25,7 @@ pub enum Access<'a> {
     /// Not atomic.
     Get,
     Set(&'a [u8]),
-    /// For the types that are [`Reducible`](crate::Reducible).
+    /// For the types that are [`Reducible`](crate::Reducible). MPICH 4.0 compares unsigned integers as signed.
     Combine(Reduction, &'a [u8]),
     /// For integers of 32 and 64 bits.
     CompareAndSwap {

@@ -69,6 +69,8 @@ class Window:
             values[...] = operand
         else:
             numpy.copyto(values, operand)
+        if name in ("min", "max") and self._dtype.kind == "u":
+            raise TypeError(f"the atomic {name} takes no {self._dtype}, which some MPI libraries compare as signed")
         if name in ("min", "max") and numpy.isnan(values).any():
             raise ValueError(f"MPI does not define the atomic {name} with NaN")
         return values
