@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use ndfuse_core::backend::Report;
 use ndfuse_core::kernel::Kernel;
+use ndfuse_core::profile::compiling;
 
 use crate::MachineCode;
 use crate::emit::{self, Code};
@@ -53,7 +54,7 @@ impl Variant {
             }
         };
         if due {
-            self.code.get_or_init(|| emit::emit(&self.program).inspect(|_| report.compilations += 1));
+            self.code.get_or_init(|| compiling(|| emit::emit(&self.program)).inspect(|_| report.compilations += 1));
         }
         report.machine_code |= self.code().is_some();
     }
