@@ -16,7 +16,7 @@ use clap::{Args, Parser, Subcommand};
 use ndfuse_core::Runtime;
 
 use crate::runtime;
-pub use diff::compare_devices;
+pub use diff::{check, compare_devices};
 use output::{Failure, Verdict};
 
 const NOTES: &str = "\

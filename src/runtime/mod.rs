@@ -6,7 +6,7 @@ mod name;
 #[cfg(feature = "plugin")]
 mod plugins;
 pub mod settings;
-mod trace;
+pub mod trace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -1,6 +1,6 @@
 //! Recording a run to the file that the setting `trace` names.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use ndfuse_core::{Error, Result, Runtime, log};
@@ -10,7 +10,7 @@ use ndfuse_trace::{Tracer, printable};
 static TRACER: Mutex<Option<Tracer>> = Mutex::new(None);
 
 /// Called once for each runtime, before it has any array.
-pub fn attach(runtime: &'static Runtime, path: Option<&Path>) -> Result<()> {
+pub(super) fn attach(runtime: &'static Runtime, path: Option<&Path>) -> Result<()> {
     #[cfg(feature = "command")]
     if crate::command::IS_RUNNING.load(std::sync::atomic::Ordering::Relaxed) {
         return Ok(());
@@ -21,6 +21,19 @@ pub fn attach(runtime: &'static Runtime, path: Option<&Path>) -> Result<()> {
     }
     let installed = tracer.clone().map_or(Ok(()), |tracer| runtime.observe(Box::new(tracer)));
     installed.map_err(|_| Error::Setting("NDFUSE_TRACE: the device has another observer".into()))
+}
+
+/// Records from now on: to the file of the setting `trace`, or else to `spare`. No array may exist yet.
+pub fn ensure(spare: &Path) -> Result<Tracer> {
+    let opened = super::opened();
+    let mut tracer = TRACER.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(tracer) = &*tracer {
+        return Ok(tracer.clone());
+    }
+    let named: Option<PathBuf> = super::settings::one("trace")?;
+    let started = tracer.insert(start(named.as_deref().unwrap_or(spare))?).clone();
+    drop(tracer);
+    opened.into_iter().try_for_each(|runtime| attach(runtime, None)).map(|()| started)
 }
 
 fn start(path: &Path) -> Result<Tracer> {

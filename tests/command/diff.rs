@@ -1,10 +1,10 @@
-//! `diff` finds a backend that is wrong, and passes one that only rounds otherwise.
+//! `diff` and `--check` find a backend that is wrong, and pass one that only rounds otherwise.
 
-use ndfuse::command::compare_devices;
+use ndfuse::command::{check, compare_devices};
 use ndfuse_core::backend::{Arg, Backend, Compiler, Place, Program, Report, Stage};
 use ndfuse_core::bytecode::Instruction;
 use ndfuse_core::kernel::{Expr, Kernel};
-use ndfuse_core::{Flags, Result, Runtime};
+use ndfuse_core::{Flags, Op, Result, Runtime};
 use ndfuse_cpu::Cpu;
 use ndfuse_ndarray::Reference;
 
@@ -123,4 +123,106 @@ fn a_fault_of_fused_kernels_alone_is_found() {
 fn the_processor_agrees_with_the_reference_on_every_instruction() {
     let (agree, report) = diff(TEXT, cpu());
     assert!(agree && report.lines().count() == 1, "{report}");
+}
+
+/// The processor, except that a sum which is fused with what it adds is multiplied by this.
+struct SumsOtherwise(Cpu, f64);
+
+impl Backend for SumsOtherwise {
+    fn name(&self) -> &str {
+        "summing"
+    }
+
+    fn compiler(&self) -> Option<&dyn Compiler> {
+        Some(self)
+    }
+
+    unsafe fn execute(&self, _: &Instruction<Arg<'_>>) -> Result<Option<Flags>> {
+        Ok(None)
+    }
+}
+
+impl Compiler for SumsOtherwise {
+    fn compile(&self, kernel: &Kernel) -> Result<Box<Program>> {
+        self.0.compile(kernel)
+    }
+
+    unsafe fn launch(&self, stages: &[Stage<'_>]) -> Result<Report> {
+        // SAFETY: the caller's promises are passed on.
+        let report = unsafe { self.0.launch(stages) };
+        let Stage { kernel, args, .. } = &stages[0];
+        if let Place::Buffer(buffer) = args[kernel.sinks[0].arg].place
+            && kernel.nodes.iter().any(|node| matches!(node.expr, Expr::Apply(Op::Square, ..)))
+            && buffer.bytes() == 8
+        {
+            // SAFETY: the buffer holds one float64.
+            unsafe { *buffer.host_ptr().cast::<f64>() *= self.1 };
+        }
+        report
+    }
+}
+
+fn checked(statements: &str, backend: impl Backend + 'static) -> (u8, String) {
+    let report = check::compare(&load(framed(statements)).unwrap(), Runtime::new(Box::new(backend)));
+    (report.status, report.text)
+}
+
+/// Line 2 has a fused sum, `t`, of 332833500.
+fn after_a_fused_sum(factor: f64, statements: &str) -> (u8, String) {
+    let program = format!(
+        "set eager_below=0\nat \"model.py\" 1\nnew i int64[1000] = arange()\nflush\n\
+         new x float64[1000] = square(i, dtype=float64)\nat 2\nnew t float64[1] = add.reduce(x)\nfree x\nat 3\n{statements}"
+    );
+    checked(&program, SumsOtherwise(Cpu::new(Default::default()), factor))
+}
+
+#[test]
+fn a_check_names_the_instruction_that_is_wrong_alone() {
+    assert_eq!(checked(PROGRAM, Wrong("sin", 1e-15)).0, 0);
+    let (status, text) = checked(PROGRAM, Wrong("sin", 1e-14));
+    assert!(status == 1 && text.starts_with("model.py:8: wrong parts from the reference\n  new s "), "{text}");
+}
+
+#[test]
+fn a_check_traces_a_wrong_read_back_to_the_first_instruction_that_is_wrong_when_fused() {
+    let (status, text) = after_a_fused_sum(1.001, &format!("{}at 4\nread t", "t = add(t, 1)\n".repeat(9)));
+    assert!(
+        status == 1 && text.starts_with("model.py:2: summing parts from the reference when this is fused"),
+        "{text}"
+    );
+    assert!(
+        text.contains("alone: 332833500.0\n  fused: 333166333.") && text.ends_with("read at model.py:4\n"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_check_lets_rounding_grow_but_sees_a_fault_through_it() {
+    let (rounding, fault) = (1.0 + 1e-15, 1.0 + 1e-9);
+    let cancelling = "t = subtract(t, 332833499)\nread t";
+    assert!(after_a_fused_sum(rounding, cancelling).1.ends_with("on 4 instructions and 1 read\n"));
+    assert_eq!(after_a_fused_sum(fault, cancelling).0, 1);
+
+    // The logistic map doubles a difference at each step.
+    let chaos = "new u float64[1] = subtract(1, t)\nt = multiply(t, u)\nt = multiply(t, 3.99)\n";
+    let start = "t = divide(t, 1e9)\n";
+    let branch = "new b bool[1] = equal(t, 332833500)\nread b";
+    for undecided in [&format!("{start}{}read t", chaos.repeat(100)), branch] {
+        let (status, text) = after_a_fused_sum(rounding, undecided);
+        assert!(
+            status == 0 && text.contains("1 read, first at model.py:3, differed as rounding may explain"),
+            "{text}"
+        );
+    }
+    // Each read brings the shadow back in step.
+    let (status, text) = after_a_fused_sum(rounding, &format!("{start}{}", format!("{chaos}read t\n").repeat(100)));
+    assert!(status == 0 && text.ends_with("and 100 reads\n"), "{text}");
+}
+
+#[test]
+fn a_check_holds_the_run_to_what_it_really_read() {
+    for read in ["read i[7] = [8]", "read i digest=0x1"] {
+        let (status, text) = checked(&format!("new i int64[1000] = arange()\nat \"model.py\" 5\n{read}"), Reference);
+        assert!(status == 1 && text.starts_with("model.py:5: the run read other values"), "{text}");
+    }
 }

@@ -204,10 +204,14 @@ impl Reading {
         }
     }
 
-    /// The values that the file expects, if it lists them.
+    /// The elements that the file expects, if it lists them.
+    pub fn recorded_bytes(&self) -> Option<&[u8]> {
+        if let Expected::Values(bytes) = &self.expected { Some(bytes) } else { None }
+    }
+
+    /// Those, as text.
     pub fn recorded(&self) -> Option<String> {
-        let Expected::Values(bytes) = &self.expected else { return None };
-        Some(list(&self.place.layout, bytes, false))
+        self.recorded_bytes().map(|bytes| list(&self.place.layout, bytes, false))
     }
 }
 

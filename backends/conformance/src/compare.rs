@@ -144,7 +144,7 @@ fn agrees(found: &Values, wanted: &Values, tolerance: &Tolerance<Values>, index:
 }
 
 /// A finite bound on the error in each part of an element.
-fn allowed_error(wanted: &Values, tolerance: &Tolerance<Values>, index: usize) -> f64 {
+pub fn allowed_error(wanted: &Values, tolerance: &Tolerance<Values>, index: usize) -> f64 {
     let (format, (re, im)) = (Format::of(wanted.dtype), wanted.number(index).parts());
     let finite = |x: f64| if x.is_finite() { x.abs() } else { 0.0 };
     let magnitude = finite(re).max(finite(im)).max(format.least_normal);

@@ -34,7 +34,7 @@ use ndfuse_ndarray::Reference;
 
 use cases::Case;
 #[doc(hidden)]
-pub use compare::{Difference, Tolerance, Values, difference};
+pub use compare::{Difference, Tolerance, Values, allowed_error, difference};
 pub use report::{Outcome, Report};
 use trial::{Role, Trial};
 

@@ -3,19 +3,24 @@
 //! First each instruction runs by itself on both devices, from the same inputs, so that small differences do not grow.
 //! If all agree, the program runs once more as it would in earnest, for the faults that only fused kernels have.
 
+pub mod check;
+mod lanes;
+mod nudge;
 mod tolerance;
 
 use std::collections::HashSet;
 use std::io::Write;
 
 use ndfuse_conformance::{Difference, Tolerance, Values, difference};
-use ndfuse_core::Runtime;
+use ndfuse_core::{Runtime, View};
 use ndfuse_trace::{Place, Program, Reads, Replay, Step};
 
 use super::file::{Source, failed, source_line};
 use super::output::{Failure, Verdict};
 use crate::runtime;
 use tolerance::{is_exact, loose, tolerance};
+
+const USUAL_ULPS: u32 = 16;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -25,7 +30,7 @@ pub(super) struct Arguments {
     #[arg(short, long, value_name = "A,B", default_value = "ndarray,cpu", value_parser = pair)]
     devices: [String; 2],
     /// The difference allowed in transcendental functions, in units in the last place
-    #[arg(long, value_name = "N", default_value = "16")]
+    #[arg(long, value_name = "N", default_value_t = USUAL_ULPS)]
     ulps: u32,
 }
 
@@ -57,6 +62,15 @@ struct Comparison<'a> {
     runtimes: [&'static Runtime; 2],
 }
 
+/// An instruction that has run by itself.
+struct Alone {
+    /// What A read.
+    inputs: Vec<View>,
+    /// What A wrote.
+    result: Values,
+    difference: Option<Difference>,
+}
+
 impl Comparison<'_> {
     /// Small operations would otherwise run on the host, and say nothing of the device.
     fn replays(&self, reads: Reads) -> [Replay; 2] {
@@ -76,25 +90,31 @@ impl Comparison<'_> {
     fn one_by_one(&self, ulps: f64, out: &mut dyn Write) -> Result<Option<usize>, Failure> {
         let (mut replays, mut count) = (self.replays(Reads::Dropped), 0);
         for (index, step) in self.program.steps().enumerate() {
-            let inputs = step.instruction().into_iter().flat_map(|instruction| instruction.reads());
-            let inputs = inputs.map(|place| replays[0].view(place)).collect::<Result<Vec<_>, _>>()?;
-            self.on_both(&step, |side| replays[side].step(&step))?;
-            let Some(instruction) = step.instruction() else { continue };
-            let place = &instruction.out;
-            let [a, b] =
-                self.on_both(&step, |side| replays[side].fetch(place, &step))?.map(|bytes| values(place, bytes));
+            let Some(alone) = self.step_alone(&mut replays, &step, ulps)? else { continue };
             count += 1;
-            if a.bytes == b.bytes {
-                continue;
-            }
-            if let Some(found) = difference(&b, &a, &tolerance(&instruction.action, &inputs, &a, ulps)?) {
+            if let Some(found) = alone.difference {
                 return self
                     .report(&format!("disagree at instruction {count}"), index, &step, &found, out)
                     .map(|()| None);
             }
-            replays[1].store(place, &a.bytes, &step)?;
         }
         Ok(Some(count))
+    }
+
+    /// Takes a step on both devices. If it is an instruction, B goes on from A's result.
+    fn step_alone(&self, replays: &mut [Replay; 2], step: &Step, ulps: f64) -> Result<Option<Alone>, Failure> {
+        let inputs = step.instruction().into_iter().flat_map(|instruction| instruction.reads());
+        let inputs = inputs.map(|place| replays[0].view(place)).collect::<Result<Vec<_>, _>>()?;
+        self.on_both(step, |side| replays[side].step(step))?;
+        let Some(instruction) = step.instruction() else { return Ok(None) };
+        let place = &instruction.out;
+        let [a, b] = self.on_both(step, |side| replays[side].fetch(place, step))?.map(|bytes| values(place, bytes));
+        let mut found = None;
+        if a.bytes != b.bytes {
+            found = difference(&b, &a, &tolerance(&instruction.action, &inputs, &a, ulps)?);
+            replays[1].store(place, &a.bytes, step)?;
+        }
+        Ok(Some(Alone { inputs, result: a, difference: found }))
     }
 
     /// The number of results that agree, if all do that must.
@@ -136,14 +156,18 @@ impl Comparison<'_> {
         out: &mut dyn Write,
     ) -> Result<(), Failure> {
         let [a, b] = self.runtimes.map(Runtime::device);
-        let (statement, Difference { count, position, wanted, found, allowed, .. }) =
-            (self.program.quote(index), found);
-        let allowed = if *allowed > 0.0 { format!(" by more than {allowed:.1e}") } else { String::new() };
         writeln!(out, "{}: {a} and {b} {finding} ({} of the file)", source_line(step), step.position())?;
-        writeln!(out, "  {}", statement.lines().next().unwrap_or_default())?;
-        writeln!(out, "  element {position:?} differs{allowed}, the first of {count}")?;
-        Ok(writeln!(out, "  {a}: {wanted}\n  {b}: {found}")?)
+        Ok(out.write_all(describe(self.program, index, found, [a, b]).as_bytes())?)
     }
+}
+
+/// The lines that show a step, and the values that were wanted and found on the sides with these names.
+fn describe(program: &Program, index: usize, found: &Difference, [a, b]: [&str; 2]) -> String {
+    let (statement, Difference { count, position, wanted, found, allowed, .. }) = (program.quote(index), found);
+    let statement = statement.lines().next().unwrap_or_default();
+    let allowed = if *allowed > 0.0 { format!(" by more than {allowed:.1e}") } else { String::new() };
+    let element = format!("element {position:?} differs{allowed}, the first of {count}");
+    format!("  {statement}\n  {element}\n  {a}: {wanted}\n  {b}: {found}\n")
 }
 
 fn values(place: &Place, bytes: Vec<u8>) -> Values {

@@ -8,6 +8,9 @@ use ndfuse_core::bytecode::{Action, Distribution, Fold, Method};
 use ndfuse_core::{DType, Kind, Op, Order, Result, Runtime, View};
 use ndfuse_ndarray::Reference;
 
+/// A reference that no program has arrays on.
+pub(super) static REFERENCE: LazyLock<&Runtime> = LazyLock::new(|| Runtime::new(Box::new(Reference)));
+
 /// Whether every device must give the same bits, for an output of this type.
 pub(super) fn is_exact(action: &Action, out: DType) -> bool {
     match *action {
@@ -27,7 +30,7 @@ fn is_transcendental(op: Op, dtype: DType) -> bool {
     }
 }
 
-fn epsilon(dtype: DType) -> f64 {
+pub(super) fn epsilon(dtype: DType) -> f64 {
     match dtype.real() {
         DType::F16 => half::f16::EPSILON.into(),
         DType::F32 => f32::EPSILON.into(),
@@ -72,7 +75,6 @@ pub(super) fn tolerance(action: &Action, inputs: &[View], result: &Values, ulps:
 
 /// The sum, running sum or matrix product of the inputs' magnitudes, by neither of the devices that are compared.
 fn magnitudes(action: &Action, inputs: &[View]) -> Result<Values> {
-    static REFERENCE: LazyLock<&Runtime> = LazyLock::new(|| Runtime::new(Box::new(Reference)));
     let caller = Location::caller();
     let on = REFERENCE.recorder(&caller);
     let magnitude = |input: &View| {

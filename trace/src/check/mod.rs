@@ -88,6 +88,11 @@ impl Step {
         if let Task::Run { instruction, .. } = &self.task { Some(instruction) } else { None }
     }
 
+    /// The elements that the program reads here.
+    pub fn read(&self) -> Option<&Place> {
+        if let Task::Read { place, .. } = &self.task { Some(place) } else { None }
+    }
+
     pub fn is_flush(&self) -> bool {
         matches!(self.task, Task::Flush)
     }

@@ -4,7 +4,7 @@
 //! complete however the process stops, and a forked child inherits nothing that it could write a second time.
 
 use std::fs::{File, TryLockError};
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use crate::check::Checker;
@@ -34,7 +34,7 @@ impl TraceFile {
             if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
                 return Err(io::Error::other("it is not a regular file"));
             }
-            let file = File::options().write(true).create(true).truncate(false).open(&path)?;
+            let file = File::options().read(true).write(true).create(true).truncate(false).open(&path)?;
             if !matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
                 break file;
             }
@@ -62,6 +62,16 @@ impl TraceFile {
         self.written += length;
         self.waiting.clear();
         Ok(())
+    }
+
+    /// All that has been committed, with an end.
+    pub fn contents(&self) -> io::Result<Vec<u8>> {
+        let (mut file, mut bytes) = (&self.file, Vec::new());
+        bytes.try_reserve_exact(self.written as usize + 16)?;
+        file.rewind()?;
+        file.take(self.written).read_to_end(&mut bytes)?;
+        self.form.append(&Statement::End, &self.checker.scope, &mut bytes);
+        Ok(bytes)
     }
 
     /// Takes the end away, so that the file cannot pass for the whole run.

@@ -51,6 +51,13 @@ impl Tracer {
         &self.0.path
     }
 
+    /// Stops, and gives the run as far as it was recorded, and whether that is all of it.
+    pub fn finish(&self) -> std::io::Result<(Vec<u8>, bool)> {
+        let session = lock(&self.0.session);
+        let is_whole = !self.0.stopped.swap(true, Relaxed);
+        Ok((session.file.contents()?, is_whole))
+    }
+
     fn is_active(&self) -> bool {
         !self.0.stopped.load(Relaxed) && std::process::id() == self.0.process
     }

@@ -1,0 +1,6 @@
+from typing import final
+
+@final
+class Check:
+    def __init__(self, file: str) -> None: ...
+    def finish(self) -> list[tuple[int, str, tuple[str, int] | None]]: ...

@@ -15,6 +15,10 @@ def main() -> None:
         from .._profile import around_program
 
         run = around_program(run, reports)
+    if request.settings["check"]:
+        from .._check import checked
+
+        run = checked(run)
     program.run_as_main(run)
 
 
