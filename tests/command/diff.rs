@@ -44,8 +44,10 @@ impl Backend for Wrong {
     }
 }
 
-/// The processor, except in kernels with two operations or more.
-struct WrongWhenFused(Cpu);
+/// The processor, except that it changes the first element of a result, given the kernel and the result's bytes.
+struct WrongWhenFused(Cpu, Box<Change>);
+
+type Change = dyn Fn(&Kernel, usize, f64) -> f64 + Send + Sync;
 
 impl Backend for WrongWhenFused {
     fn name(&self) -> &str {
@@ -71,10 +73,11 @@ impl Compiler for WrongWhenFused {
         let report = unsafe { self.0.launch(stages) };
         let Stage { kernel, args, .. } = &stages[0];
         if let Place::Buffer(buffer) = args[kernel.sinks[0].arg].place
-            && kernel.nodes.iter().filter(|node| matches!(node.expr, Expr::Apply(..))).count() > 1
+            && buffer.bytes() >= 8
         {
-            // SAFETY: the buffer holds at least one element of eight bytes.
-            unsafe { *buffer.host_ptr().cast::<f64>() = 5.0 };
+            // SAFETY: the buffer holds at least eight bytes, and is aligned for them.
+            let first = unsafe { &mut *buffer.host_ptr().cast::<f64>() };
+            *first = self.1(kernel, buffer.bytes(), *first);
         }
         report
     }
@@ -115,7 +118,10 @@ fn functions_and_sums_may_round_otherwise_and_no_more() {
 
 #[test]
 fn a_fault_of_fused_kernels_alone_is_found() {
-    let (agree, report) = diff_with(WrongWhenFused(Cpu::new(Default::default())));
+    let fault = |kernel: &Kernel, _, right| {
+        if kernel.nodes.iter().filter(|node| matches!(node.expr, Expr::Apply(..))).count() > 1 { 5.0 } else { right }
+    };
+    let (agree, report) = diff_with(WrongWhenFused(Cpu::new(Default::default()), Box::new(fault)));
     assert!(!agree && report.contains("disagree when they are fused") && report.contains("fusing: 5.0"), "{report}");
 }
 
@@ -125,55 +131,22 @@ fn the_processor_agrees_with_the_reference_on_every_instruction() {
     assert!(agree && report.lines().count() == 1, "{report}");
 }
 
-/// The processor, except that a sum which is fused with what it adds is multiplied by this.
-struct SumsOtherwise(Cpu, f64);
-
-impl Backend for SumsOtherwise {
-    fn name(&self) -> &str {
-        "summing"
-    }
-
-    fn compiler(&self) -> Option<&dyn Compiler> {
-        Some(self)
-    }
-
-    unsafe fn execute(&self, _: &Instruction<Arg<'_>>) -> Result<Option<Flags>> {
-        Ok(None)
-    }
-}
-
-impl Compiler for SumsOtherwise {
-    fn compile(&self, kernel: &Kernel) -> Result<Box<Program>> {
-        self.0.compile(kernel)
-    }
-
-    unsafe fn launch(&self, stages: &[Stage<'_>]) -> Result<Report> {
-        // SAFETY: the caller's promises are passed on.
-        let report = unsafe { self.0.launch(stages) };
-        let Stage { kernel, args, .. } = &stages[0];
-        if let Place::Buffer(buffer) = args[kernel.sinks[0].arg].place
-            && kernel.nodes.iter().any(|node| matches!(node.expr, Expr::Apply(Op::Square, ..)))
-            && buffer.bytes() == 8
-        {
-            // SAFETY: the buffer holds one float64.
-            unsafe { *buffer.host_ptr().cast::<f64>() *= self.1 };
-        }
-        report
-    }
-}
-
 fn checked(statements: &str, backend: impl Backend + 'static) -> (u8, String) {
     let report = check::compare(&load(framed(statements)).unwrap(), Runtime::new(Box::new(backend)));
     (report.status, report.text)
 }
 
-/// Line 2 has a fused sum, `t`, of 332833500.
+/// Line 2 has a sum, `t`, of 332833500, which is off by `factor` when it is fused.
 fn after_a_fused_sum(factor: f64, statements: &str) -> (u8, String) {
     let program = format!(
         "set eager_below=0\nat \"model.py\" 1\nnew i int64[1000] = arange()\nflush\n\
          new x float64[1000] = square(i, dtype=float64)\nat 2\nnew t float64[1] = add.reduce(x)\nfree x\nat 3\n{statements}"
     );
-    checked(&program, SumsOtherwise(Cpu::new(Default::default()), factor))
+    let scale = move |kernel: &Kernel, bytes, right: f64| {
+        let squares = kernel.nodes.iter().any(|node| matches!(node.expr, Expr::Apply(Op::Square, ..)));
+        if squares && bytes == 8 { right * factor } else { right }
+    };
+    checked(&program, WrongWhenFused(Cpu::new(Default::default()), Box::new(scale)))
 }
 
 #[test]
@@ -187,7 +160,7 @@ fn a_check_names_the_instruction_that_is_wrong_alone() {
 fn a_check_traces_a_wrong_read_back_to_the_first_instruction_that_is_wrong_when_fused() {
     let (status, text) = after_a_fused_sum(1.001, &format!("{}at 4\nread t", "t = add(t, 1)\n".repeat(9)));
     assert!(
-        status == 1 && text.starts_with("model.py:2: summing parts from the reference when this is fused"),
+        status == 1 && text.starts_with("model.py:2: fusing parts from the reference when this is fused"),
         "{text}"
     );
     assert!(

@@ -30,7 +30,7 @@ class _Changes(TypedDict, total=False):
 
 
 @overload
-def configure() -> dict[str, Any]: ...  # type: ignore[overload-overlap]
+def configure() -> dict[str, Any]: ...
 @overload
 def configure(**changes: Unpack[_Changes]) -> None: ...
 def configure(**changes: Any) -> dict[str, Any] | None:
