@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest -q
 unexport MAKEFLAGS MFLAGS
 
 .PHONY: demo test lint lint-rust lint-python test-rust test-c test-python test-numpy \
-	bench install wheel system-packages
+	soak bench install wheel system-packages
 
 demo: wheel
 	$(BIN)/python examples/demo.py
@@ -43,7 +43,8 @@ test-c: system-packages
 	tests/c/run.sh dev
 
 # These choose their own devices and settings, so they run once.
-ONCE := bench examples libraries native_table plugins processes random_fit random_programs runner trace
+ONCE := bench check config dist examples kernels libraries mpi native_table plugins pool processes profile profile_page \
+	random_fit random_programs runner shared sharing_fake_cuda sharing_gpu sharing_opencl trace
 REPEATED := $(ONCE:%=--ignore tests/python/test_%.py)
 test-python: .venv/tools system-packages
 	NDFUSE_DEVICE=cpu $(PYTEST)
@@ -52,6 +53,12 @@ test-python: .venv/tools system-packages
 
 test-numpy: .venv/tools
 	$(BIN)/python tests/numpy_suite/run.py
+
+# The long hunt, of which `test` runs slices. It takes about two hours on two cores.
+soak: .venv/tools system-packages
+	$(MAKE) wheel PROFILE=dev
+	NDFUSE_TEST_ALL=1 $(MAKE) test-rust
+	for hunt in tests/soak/*; do [ ! -x $$hunt ] || PATH=$(abspath $(BIN)):$$PATH $$hunt || exit; done
 
 bench: wheel
 	$(BIN)/python -m ndfuse.bench

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# Installs the OpenCL driver, simulator and library, and the build tools, that the tests need, or says which to install.
+# Installs the drivers, libraries, browser and build tools that the tests need, or says which to install.
 set -euo pipefail
-packages=(pocl-opencl-icd ocl-icd-libopencl1 oclgrind libclblast1 binutils cmake g++ gfortran git pkg-config valgrind)
+packages=(pocl-opencl-icd ocl-icd-libopencl1 oclgrind libclblast1 binutils cmake g++ gfortran git pkg-config valgrind
+    openmpi-bin iproute2 chromium)
 
 if ! command -v dpkg-query >/dev/null; then
     echo "The tests need the likes of these Debian packages: ${packages[*]}" >&2

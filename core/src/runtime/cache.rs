@@ -38,6 +38,7 @@ impl KernelCache {
             Some(program) => program,
             None => {
                 *compilations += 1;
+                crate::log!(DEBUG, "compiling a kernel of {} nodes", kernel.nodes.len());
                 Arc::from(compiling(|| compiler.compile(kernel))?)
             }
         };

@@ -59,7 +59,7 @@ enum {
     NDF_ERROR_OVERFLOW = 5, /* an integer operand that the array's type cannot hold */
     NDF_ERROR_MEMORY = 6,   /* an allocation that cannot be met */
     NDF_ERROR_DEVICE = 7,   /* a device that is misnamed, absent or failing, or arrays of two devices */
-    NDF_ERROR_SETTING = 8,  /* an environment variable with a bad value */
+    NDF_ERROR_SETTING = 8,  /* an unknown setting, or one with a bad value */
     NDF_ERROR_VERSION = 9,  /* a library that does not offer the API of this header */
     NDF_ERROR_INTERNAL = 10 /* a fault in ndfuse */
 };

@@ -23,6 +23,10 @@ from ._native import use as use
 if _typing.TYPE_CHECKING:
     from numpy import *  # noqa: F403
 
+    from . import array_api as array_api
+    from . import dist as dist
+    from . import interop as interop
+    from . import pool as pool
     from ._config import configure as configure
     from ._kernels import ElementwiseKernel as ElementwiseKernel
     from ._kernels import RawKernel as RawKernel
