@@ -29,10 +29,10 @@ fn without_examples(source: &str) -> (Vec<&str>, usize) {
     (lacking, having)
 }
 
-/// The modules that the documentation shows: all but the hidden `runtime` and `command`.
+/// The modules that the documentation shows: all but the hidden `runtime`, `command` and `sharing::raw`.
 fn sources(folder: &Path) -> Vec<String> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let shown = paths.filter(|path| !path.ends_with("runtime") && !path.ends_with("command"));
+    let shown = paths.filter(|path| !["runtime", "command", "raw"].iter().any(|hidden| path.ends_with(hidden)));
     shown
         .flat_map(|path| if path.is_dir() { sources(&path) } else { vec![fs::read_to_string(path).unwrap()] })
         .collect()

@@ -30,6 +30,14 @@ use crate::error::{Result, located, record};
 use crate::{Array, Device, Element};
 
 /// Where an array's element at index zero lies.
+///
+/// ```
+/// # use ndfuse::{Array, Device};
+/// let a = Array::from_vec(Device::open("cpu")?, [2, 2], vec![1, 2, 3, 4])?;
+/// let loan = a.lend()?;
+/// assert_eq!((loan.memory().offset, loan.memory().writable), (0, true));
+/// # Ok::<(), ndfuse::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Memory {
     /// A host address on `cpu` and `ndarray`, a `CUdeviceptr` in the primary context on CUDA, or a `cl_mem` on OpenCL.
@@ -41,16 +49,43 @@ pub struct Memory {
 }
 
 /// An array's memory in other hands. It stays valid and in place until this is dropped.
+///
+/// ```
+/// # use ndfuse::{Array, Device};
+/// let a = Array::from_vec(Device::open("cpu")?, [2, 2], vec![1, 2, 3, 4])?;
+/// let loan = a.lend()?;
+/// drop(a);
+/// // SAFETY: the loan keeps the elements.
+/// assert_eq!(unsafe { loan.memory().pointer.cast::<i32>().read() }, 1);
+/// # Ok::<(), ndfuse::Error>(())
+/// ```
 pub struct Loan(ndfuse_core::Loan);
 
 impl Loan {
     /// Where the element at index zero lies.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::open("cpu")?, [2, 2], vec![1, 2, 3, 4])?;
+    /// let loan = a.lend()?;
+    /// // SAFETY: the loan keeps the elements, and no operation is running.
+    /// unsafe { loan.memory().pointer.cast::<i32>().write(9) };
+    /// assert_eq!(a.get([0, 0])?, 9);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     pub fn memory(&self) -> Memory {
         let (pointer, offset) = raw::locate(&self.0);
         Memory { pointer: with_exposed_provenance_mut(pointer), offset, writable: self.0.view().is_writable() }
     }
 
     /// The bytes from one element to the next along each axis.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::open("cpu")?, [2, 2], vec![1, 2, 3, 4])?;
+    /// assert_eq!(a.transpose().into_array()?.lend()?.strides(), [4, 8]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     pub fn strides(&self) -> Vec<isize> {
         let layout = self.0.view().layout();
         layout.strides.iter().map(|stride| stride * layout.dtype.size() as isize).collect()
@@ -65,6 +100,16 @@ impl<T: Element> Array<T> {
     /// # Safety
     /// Every byte from the lowest element to the highest must be valid while `owner` lives, and nothing else may touch
     /// them during an operation on the array. On OpenCL your work must be in [`Device::opencl_queue`], or have finished.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let mut values = vec![1, 2, 3];
+    /// let memory = ndfuse::sharing::Memory { pointer: values.as_mut_ptr().cast(), offset: 8, writable: true };
+    /// // SAFETY: the vector holds the elements, and is their owner.
+    /// let a = unsafe { Array::<i32>::from_memory(Device::open("cpu")?, memory, [3], Some(&[-4]), values) }?;
+    /// assert_eq!(a.to_vec()?, [3, 2, 1]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     #[track_caller]
     pub unsafe fn from_memory(
         device: Device,
@@ -84,6 +129,14 @@ impl<T: Element> Array<T> {
 
     /// Computes the array, and lends the memory that its device works on. On CUDA each later operation on it first
     /// waits for every stream. On OpenCL your work must be in [`Device::opencl_queue`], or have finished.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::open("cpu")?, [2, 2], vec![1, 2, 3, 4])?;
+    /// let (first, second) = (a.lend()?, a.lend()?);
+    /// assert_eq!(first.memory(), second.memory());
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     #[track_caller]
     pub fn lend(&self) -> Result<Loan> {
         // SAFETY: zero is no queue.
@@ -94,6 +147,13 @@ impl<T: Element> Array<T> {
 impl Device {
     /// The `cl_command_queue` in which all of an OpenCL device's work runs, in order. Buffers that ndfuse is to use must
     /// be made in its context. It lasts as long as the process.
+    ///
+    /// ```
+    /// # use ndfuse::Device;
+    /// assert!(!Device::open("opencl0:0")?.opencl_queue()?.is_null());
+    /// assert!(Device::open("cpu")?.opencl_queue().is_err());
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
     #[track_caller]
     pub fn opencl_queue(self) -> Result<*mut c_void> {
         located(raw::opencl_queue(self.0)).map(with_exposed_provenance_mut)

@@ -18,8 +18,8 @@ while sys.stdin.buffer.peek():
 
 
 class Peer(subprocess.Popen):
-    def __init__(self):
-        super().__init__([sys.executable, "-c", SERVER], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    def __init__(self, env=None):
+        super().__init__([sys.executable, "-c", SERVER], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env)
 
     def run(self, source, **given):
         """Return what the source assigns to `result`."""

@@ -91,8 +91,7 @@ class _Members:
 
     def __arrow_array__(self, type: Any = None) -> Any:
         """Return pyarrow's array. Without this, `pyarrow.array` would ignore a mask and fail to cast."""
-        import pyarrow
-
+        pyarrow = importlib.import_module("pyarrow")
         column = pyarrow.array(types.SimpleNamespace(__arrow_c_array__=self.__arrow_c_array__))
         return column if type is None else column.cast(type)
 

@@ -121,6 +121,7 @@ def from_pyopencl(source: Any, /, *, queue: Any = None) -> Any:
     """
     import pyopencl.array
 
+    buffer: Any
     if isinstance(source, pyopencl.array.Array):
         buffer, offset, layout = source.base_data, source.offset, (source.dtype, source.shape, source.strides)
         queue = source.queue if queue is None else queue
@@ -128,7 +129,7 @@ def from_pyopencl(source: Any, /, *, queue: Any = None) -> Any:
     else:
         buffer, offset, layout = source, 0, (_numpy.dtype("u1"), (getattr(source, "size", 0),), (1,))
     # An empty array of pyopencl's has no buffer.
-    is_empty = buffer is None and source is not None
+    is_empty = isinstance(source, pyopencl.array.Array) and buffer is None
     if not is_empty and not isinstance(buffer, pyopencl.MemoryObjectHolder):
         raise TypeError(f"from_pyopencl needs a buffer or an array on one, not {type(buffer).__name__}")
     if queue is not None and not isinstance(queue, pyopencl.CommandQueue):

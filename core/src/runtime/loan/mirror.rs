@@ -3,6 +3,7 @@
 //! Foreign code may write either copy, and tells nobody. So a second copy remembers what the host was given, and only
 //! the elements that differ from it are written back.
 
+use std::ops::Range;
 use std::panic::Location;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
@@ -11,7 +12,8 @@ use crate::backend::Buffer;
 use crate::build::Recorder;
 use crate::error::Result;
 use crate::plan::{Ending, Goal};
-use crate::runtime::{Side, out_of_memory};
+use crate::runtime::execute::Outcome;
+use crate::runtime::{Side, State, out_of_memory};
 
 /// All of a base's visitors have one mirror, so that views which overlap do so on the host too.
 static MIRRORS: Mutex<Vec<Weak<Mirror>>> = Mutex::new(Vec::new());
@@ -33,9 +35,10 @@ impl Mirror {
             mirror.write_back(on)?;
             return mirror.refresh(on).map(|()| mirror);
         }
-        let mirror = Arc::new(Mirror { view: view.clone(), copy: room_for(view)?, given: room_for(view)? });
-        mirror.refresh(on)?;
-        let mut mirrors = mirrors();
+        let (given, copy) = (on.run_locked(|state, outcome| download(view, state, outcome))?, room_for(view)?);
+        // SAFETY: both buffers are new.
+        unsafe { contents(&copy).copy_from_slice(contents(&given)) };
+        let (mirror, mut mirrors) = (Arc::new(Mirror { view: view.clone(), copy, given }), mirrors());
         mirrors.retain(|mirror| mirror.strong_count() > 0);
         mirrors.push(Arc::downgrade(&mirror));
         Ok(mirror)
@@ -46,50 +49,34 @@ impl Mirror {
     }
 
     fn refresh(&self, on: Recorder<'_>) -> Result<()> {
-        let (runtime, base) = (on.runtime, &self.view.base);
         on.run_locked(|state, outcome| {
-            runtime.flush(state, Goal::Value(base), Ending::Read, outcome);
-            runtime.make_resident(state, base, Side::Device, false)?;
-            // SAFETY: both buffers hold the base's bytes, and the lock keeps other threads from `given`.
-            let [given, copy] = [&self.given, &self.copy].map(|buffer| unsafe { contents(buffer) });
-            state.stats.transfers += 1;
-            let memory = runtime.memory(Side::Device).expect("the base is shared on the device");
-            memory.read(runtime.buffer(base.storage(&state.key), Side::Device), 0, given)?;
-            copy.copy_from_slice(given);
+            let present = download(&self.view, state, outcome)?;
+            // SAFETY: the lock keeps other threads from `given`. Of `copy`, only what the device changed is touched.
+            let [present, given, copy] = [&present, &self.given, &self.copy].map(|buffer| unsafe { contents(buffer) });
+            carry_changes(present, given, copy, self.view.base.dtype.size());
             Ok(())
         })
     }
 
     fn write_back(&self, on: Recorder<'_>) -> Result<()> {
-        let (runtime, base) = (on.runtime, &self.view.base);
+        let (runtime, base, size) = (on.runtime, &self.view.base, self.view.base.dtype.size());
         on.run_locked(|state, outcome| {
-            // SAFETY: as in `refresh`.
+            // SAFETY: the lock keeps other threads from `given`, and `copy` is only read.
             let [given, copy] = [&self.given, &self.copy].map(|buffer| unsafe { contents(buffer) });
             if given == copy {
                 return Ok(());
             }
-            let size = base.dtype.size();
-            let differences = || given.chunks(size).zip(copy.chunks(size)).map(|(old, new)| old != new);
-            let first = differences().position(|differs| differs).unwrap_or(0);
-            let last = differences().rposition(|differs| differs).unwrap_or(0);
-            let changed = first * size..base.bytes.min((last + 1) * size);
-
             runtime.flush(state, Goal::Claim(base), Ending::Read, outcome);
-            runtime.make_resident(state, base, Side::Device, false)?;
-            state.stats.transfers += 2;
+            let present = download(&self.view, state, outcome)?;
+            // SAFETY: the buffer is new.
+            let present = unsafe { contents(&present) };
+            let changed = carry_changes(copy, given, present, size);
+            state.stats.transfers += 1;
             let memory = runtime.memory(Side::Device).expect("the base has been shared on the device");
-            let (device, room) = (runtime.buffer(base.storage(&state.key), Side::Device), room_for(&self.view)?);
-            // SAFETY: the buffer is new, and holds the base's bytes.
-            let merged = &mut unsafe { contents(&room) }[changed.clone()];
-            memory.read(device, changed.start, merged)?;
-            let versions = given[changed.clone()].chunks(size).zip(copy[changed.clone()].chunks(size));
-            for (element, (old, new)) in merged.chunks_mut(size).zip(versions) {
-                if old != new {
-                    element.copy_from_slice(new);
-                }
-            }
-            memory.write(device, changed.start, merged)?;
-            given[changed.clone()].copy_from_slice(&copy[changed]);
+            let buffer = runtime.buffer(base.storage(&state.key), Side::Device);
+            runtime.timed_transfer(changed.len(), true, || {
+                memory.write(buffer, changed.start, &present[changed.clone()])
+            })?;
             base.note_write();
             runtime.settle(state, base, Side::Device, true)
         })
@@ -104,6 +91,40 @@ impl Mirror {
             _ = on.poison(&self.view, error);
         }
     }
+}
+
+/// Copies each element that differs between `new` and `old` to both `old` and `other`, and returns the bytes from the
+/// first to the last. The rest of `other` is not touched, so another visitor may be at work there.
+fn carry_changes(new: &[u8], old: &mut [u8], other: &mut [u8], size: usize) -> Range<usize> {
+    /// Stretches of this many elements are compared at once.
+    const STRETCH: usize = 256;
+    let mut changed: Option<Range<usize>> = None;
+    for start in (0..new.len()).step_by(STRETCH * size) {
+        let stretch = start..new.len().min(start + STRETCH * size);
+        if new[stretch.clone()] == old[stretch.clone()] {
+            continue;
+        }
+        for element in stretch.clone().step_by(size).map(|at| at..stretch.end.min(at + size)) {
+            if new[element.clone()] != old[element.clone()] {
+                old[element.clone()].copy_from_slice(&new[element.clone()]);
+                other[element.clone()].copy_from_slice(&old[element.clone()]);
+                changed.get_or_insert(element.clone()).end = element.end;
+            }
+        }
+    }
+    changed.unwrap_or(0..0)
+}
+
+/// What the view's base holds on the device.
+fn download(view: &View, state: &mut State, outcome: &mut Outcome) -> Result<Buffer> {
+    let (runtime, base, room) = (view.runtime(), &view.base, room_for(view)?);
+    runtime.flush(state, Goal::Value(base), Ending::Read, outcome);
+    runtime.make_resident(state, base, Side::Device, false)?;
+    state.stats.transfers += 1;
+    let memory = runtime.memory(Side::Device).expect("the base has been shared on the device");
+    let buffer = runtime.buffer(base.storage(&state.key), Side::Device);
+    // SAFETY: the buffer is new.
+    runtime.timed_transfer(base.bytes, false, || memory.read(buffer, 0, unsafe { contents(&room) })).map(|()| room)
 }
 
 fn room_for(view: &View) -> Result<Buffer> {

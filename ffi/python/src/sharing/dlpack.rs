@@ -28,8 +28,8 @@ fn dlpack_device(array: &Object<'_>) -> PyResult<(i32, i32)> {
 fn dlpack_capsule<'py>(array: &Object<'py>, on_host: bool, is_versioned: bool, is_copy: bool) -> PyResult<Object<'py>> {
     let (py, view) = (array.py(), view_of(array)?);
     let device = if on_host { Device::HOST } else { raw::dlpack_device(&view) };
-    // SAFETY: zero is no queue.
     let loan = run(py, view.runtime(), |on| {
+        // SAFETY: zero is no queue.
         if device == Device::HOST { on.visit(&view) } else { unsafe { raw::lend(on, &view, 0) } }
     })?;
     let tensor = Managed::lend(loan, device, is_versioned, is_copy);

@@ -21,8 +21,12 @@ struct DeviceLoan {
 
 impl Drop for DeviceLoan {
     fn drop(&mut self) {
-        self.loan = None;
-        Python::attach(exchange::release_foreign_memory);
+        let loan = self.loan.take();
+        Python::attach(|py| {
+            // It waits for the holder's work, which may itself be waiting for another Python thread.
+            py.detach(|| drop(loan));
+            exchange::release_foreign_memory(py);
+        });
     }
 }
 
