@@ -29,10 +29,15 @@ fn without_examples(source: &str) -> (Vec<&str>, usize) {
     (lacking, having)
 }
 
-/// The modules that the documentation shows: all but the hidden `runtime`, `command` and `sharing::raw`.
+/// The modules that the documentation shows: all but those that are declared hidden.
 fn sources(folder: &Path) -> Vec<String> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let shown = paths.filter(|path| !["runtime", "command", "raw"].iter().any(|hidden| path.ends_with(hidden)));
+    let parent: String =
+        ["lib.rs", "mod.rs"].map(|name| fs::read_to_string(folder.join(name)).unwrap_or_default()).concat();
+    let is_shown = |path: &Path| {
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        !["", "pub "].iter().any(|visibility| parent.contains(&format!("#[doc(hidden)]\n{visibility}mod {name};")))
+    };
+    let shown = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).filter(|path| is_shown(path));
     shown
         .flat_map(|path| if path.is_dir() { sources(&path) } else { vec![fs::read_to_string(path).unwrap()] })
         .collect()
