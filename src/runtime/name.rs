@@ -1,6 +1,7 @@
 //! Device strings. Those of GPUs follow libgpuarray.
 
-pub(super) const FORMS: &str = "the forms are cpu, ndarray, cuda, cuda<N>, opencl<P>:<D> and the name of a plugin";
+pub(super) const FORMS: &str =
+    "the forms are cpu, ndarray, cuda, cuda<N>, opencl<P>:<D>, mpi:<device> and the name of a plugin";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Name {
@@ -38,6 +39,9 @@ impl Name {
                 (opencl(indices), "OpenCL's form is opencl<P>:<D>, a platform and a device, as in opencl0:0")
             }
             _ => match text.split_once(':').unwrap_or((text, "")) {
+                ("mpi", inner) if inner.is_empty() || inner.split(':').next() == Some("mpi") => {
+                    (None, "MPI's form is mpi:<device>, with the device of each rank, as in mpi:cpu")
+                }
                 ("mpi", inner) => return Name::parse(inner).map(|inner| Name::Mpi(Box::new(inner))),
                 ("cpu" | "ndarray", _) => (None, "cpu and ndarray take no options"),
                 (name, options) => {
@@ -57,6 +61,19 @@ impl Name {
             Name::OpenCl { .. } => "opencl",
             Name::Mpi(_) => "mpi",
             Name::Plugin { .. } => "plugin",
+        }
+    }
+}
+
+impl std::fmt::Display for Name {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Name::Cpu | Name::Ndarray | Name::FirstCuda => formatter.write_str(self.feature()),
+            Name::Cuda(index) => write!(formatter, "cuda{index}"),
+            Name::OpenCl { platform, index } => write!(formatter, "opencl{platform}:{index}"),
+            Name::Mpi(inner) => write!(formatter, "mpi:{inner}"),
+            Name::Plugin { name, options } if options.is_empty() => formatter.write_str(name),
+            Name::Plugin { name, options } => write!(formatter, "{name}:{options}"),
         }
     }
 }

@@ -77,7 +77,7 @@ impl Backend for Reference {
             }
             Action::Random { distribution, call } => {
                 // SAFETY: the caller vouches for every array of the instruction.
-                unsafe { random::fill(distribution, call, instruction) };
+                unsafe { random::fill(distribution, call, 0, instruction) };
                 return Ok(Some(raised));
             }
             Action::Matmul => {
@@ -93,6 +93,13 @@ impl Backend for Reference {
         // SAFETY: the caller vouches for the output.
         unsafe { result.write(out, &order) };
         Ok(Some(raised))
+    }
+
+    unsafe fn draw_from(&self, instruction: &Instruction<Arg<'_>>, first: usize) -> bool {
+        let Action::Random { distribution, call } = instruction.action else { return false };
+        // SAFETY: the caller vouches for every array of the instruction.
+        unsafe { random::fill(distribution, call, first, instruction) };
+        true
     }
 }
 

@@ -7,7 +7,7 @@ use ndfuse_core::{DType, Number, Scalar};
 
 /// # Safety
 /// As for [`ndfuse_core::backend::Backend::execute`], with a `Random` instruction.
-pub unsafe fn fill(distribution: Distribution, call: u64, instruction: &Instruction<Arg<'_>>) {
+pub unsafe fn fill(distribution: Distribution, call: u64, first: usize, instruction: &Instruction<Arg<'_>>) {
     let Instruction { out, inputs, .. } = instruction;
     let address = |array: &Arg<'_>, at: usize| array.host_origin().wrapping_add(at * array.layout.dtype.size());
     let read = |input: usize, at: usize| match inputs.get(input) {
@@ -18,7 +18,7 @@ pub unsafe fn fill(distribution: Distribution, call: u64, instruction: &Instruct
     };
     let (draw, dtype) = (Draw { key: sampling::whole(read(0, 0)) as u64, call }, out.layout.dtype);
     for at in 0..out.layout.size() {
-        let value = element(distribution, draw, at, dtype, [read(1, at), read(2, at)]);
+        let value = element(distribution, draw, first + at, dtype, [read(1, at), read(2, at)]);
         // SAFETY: the output is C-contiguous.
         unsafe { Scalar::new(dtype, value).write(address(out, at)) };
     }

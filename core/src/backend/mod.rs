@@ -45,7 +45,20 @@ pub trait Backend: Any + Send + Sync {
     /// # Safety
     /// Every layout lies inside its buffer, and nothing else touches the buffers during the call.
     unsafe fn execute(&self, instruction: &Instruction<Arg<'_>>) -> Result<Option<Flags>>;
+
+    /// Runs a `Random` instruction whose arrays are only a part of the draw: its elements from position `first` on,
+    /// which is a multiple of [`DRAW_GRAIN`]. Says whether it could.
+    ///
+    /// # Safety
+    /// As for [`Backend::execute`].
+    #[doc(hidden)]
+    unsafe fn draw_from(&self, _instruction: &Instruction<Arg<'_>>, _first: usize) -> bool {
+        false
+    }
 }
+
+#[doc(hidden)]
+pub const DRAW_GRAIN: usize = 512;
 
 impl Buffer {
     /// Host memory that someone else owns.
@@ -62,6 +75,12 @@ impl Buffer {
 pub trait DeviceMemory {
     /// Allocates `bytes`, which are at least enough for a dense array of this type and shape.
     fn alloc(&self, bytes: usize, dtype: DType, shape: &[usize]) -> Result<Buffer>;
+
+    /// Whether a freed buffer may be given to another base, whose shape may differ.
+    #[doc(hidden)]
+    fn is_pooled(&self) -> bool {
+        true
+    }
 
     fn write(&self, buffer: &Buffer, offset: usize, bytes: &[u8]) -> Result<()>;
 

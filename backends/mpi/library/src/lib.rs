@@ -6,6 +6,7 @@
 mod abi;
 mod collective;
 mod comm;
+mod ending;
 mod functions;
 mod launcher;
 mod load;

@@ -1,0 +1,202 @@
+"""Unchanged scripts on `mpi:*` devices, under a real `mpirun`.
+
+`NDFUSE_TEST_MPIRUN` names another launcher, and `NDFUSE_TEST_MPI=full` runs all of the conformance suite and more
+random programs, on 1, 2 and 3 ranks.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy
+import pytest
+
+import ndfuse
+from support import run_python
+
+CHECKS = Path(__file__).with_name("mpi_checks.py")
+MPIRUN = os.environ.get("NDFUSE_TEST_MPIRUN", "mpirun")
+IS_FULL = os.environ.get("NDFUSE_TEST_MPI") == "full"
+OPEN_MPI = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
+}
+ANSWERS = ["views", "folds", "library", "random_numbers", "files"]
+
+pytestmark = pytest.mark.skipif(
+    "NDFUSE_DEVICE" in os.environ or "NDFUSE_EAGER_BELOW" in os.environ, reason="each job has settings of its own"
+)
+
+
+def python(ranks, *arguments):
+    return ["-n", str(ranks), sys.executable, *map(str, arguments)]
+
+
+def launch(arguments, *, cwd=None, prefix=(), variables=(), **settings):
+    """Run a job in which arrays split from four elements, and every operation reaches the ranks."""
+    settings = {"device": "mpi:cpu", "split_from": 4, "eager_below": 0} | settings
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("NDFUSE_")}
+    environment |= OPEN_MPI | dict(variables) | {f"NDFUSE_{key.upper()}": str(settings[key]) for key in settings}
+    command = [*prefix, "timeout", "1500" if IS_FULL else "150", MPIRUN, *arguments]
+    job = subprocess.run(command, env=environment, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert job.returncode != 124, f"the job hung: {job.stderr}"
+    return job
+
+
+def check(ranks, *names, **settings):
+    job = launch(python(ranks, CHECKS, *names), **settings)
+    assert job.returncode == 0, job.stderr
+    assert job.stdout.endswith(f"{len(names)} checks passed on {ranks} ranks\n")
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 3])
+def test_answers(ranks):
+    if IS_FULL:
+        check(ranks, *ANSWERS, "exceptions", "conformance", "programs,600")
+    elif ranks == 3:
+        check(ranks, *ANSWERS, "exceptions", "conformance,overlap,views,indexed,matmul,range", "programs,100")
+    else:
+        check(ranks, "views", "random_numbers", "files", "programs,30")
+
+
+def test_traffic_and_memory():
+    check(3, "halos", "collecting", split_from=65536, eager_below=4000)
+
+
+def test_a_device_that_takes_no_kernels():
+    check(2, "views", "library", "exceptions", *(["folds", "programs,100"] if IS_FULL else []), device="mpi:ndarray")
+
+
+def test_opencl():
+    check(2, "small_slice", *(["views", "library", "random_numbers"] if IS_FULL else []), device="mpi:opencl0:0")
+
+
+def test_cuda():
+    if "cuda0" not in ndfuse.devices():
+        pytest.skip("there is no GPU")
+    check(2, "small_slice", "views", "library", "random_numbers", "files", "programs,5", device="mpi:cuda")
+
+
+RESUMING = """
+import os
+import numpy as np
+state = np.load("state.npy") if os.path.exists("state.npy") else np.arange(1001.0)
+state[1:] += state[:-1]
+np.save("state.npy", state)
+print(state.device)
+"""
+
+
+def test_a_plain_script_resumes_on_other_ranks(tmp_path):
+    (tmp_path / "script.py").write_text(RESUMING)
+    want = numpy.arange(1001.0)
+    for ranks in (3, 2):
+        job = launch(python(ranks, "-m", "ndfuse", "script.py"), cwd=tmp_path)
+        assert (job.returncode, job.stdout) == (0, "mpi:cpu\n") and "collecting" not in job.stderr
+        want[1:] += want[:-1]
+        assert numpy.array_equal(numpy.load(tmp_path / "state.npy"), want)
+
+
+def test_a_job_that_mpi4py_has_started():
+    source = "from mpi4py import MPI; import ndfuse as np; print(np.arange(100).sum())"
+    job = launch(python(2, "-c", source))
+    assert (job.returncode, job.stdout) == (0, "4950\n"), job.stderr
+
+
+FAILING = """
+import os, resource, signal, sys
+rank = int(os.environ.get("OMPI_COMM_WORLD_RANK") or os.environ["PMI_RANK"])
+if sys.argv[1] == "killed" and rank == 1:
+    # The system kills this rank in the middle of the second save, which is the longer.
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (12 << 20, 12 << 20))
+import ndfuse as np
+np.save("state.npy", np.arange(1000.0))
+if sys.argv[1] == "raises":
+    raise RuntimeError("the model has diverged")
+np.save("state.npy", np.ones(2**21))
+"""
+
+
+@pytest.mark.parametrize(("fate", "words"), [("raises", "the model has diverged"), ("killed", "signal 25")])
+def test_a_failure_ends_the_job_and_leaves_the_last_file(tmp_path, fate, words):
+    job = launch(python(2, "-c", FAILING, fate), cwd=tmp_path)
+    assert job.returncode != 0 and words in job.stderr + job.stdout
+    assert numpy.array_equal(numpy.load(tmp_path / "state.npy"), numpy.arange(1000.0))
+
+
+# All that one release can expect of another.
+OTHER_RELEASE = """
+import time
+from mpi4py import MPI
+comm = MPI.COMM_WORLD.Dup()
+comm.Split_type(MPI.COMM_TYPE_SHARED, comm.rank).Free()
+greetings = bytearray(b"ndfuse 99.0.0".ljust(128, bytes(1)) * comm.size)
+comm.Iallgatherv(MPI.IN_PLACE, [greetings, [128] * comm.size, MPI.BYTE]).Wait()
+time.sleep(1000)
+"""
+
+
+def test_ranks_of_different_versions():
+    job = launch([*python(1, "-c", "import ndfuse; print('ran')"), ":", *python(1, "-c", OTHER_RELEASE)])
+    assert job.returncode != 0 and "ran\n" not in job.stdout
+    assert "different versions" in job.stderr and "rank 1 has ndfuse 99.0.0" in job.stderr
+
+
+def test_a_device_that_does_not_start():
+    job = launch(python(2, "-c", "import ndfuse"), device="mpi:absent")
+    assert job.returncode != 0 and "'mpi:absent' does not start" in job.stderr
+
+
+@pytest.mark.parametrize("device", ["mpi", "mpi:", "mpi:mpi:cpu"])
+def test_bad_strings(device):
+    with pytest.raises(ValueError, match="mpi:<device>"):
+        ndfuse.use(device)
+
+
+def test_without_a_launcher_there_is_one_rank():
+    child = run_python("import ndfuse as np; np.use('mpi:cpu'); a = np.arange(10**5); print(a.device, a.sum())")
+    assert (child.returncode, child.stdout) == (0, "mpi:cpu 4999950000\n"), child.stderr
+
+
+@pytest.fixture
+def two_machines():
+    """The names of two network namespaces, joined by one cable and by nothing else."""
+    names = [f"ndfuse-{os.getpid()}-{side}" for side in (1, 2)]
+
+    def ip(*words):
+        return subprocess.run(["ip", *words], capture_output=True).returncode == 0
+
+    cable = ["link", "add", "wire", "netns", names[0], "type", "veth", "peer", "name", "wire", "netns", names[1]]
+    try:
+        if not (shutil.which("ip") and all(ip("netns", "add", name) for name in names) and ip(*cable)):
+            pytest.skip("this machine does not allow network namespaces")
+        for side, name in enumerate(names, 1):
+            assert ip("-n", name, "address", "add", f"192.0.2.{side}/24", "dev", "wire")
+            assert ip("-n", name, "link", "set", "wire", "up") and ip("-n", name, "link", "set", "lo", "up")
+        yield names
+    finally:
+        for name in names if shutil.which("ip") else ():
+            ip("netns", "delete", name)
+
+
+def test_across_two_network_namespaces(two_machines, tmp_path):
+    if "Open" not in subprocess.run([MPIRUN, "--version"], capture_output=True, text=True).stdout:
+        pytest.skip("the launcher's options are Open MPI's")
+    here, there = two_machines
+    # It stands for ssh, and gives the far side a host name of its own.
+    agent = tmp_path / "agent"
+    agent.write_text(f'#!/bin/sh\nshift\nexec ip netns exec {there} unshare --uts sh -c "hostname far; $*"\n')
+    agent.chmod(0o755)
+    variables = {"OMPI_MCA_plm_rsh_agent": str(agent), "OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,tcp"}
+    arguments = ["--host", "192.0.2.1,192.0.2.2", "--bind-to", "none", *python(2, CHECKS, "halos", "views")]
+    job = launch(arguments, prefix=["ip", "netns", "exec", here], variables=variables)
+    assert (job.returncode, job.stdout) == (0, "2 checks passed on 2 ranks\n"), job.stderr
+    sent = ["ip", "netns", "exec", there, "cat", "/sys/class/net/wire/statistics/tx_bytes"]
+    assert int(subprocess.check_output(sent)) > 8 * 1498 * 8
