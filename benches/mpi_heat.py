@@ -1,7 +1,7 @@
 """Runs a heat equation on `mpi:cpu` with several numbers of ranks, of one thread each, side by side.
 
 It shows the least time for a step, what the busiest rank sends in one, and the most by which a rank's resident memory
-grows, over its share of the two arrays.
+grows, over its share of the grid.
 """
 
 import argparse
@@ -39,8 +39,8 @@ def run(side: int, repeats: int) -> None:
             new = 0.2 * (centre + grid[:-2, 1:-1] + grid[2:, 1:-1] + grid[1:-1, :-2] + grid[1:-1, 2:])
             change = np.sum(np.abs(new - centre))
             centre[...] = new
-            del new
             assert change > 0
+        del new
         np.flush()
         seconds.append((time.perf_counter() - start) / STEPS)
     counts = list(zip(before, mpi_counts(), strict=True))
@@ -70,7 +70,7 @@ def main() -> None:
         print(
             f"{ranks:5}{found['seconds'] * 1e3:11.2f}{first / found['seconds']:10.2f}{found['messages']:10.1f}"
             f"{found['bytes']:10.0f}{found['collectives']:13.1f}{found['idle'] / 2**20:10.0f}"
-            f"{found['grown'] / 2**20:10.0f}{found['grown'] / (2 * 8 * options.side**2 / ranks):16.2f}"
+            f"{found['grown'] / 2**20:10.0f}{found['grown'] / (8 * options.side**2 / ranks):16.2f}"
         )
 
 
