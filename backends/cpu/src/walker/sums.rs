@@ -33,20 +33,23 @@ impl LaneSums {
 
     /// The records for a tile of a kernel that folds, whose rows are not shorter than [`SHORTEST_ROW`].
     pub fn records(&mut self, rows: usize, cols: usize) -> *mut u8 {
-        fn each_end(start: usize, length: usize, visit: &mut impl FnMut(usize)) {
-            let Some(half) = first_half(length, SUM_LANES) else { return visit(start + length - length % SUM_LANES) };
-            each_end(start, half, visit);
-            each_end(start + half, length - half, visit);
+        /// Visits each block's end, and the number of pairs of halves that it completes.
+        fn each_block(start: usize, length: usize, pairs: usize, visit: &mut impl FnMut([usize; 2])) {
+            let Some(half) = first_half(length, SUM_LANES) else {
+                return visit([start + length - length % SUM_LANES, pairs]);
+            };
+            each_block(start, half, 0, visit);
+            each_block(start + half, length - half, pairs + 1, visit);
         }
         if std::mem::replace(&mut self.tile, (rows, cols)) != (rows, cols) {
             assert!(cols >= SHORTEST_ROW && rows * cols <= FOLD_TILE);
             let mut record = self.records.ptr();
-            let mut write = |end: usize| {
+            let mut write = |header: [usize; 2]| {
                 // SAFETY: no block is shorter than `SHORTEST_ROW`, so there is room for all, and records are aligned.
-                unsafe { record.cast::<usize>().write(end) };
+                unsafe { record.cast::<[usize; 2]>().write(header) };
                 record = record.wrapping_add(self.record_bytes);
             };
-            (0..rows).for_each(|_| each_end(0, cols, &mut write));
+            (0..rows).for_each(|_| each_block(0, cols, 0, &mut write));
         }
         self.records.ptr()
     }
@@ -56,32 +59,47 @@ impl LaneSums {
     /// # Safety
     /// The entry has just run on the latest records, and `values` and `accumulators` are those of sum `number`.
     pub unsafe fn absorb(&self, number: usize, values: Source, accumulators: Strided) {
-        let mut lanes = self.records.ptr().wrapping_add(BLOCK_HEADER + number * self.lane_bytes).cast_const();
+        let (mut record, lanes) = (self.records.ptr().cast_const(), BLOCK_HEADER + number * self.lane_bytes);
         for row in 0..self.tile.0 as isize {
             // SAFETY: the row has these records, values and accumulator, of the type that has these lanes.
             unsafe {
                 let start = values.ptr.offset(row * values.pitch);
                 *accumulators.ptr.offset(row * accumulators.pitch).cast::<f64>() +=
                     if self.lane_bytes == size_of::<[f64; SUM_LANES]>() {
-                        self.sum::<f64>(&mut lanes, start.cast(), self.tile.1)
+                        self.sum::<f64>(&mut record, lanes, start.cast())
                     } else {
-                        self.sum::<f32>(&mut lanes, start.cast(), self.tile.1).into()
+                        self.sum::<f32>(&mut record, lanes, start.cast()).into()
                     };
             }
         }
     }
 
-    /// The sum of `length` values from `start`, whose blocks' lanes begin at `lanes`, which moves past them.
-    unsafe fn sum<T: Copy + Add<Output = T>>(&self, lanes: &mut *const u8, start: *const T, length: usize) -> T {
-        // SAFETY: the records follow these same halves, and the values after the last block have been stored.
-        unsafe {
-            if let Some(half) = first_half(length, SUM_LANES) {
-                return self.sum(lanes, start, half) + self.sum(lanes, start.add(half), length - half);
+    /// The sum of the row whose first record this is, with its lanes at this offset. It moves past the row's records.
+    #[inline(always)]
+    unsafe fn sum<T: Copy + Default + Add<Output = T>>(
+        &self,
+        record: &mut *const u8,
+        lanes: usize,
+        row: *const T,
+    ) -> T {
+        let (cols, mut first_halves, mut depth) = (self.tile.1, [T::default(); 8], 0);
+        loop {
+            // SAFETY: the row has records until one ends near `cols`, and the values after that have been stored.
+            unsafe {
+                let [end, pairs] = record.cast::<[usize; 2]>().read();
+                let [a, b, c, d, e, f, g, h] = record.add(lanes).cast::<[T; SUM_LANES]>().read();
+                *record = record.wrapping_add(self.record_bytes);
+                let (mut total, is_last) = (((a + b) + (c + d)) + ((e + f) + (g + h)), end + SUM_LANES > cols);
+                if is_last {
+                    total = (end..cols).fold(total, |total, at| total + row.add(at).read());
+                }
+                total = first_halves[depth - pairs..depth].iter().rfold(total, |second, &first| first + second);
+                if is_last {
+                    return total;
+                }
+                first_halves[depth - pairs] = total;
+                depth = depth - pairs + 1;
             }
-            let [a, b, c, d, e, f, g, h] = lanes.cast::<[T; SUM_LANES]>().read();
-            *lanes = lanes.wrapping_add(self.record_bytes);
-            let whole = ((a + b) + (c + d)) + ((e + f) + (g + h));
-            (length - length % SUM_LANES..length).fold(whole, |total, at| total + start.add(at).read())
         }
     }
 }
