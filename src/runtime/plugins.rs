@@ -1,4 +1,4 @@
-//! The devices in the libraries of `NDFUSE_PLUGIN_PATH`.
+//! The devices in the libraries that the setting `plugin_path` leads to.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -13,7 +13,8 @@ const VARIABLE: &str = "NDFUSE_PLUGIN_PATH";
 
 /// The libraries that a device string can name. One with a built-in device's name is not among them.
 pub fn installed() -> BTreeMap<String, PathBuf> {
-    let mut found = host::installed(&std::env::var_os(VARIABLE).unwrap_or_default());
+    let folders = super::settings::one::<Vec<PathBuf>>("plugin_path").unwrap_or_default();
+    let mut found = host::installed(&std::env::join_paths(folders).unwrap_or_default());
     found.retain(|file, _| matches!(Name::parse(file), Ok(Name::Plugin { name, .. }) if name == *file));
     found
 }

@@ -1,18 +1,33 @@
 """The benchmark command works from the installed package. Its times are not judged here."""
 
-import subprocess
-import sys
+import numpy
+
+import ndfuse
+from ndfuse.bench import __main__ as command
+from ndfuse.bench import _sizes
+from support import run_interpreter
 
 
 def bench(*arguments):
-    return subprocess.run([sys.executable, "-m", "ndfuse.bench", *arguments], capture_output=True, text=True)
+    return run_interpreter(["-m", "ndfuse.bench", *arguments])
 
 
-def test_it_runs_the_conformance_suite_and_a_program():
-    child = bench("--device", "cpu", "--conformance", "small_loop")
+def test_it_runs_a_program_beside_numpy():
+    child = bench("--device", "cpu", "factorise")
     assert child.returncode == 0, child.stderr
-    assert "cases passed" in child.stdout
-    assert "| small_loop |" in child.stdout and "x numpy" in child.stdout
+    assert "| factorise |" in child.stdout and "x numpy" in child.stdout
+
+
+def test_it_runs_the_conformance_suite_and_the_sizes(monkeypatch, capsys):
+    conformance = ndfuse._native.conformance
+    monkeypatch.setattr(ndfuse._native, "conformance", lambda _: conformance(["range"]))
+    monkeypatch.setattr("sys.argv", ["bench", "--conformance", "--sizes"])
+    monkeypatch.setattr(_sizes, "SIZES", (8, 5000))
+    monkeypatch.setattr(_sizes, "ELEMENTS_IN_A_ROUND", 1)
+    assert command.main() == 0
+    printed = capsys.readouterr().out
+    ratios = numpy.array([line.split("|")[2:-1] for line in printed.splitlines()[-2:]], float)
+    assert "cases passed" in printed and ratios.shape == (2, len(_sizes.STATEMENTS))
 
 
 def test_it_names_a_wrong_program_or_device():

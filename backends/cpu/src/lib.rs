@@ -87,12 +87,19 @@ impl Backend for Cpu {
                 Action::Scatter { add } => Ok(Some(indexed::scatter(instruction, add))),
                 Action::Method(method) => methods::run(&self.threads, method, instruction).map(|()| Some(Flags::NONE)),
                 Action::Random { distribution, call } => {
-                    Ok(Some(random::fill(&self.threads, distribution, call, instruction)))
+                    Ok(Some(random::fill(&self.threads, distribution, call, 0, instruction)))
                 }
                 Action::Matmul => Ok(Some(matmul::matmul(&self.threads, instruction))),
                 _ => unreachable!("every variant is listed"),
             }
         }
+    }
+
+    unsafe fn draw_from(&self, instruction: &Instruction<Arg<'_>>, first: usize) -> bool {
+        let Action::Random { distribution, call } = instruction.action else { return false };
+        // SAFETY: the caller's promises are passed on.
+        unsafe { random::fill(&self.threads, distribution, call, first, instruction) };
+        true
     }
 }
 

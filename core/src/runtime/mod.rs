@@ -88,6 +88,7 @@ impl Runtime {
         // SAFETY: this is the runtime's only key, and it goes under the lock.
         let key = unsafe { Key::new() };
         let state = State { key, queue: Queue::default(), caches: Default::default(), stats: Stats::default() };
+        let is_pooled = device.memory().is_none_or(|memory| memory.is_pooled());
         Box::leak(Box::new(Runtime {
             fuses: device.compiler().is_some(),
             device,
@@ -97,7 +98,7 @@ impl Runtime {
             observer: OnceLock::new(),
             profiler: Profiler::default(),
             host_pool: Pool::new(POOL_HOST_BUFFERS_FROM),
-            device_pool: Pool::new(0),
+            device_pool: Pool::new(if is_pooled { 0 } else { usize::MAX }),
             state: Mutex::new(state),
         }))
     }

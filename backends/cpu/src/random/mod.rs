@@ -17,6 +17,7 @@ use reals::Parameter;
 use tile::{TILE, Tile};
 
 const TASK_ELEMENTS: usize = 16 * TILE;
+const _: () = assert!(ndfuse_core::backend::DRAW_GRAIN.is_multiple_of(TILE));
 
 /// A C-contiguous array.
 #[derive(Clone, Copy)]
@@ -34,15 +35,16 @@ impl Dense {
     #[inline(always)]
     unsafe fn part<'a, T>(self, tile: &Tile) -> &'a mut [T] {
         // SAFETY: the caller vouches for the elements.
-        unsafe { std::slice::from_raw_parts_mut(self.origin.cast::<T>().add(tile.first), tile.length) }
+        unsafe { std::slice::from_raw_parts_mut(self.origin.cast::<T>().wrapping_add(tile.first), tile.length) }
     }
 }
 
-/// Whoever makes one promises that its arrays have `size` elements, and that nothing else touches them.
+/// Whoever makes one promises that its arrays have the elements from `start` to `end`, and that nothing else touches them.
 struct Job {
     distribution: Distribution,
     draw: Draw,
-    size: usize,
+    start: usize,
+    end: usize,
     out: Dense,
     /// A distribution with one parameter has it twice.
     parameters: [Operand<Dense>; 2],
@@ -50,22 +52,26 @@ struct Job {
 }
 
 /// # Safety
-/// As for [`ndfuse_core::backend::Backend::execute`], with a `Random` instruction.
+/// As for [`ndfuse_core::backend::Backend::execute`], with a `Random` instruction. Its arrays hold the draw from
+/// position `start` on, which is a multiple of [`TILE`].
 pub unsafe fn fill(
     threads: &Threads,
     distribution: Distribution,
     call: u64,
+    start: usize,
     instruction: &Instruction<Arg<'_>>,
 ) -> Flags {
     let size = instruction.out.layout.size();
-    let Instruction { out, inputs, .. } =
-        instruction.map(|array| Dense { origin: array.host_origin(), dtype: array.layout.dtype });
+    let Instruction { out, inputs, .. } = instruction.map(|array| Dense {
+        origin: array.host_origin().wrapping_sub(start * array.layout.dtype.size()),
+        dtype: array.layout.dtype,
+    });
     let Operand::Scalar(key) = inputs[0] else { unreachable!("the key is a scalar") };
     let (draw, parameters) = (Draw { key: whole(key.number()) as u64, call }, [inputs[1], inputs[inputs.len() - 1]]);
-    let mut job = Job { distribution, draw, size, out, parameters, prepared: None };
+    let mut job = Job { distribution, draw, start, end: start + size, out, parameters, prepared: None };
     // A table is not worth making for a few elements.
     if matches!(distribution, Distribution::Binomial | Distribution::Poisson) && job.has_scalars() && size > 32 {
-        job.prepared = Some(Prepared::new(job.count(0)));
+        job.prepared = Some(Prepared::new(job.count(start)));
     }
     threads.run(size.div_ceil(TASK_ELEMENTS), size > 2 * TASK_ELEMENTS, &|tasks| {
         #[cfg(target_arch = "x86_64")]
@@ -85,12 +91,12 @@ impl Job {
 
     #[inline(always)]
     fn parameter(&self, which: usize, at: usize) -> Number {
-        assert!(at < self.size);
+        assert!((self.start..self.end).contains(&at));
         match self.parameters[which] {
             Operand::Scalar(scalar) => scalar.number(),
             Operand::Array(Dense { origin, dtype }) => {
-                // SAFETY: the array has `size` elements.
-                unsafe { Scalar::read(dtype, origin.add(at * dtype.size())) }.number()
+                // SAFETY: the array has this element.
+                unsafe { Scalar::read(dtype, origin.wrapping_add(at * dtype.size())) }.number()
             }
         }
     }
@@ -119,12 +125,13 @@ impl Job {
     fn work(&self, tasks: Tasks<'_>) {
         let (mut tile, mut spare, mut wide) = (Tile::new(self.draw), [[0.0; TILE]; 2], [0.0; TILE]);
         let mut parameters = [0, 1].map(|which| Parameter {
-            values: [self.parameter(which, 0).parts().0; TILE],
+            values: [self.parameter(which, self.start).parts().0; TILE],
             is_scalar: matches!(self.parameters[which], Operand::Scalar(_)),
         });
         for task in tasks {
-            for first in (task * TASK_ELEMENTS..self.size.min((task + 1) * TASK_ELEMENTS)).step_by(TILE) {
-                (tile.first, tile.length) = (first, TILE.min(self.size - first));
+            let start = self.start + task * TASK_ELEMENTS;
+            for first in (start..self.end.min(start + TASK_ELEMENTS)).step_by(TILE) {
+                (tile.first, tile.length) = (first, TILE.min(self.end - first));
                 // SAFETY: the tile lies inside the arrays, no other task has it, and each `T` has the output's size.
                 unsafe {
                     match (self.distribution, self.out.dtype.size()) {
@@ -147,7 +154,8 @@ impl Job {
     unsafe fn integers<T>(&self, tile: &mut Tile, dtype: DType, narrow: impl Fn(u64) -> T) {
         // SAFETY: the caller's promise is passed on.
         let (out, first) = (unsafe { self.out.part::<T>(tile) }, tile.first);
-        let (bits, draw, common) = (Interval::bits(dtype), self.draw, self.has_scalars().then(|| self.interval(0)));
+        let (bits, draw, common) =
+            (Interval::bits(dtype), self.draw, self.has_scalars().then(|| self.interval(self.start)));
         let (words, sharers) = (tile.shared_blocks(bits).as_flattened(), (u64::BITS / bits) as usize);
         let elements = out.iter_mut().zip(0..TILE);
         if let Some(interval) = common {
@@ -169,7 +177,7 @@ impl Job {
     unsafe fn bytes(&self, tile: &mut Tile) {
         const RUN: usize = 64;
         // SAFETY: the caller's promise is passed on.
-        let (out, first, interval) = (unsafe { self.out.part::<u8>(tile) }, tile.first, self.interval(0));
+        let (out, first, interval) = (unsafe { self.out.part::<u8>(tile) }, tile.first, self.interval(self.start));
         let words = tile.shared_blocks(u16::BITS).as_flattened();
         // SAFETY: a word is four `u16`s, the lowest first.
         let bits = unsafe { std::slice::from_raw_parts(words.as_ptr().cast::<u16>(), 4 * words.len()) };
@@ -212,7 +220,11 @@ impl Job {
             for (value, at) in values[..tile.length].iter_mut().zip(tile.first..) {
                 // SAFETY: a parameter has the output's type and size.
                 *value = unsafe {
-                    if is_single { (*origin.cast::<f32>().add(at)).into() } else { *origin.cast::<f64>().add(at) }
+                    if is_single {
+                        (*origin.cast::<f32>().wrapping_add(at)).into()
+                    } else {
+                        *origin.cast::<f64>().wrapping_add(at)
+                    }
                 };
             }
         }
