@@ -5,7 +5,7 @@ use arrayvec::ArrayVec;
 use ndfuse_types::{DType, Number, Op, Scalar};
 
 use crate::array::View;
-use crate::build::{Input, Order, Recorder};
+use crate::build::{Input, Order, Recorder, check_writable};
 use crate::error::Result;
 
 /// An array, and roughly the value of all its unselected elements if they have one.
@@ -19,6 +19,7 @@ impl Recorder<'_> {
 
     /// `out[...] = value` where `mask` is true, as a select. Both are broadcast to the shape of `out`.
     pub fn assign_where(&self, out: &View, value: Input<'_>, mask: &View) -> Result<()> {
+        check_writable(out, "assignment destination")?;
         let converted;
         let value = match value {
             Input::Array(values) => {
