@@ -4,6 +4,7 @@ mod distant;
 mod exported;
 mod failures;
 mod fusion;
+mod guarded;
 mod plugins;
 mod random_programs;
 mod residence;
