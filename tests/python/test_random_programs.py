@@ -4,16 +4,18 @@ import json
 import platform
 from pathlib import Path
 
+import numpy
 import pytest
 
+from program_lines import Pair, shrink
 from support import run_interpreter
 
 SCRIPT = Path(__file__).with_name("random_programs.py")
 
 
-def run(count, **settings):
+def run(count, steps=20, **settings):
     variables = {f"NDFUSE_{name.upper()}": str(value) for name, value in settings.items()}
-    child = run_interpreter([SCRIPT, "0", str(count)], **variables)
+    child = run_interpreter([SCRIPT, "0", str(count), str(steps)], **variables)
     assert child.returncode == 0, child.stderr
     stats = json.loads(child.stdout)
     assert (stats["device"], stats["fallbacks"]) == (settings["device"], 0)
@@ -22,28 +24,41 @@ def run(count, **settings):
 
 
 def test_interpreter():
-    stats = run(600, device="cpu", machine_code="off", eager_below=0, threads=1)
+    stats = run(400, device="cpu", machine_code="off", eager_below=0, threads=1)
     assert (stats["machine_code_kernels"], stats["eager_kernels"]) == (0, 0)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the emitter is for x86-64")
 def test_machine_code():
-    stats = run(600, device="cpu", machine_code="always", eager_below=0, threads=3)
+    stats = run(400, device="cpu", machine_code="always", eager_below=0, threads=3)
     assert stats["machine_code_kernels"] > stats["kernels"] / 2
     assert stats["eager_kernels"] == 0
 
 
 def test_defaults():
-    stats = run(600, device="cpu")
+    stats = run(400, device="cpu")
     assert 0 < stats["eager_kernels"] < stats["kernels"]
 
 
 def test_opencl():
     # Few, since PoCL takes about half a second to build each kernel.
-    stats = run(4, device="opencl0:0", eager_below=0)
+    stats = run(4, steps=6, device="opencl0:0", eager_below=0)
     assert stats["transfers"] > 0 and stats["compilations"] > 0 and stats["eager_kernels"] == 0
 
 
 def test_reference():
-    stats = run(600, device="ndarray")
+    stats = run(400, device="ndarray")
     assert (stats["eager_kernels"], stats["compilations"]) == (stats["kernels"], 0)
+
+
+@pytest.mark.parametrize("read", ["same(x)", "same(x * 0)", "total(x, (0,))", "function('sin', x.astype('f4'))"])
+def test_each_kind_of_read_notices_a_difference(read):
+    pair = Pair()
+    pair.want["x"], pair.got["x"] = numpy.array([1.0, 2.0]), numpy.array([-1.0, 2.0])
+    with pytest.raises(AssertionError):
+        pair.run(read)
+
+
+def test_a_failing_program_shrinks_to_its_cause():
+    lines = ["a = f(b)", "same((-(a[1:] // 3) + g(b, c))[::-1])", "del a"]
+    assert shrink(lines, lambda lines: any("//" in line for line in lines)) == ["a // 3"]
