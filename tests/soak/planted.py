@@ -1,0 +1,117 @@
+#!/usr/bin/env python3
+"""Shows that the random programs can fail: plants faults in a copy of the source, and sees each caught and shrunk.
+
+    planted.py [CARGO_OPTIONS]
+
+The copy is built once, in target/planted, with every fault behind a switch that the variable PLANTED turns on.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+COPY = ROOT / "target" / "planted"
+PACKAGES = sys.argv[1:] or ["--workspace", "--exclude", "ndfuse-python"]
+# The settings of each hunt for a fault, and its number of programs.
+HUNTS: list[tuple[dict[str, int], int]] = [({}, 15_000), ({"large": 1}, 3000)]
+MOST_LINES = 16
+
+OVERLAP, OUTLINE = "core/src/array/overlap.rs", "core/src/plan/outline.rs"
+EMITTER = "backends/cpu/src/emit/avx2/"
+# Each has a file, an expression in it, and what takes the place of that.
+FAULTS = {
+    "overlap: views that barely meet are disjoint": (OVERLAP, "b.byte_span().end - 1", "b.byte_span().end - 9"),
+    "overlap: a shift has no reach": (OVERLAP, "Some(Shift { axis, reach })", "Some(Shift { axis, reach: 0 })"),
+    "outline: no offsets between views": (OUTLINE, "(offset - self.anchors[id]) as u64", "0"),
+    "outline: no names": (OUTLINE, "u64::from(named)", "0"),
+    "outline: no strides": (OUTLINE, "stride as u64", "0"),
+    "variants: any access fits": ("backends/cpu/src/variants.rs", "variant.accesses == accesses", "true"),
+    "emitter: a row's last vector repeats an update": (EMITTER + "mod.rs", "!self.in_place", "true"),
+    "emitter: a row's last integers are loaded whole": (
+        EMITTER + "mod.rs",
+        "if repeats { broadcast } else { LOAD }",
+        "if operand.home == Home::Arg(Access::Repeated) || (repeats && !operand.dtype.is_integer()) "
+        "{ broadcast } else { LOAD }",
+    ),
+    "emitter: unsigned integers compare as signed": (EMITTER + "operations.rs", "!signed", "false"),
+    "threads: one task is stolen again and again": (
+        "backends/cpu/src/threads.rs",
+        "share.stolen.fetch_add(1, Relaxed)",
+        "0",
+    ),
+    "emitter: a sum's lanes meet in another order": (
+        "backends/cpu/src/walker/sums.rs",
+        "((a + b) + (c + d))",
+        "((a + c) + (b + d))",
+    ),
+}
+
+
+def copy_source() -> None:
+    """Files that have not changed are left alone, so that cargo rebuilds little."""
+    for name in subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).splitlines():
+        source = text = (ROOT / name).read_bytes()
+        for fault, (file, right, wrong) in FAULTS.items():
+            if file == name:
+                if source.count(right.encode()) != 1:
+                    sys.exit(f"'{right}' must be in {file} just once")
+                switch = f'std::env::var_os("PLANTED").is_some_and(|fault| fault == "{fault}")'
+                text = text.replace(right.encode(), f"(if {switch} {{ {wrong} }} else {{ {right} }})".encode())
+        copy = COPY / name
+        if not copy.exists() or copy.read_bytes() != text:
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(ROOT / name, copy) if text == source else copy.write_bytes(text)
+
+
+def build() -> str:
+    built, own = ROOT / "target" / "debug", COPY / "target" / "debug"
+    if built.exists() and not own.exists():
+        shutil.copytree(built, own, ignore=shutil.ignore_patterns("incremental", "examples"))
+    copy_source()
+    command = ["cargo", "test", "--locked", "--quiet", "--no-run", "--test", "engine", *PACKAGES]
+    command += ["--message-format=json", f"--target-dir={own.parent}"]
+    messages = map(json.loads, subprocess.check_output(command, cwd=COPY, text=True).splitlines())
+    return next(str(m["executable"]) for m in messages if m.get("executable") and m["target"]["name"] == "engine")
+
+
+def hunt(tests: str, fault: str, **settings: object) -> str | None:
+    """What the hunt prints, if it fails."""
+    variables = {f"NDFUSE_TEST_{name.upper()}": str(value) for name, value in settings.items()}
+    environment = os.environ | variables | {"PLANTED": fault, "RUST_BACKTRACE": "0"}
+    run = subprocess.run([tests, "every_way_of_running"], env=environment, capture_output=True, text=True)
+    return run.stdout + run.stderr if run.returncode else None
+
+
+def catch(tests: str, fault: str, settings: dict[str, int], programs: int) -> str | None:
+    """The shrunk program. One that fails only with the caches that others left cannot be shrunk, so it goes on."""
+    seed = 0
+    while seed < programs and (output := hunt(tests, fault, seed=seed, programs=programs - seed, **settings)):
+        seed = int(re.findall(r"(?:seed |SEED=)(\d+)", output)[-1])
+        if "NDFUSE_TEST_FORK" in output:
+            output = hunt(tests, fault, seed=seed, fork=1, **settings) or ""
+        if shrunk := re.search(r"seed \d+ fails, and shrinks.*\n( +\d+  .*\n)+", output):
+            return shrunk[0]
+        seed += 1
+    return None
+
+
+def main() -> None:
+    tests, missed = build(), []
+    if output := hunt(tests, "none", programs=1000):
+        sys.exit(f"the hunt fails with no fault planted:\n{output}")
+    for fault in FAULTS:
+        program = next(filter(None, (catch(tests, fault, *plan) for plan in HUNTS)), None)
+        print(f"{fault}\n{program or 'not caught'}", flush=True)
+        if not program or program.count("\n") > MOST_LINES + 1:
+            missed.append(fault)
+    if missed:
+        sys.exit(f"not caught, or not shrunk to {MOST_LINES} lines: {missed}")
+
+
+if __name__ == "__main__":
+    main()
