@@ -38,7 +38,20 @@ REAL = [
     # Which of two zeros is the greater differs between NumPy's own loops, so the sign is taken off.
     *["(np.maximum({}, {}) + False)", "(np.minimum({}, {}) + False)"],
 ]
-SCALARS = ["2", "3", "0", "1", "0.1", "-0.0", "1.5", "np.inf", "np.float32(1.5)", "np.float32(-2)", "np.int8(3)", "-1"]
+SCALARS = [
+    "2",
+    "3",
+    "0",
+    "1",
+    "0.1",
+    "-0.0",
+    "1.5",
+    "np.inf",
+    "np.float32(1.5)",
+    "np.float32(-2)",
+    "np.int8(3)",
+    "-1.0",
+]
 # Writes whose operands may overlap their target in any way.
 WRITES = [
     *["{target} += {value}", "{target} -= {value}", "np.copyto({target}, {value})", "np.copyto({target}, {view})"],
