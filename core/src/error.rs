@@ -33,6 +33,9 @@ pub enum Error {
     /// A setting with a bad value.
     #[error("{0}")]
     Setting(String),
+    /// The caller asked a flush to stop. What that had not done is still queued.
+    #[error("the work was interrupted")]
+    Interrupted,
     /// An array has no value because the operation recorded at this line failed when it ran.
     #[error("{cause} (for the operation at {file}:{line})")]
     Deferred { cause: Box<Error>, file: &'static str, line: u32 },

@@ -1,5 +1,8 @@
 //! Failures and warnings at the flush name the line that recorded them, and reach only what they touch.
 
+mod everywhere;
+mod flaky;
+
 use ndfuse_core::{Axes, DType, Error, Flags, Layout, Op, Order, Runtime};
 use ndfuse_cpu::MachineCode;
 
@@ -59,5 +62,22 @@ fn an_exception_in_a_fused_update_names_its_own_line_on_both_tiers() {
         let warnings: Vec<_> = script.warnings.take().iter().map(|w| (w.origin.line, w.operation, w.flags)).collect();
         assert_eq!(warnings, [(3, "divide", Flags::DIVIDE)]);
         assert_eq!(runtime.stats().kernels, before + 1);
+    }
+}
+
+#[test]
+fn a_line_that_raises_in_every_tile_does_not_hide_one_that_raises_in_few() {
+    for tier in [MachineCode::Off, MachineCode::Always] {
+        let (runtime, script) = (Runtime::new(Box::new(cpu_backend(tier, 1))), Script::default());
+        let r = runtime.recorder(&script);
+        let a = r.counting(&[200_000]);
+        script.line.set(1);
+        let everywhere = r.binary(Op::Divide, float(1.0), &r.binary(Op::Subtract, &a, &a));
+        script.line.set(2);
+        let once = r.binary(Op::Divide, float(1.0), &r.binary(Op::Subtract, &a, float(100_000.0)));
+        let both = r.binary(Op::Add, &everywhere, &once);
+        drop((everywhere, once));
+        assert_eq!(r.floats(&both)[0], f64::INFINITY);
+        assert_eq!(script.warnings.take().iter().map(|warning| warning.origin.line).collect::<Vec<_>>(), [1, 2]);
     }
 }

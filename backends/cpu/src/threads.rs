@@ -8,6 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
+use ndfuse_core::Stop;
 use pool::Pool;
 use smallvec::SmallVec;
 
@@ -31,6 +32,8 @@ pub struct Tasks<'a> {
     backwards: bool,
     /// How many shares it has found empty.
     finished: usize,
+    /// Once this is asked, there are no more.
+    pub stop: Stop,
 }
 
 #[repr(align(128))]
@@ -52,8 +55,8 @@ impl Share {
 }
 
 impl<'a> Tasks<'a> {
-    fn new(shares: &'a [Share], own: usize, backwards: bool) -> Tasks<'a> {
-        Tasks { shares, own, taken: 0, backwards, finished: 0 }
+    fn new(shares: &'a [Share], own: usize, backwards: bool, stop: Stop) -> Tasks<'a> {
+        Tasks { shares, own, taken: 0, backwards, finished: 0, stop }
     }
 }
 
@@ -61,7 +64,7 @@ impl Iterator for Tasks<'_> {
     type Item = usize;
 
     fn next(&mut self) -> Option<usize> {
-        while self.finished < self.shares.len() {
+        while self.finished < self.shares.len() && !self.stop.is_asked() {
             let share = &self.shares[(self.own + self.finished) % self.shares.len()];
             if share.taken.fetch_add(1, Relaxed) >= share.tasks.len() {
                 self.finished += 1;
@@ -99,18 +102,19 @@ impl Threads {
         self.count > 1 && nanoseconds >= WORTH_SHARING && (nanoseconds >= WORTH_WAKING || pool::is_in_demand())
     }
 
-    /// Calls `work` on this thread, and on others if `parallel`, until each of the tasks has been given out once.
+    /// Calls `work` on this thread, and on others if `parallel`, until each of the tasks has been given out once,
+    /// or the launch is stopped.
     pub fn run(&self, tasks: usize, parallel: bool, work: &(dyn Fn(Tasks<'_>) + Sync)) {
         let workers = if parallel { self.count.min(tasks) } else { 1 };
-        let backwards = tasks > 1 && turn_round();
+        let (backwards, stop) = (tasks > 1 && turn_round(), Stop::current());
         if workers <= 1 {
-            return work(Tasks::new(&[Share::new(0..tasks)], 0, backwards));
+            return work(Tasks::new(&[Share::new(0..tasks)], 0, backwards, stop));
         }
         let shares: SmallVec<[_; 4]> =
             (0..workers).map(|k| Share::new(k * tasks / workers..(k + 1) * tasks / workers)).collect();
         let panic = Mutex::new(None);
         self.pool().run(workers, &|own| {
-            let tasks = Tasks::new(&shares, own, backwards);
+            let tasks = Tasks::new(&shares, own, backwards, stop);
             if let Err(payload) = catch_unwind(AssertUnwindSafe(|| work(tasks))) {
                 *panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(payload);
             }

@@ -16,7 +16,7 @@ pub struct Buffer {
 }
 
 enum Owner {
-    Host { _block: HostBlock },
+    Host(HostBlock),
     Foreign { _keeper: Box<dyn Any + Send + Sync> },
     Device(Box<DeviceBlock>),
 }
@@ -42,7 +42,7 @@ impl Buffer {
     #[inline]
     pub fn host(bytes: usize) -> Option<Buffer> {
         let (block, address) = HostBlock::allocate(bytes)?;
-        Some(Buffer { address, bytes, owner: Owner::Host { _block: block } })
+        Some(Buffer { address, bytes, owner: Owner::Host(block) })
     }
 
     /// Device memory behind a handle that frees it when dropped.
@@ -133,10 +133,15 @@ impl Buffer {
         std::mem::replace(&mut block.lasting_fence, fence)
     }
 
+    /// Makes a large host buffer zero without touching it, unless it is in memory anyway. Says whether it did.
+    pub(crate) fn clear_if_unused(&self) -> bool {
+        matches!(&self.owner, Owner::Host(block) if block.clear_if_unused(self.address, self.bytes))
+    }
+
     #[inline]
     pub(crate) fn is_foreign(&self) -> bool {
         match &self.owner {
-            Owner::Host { .. } => false,
+            Owner::Host(_) => false,
             Owner::Foreign { .. } => true,
             Owner::Device(block) => block.foreign.is_some(),
         }

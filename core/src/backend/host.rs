@@ -25,6 +25,20 @@ impl HostBlock {
         let address = unsafe { alloc(layout) };
         (!address.is_null()).then(|| (HostBlock::Heap(address, layout), address))
     }
+
+    /// Has the system supply zeros as each page is first used, and says whether it will. Where the `bytes` from
+    /// `address` seem to be in memory already, filling them is faster and takes no more.
+    pub(super) fn clear_if_unused(&self, address: *mut u8, bytes: usize) -> bool {
+        match *self {
+            #[cfg(target_os = "linux")]
+            HostBlock::Mapped(start, length) => {
+                ![bytes / 3, bytes / 3 * 2, bytes - 1].iter().all(|&at| huge::is_resident(address.wrapping_add(at)))
+                    // SAFETY: this is the whole of a private anonymous mapping, whose contents its owner gives up.
+                    && unsafe { libc::madvise(start, length, libc::MADV_DONTNEED) } == 0
+            }
+            _ => false,
+        }
+    }
 }
 
 impl Drop for HostBlock {
@@ -53,6 +67,15 @@ mod huge {
     fn stagger() -> usize {
         static MAPPINGS: AtomicUsize = AtomicUsize::new(0);
         MAPPINGS.fetch_add(1, Ordering::Relaxed) % 16 * (4096 + 320)
+    }
+
+    pub fn is_resident(address: *mut u8) -> bool {
+        let mut answer = 0;
+        // SAFETY: the call only looks, and writes one byte for the one page that it is asked about.
+        unsafe {
+            let page = address.wrapping_sub(address.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize);
+            libc::mincore(page.cast(), 1, &mut answer) == 0 && answer & 1 != 0
+        }
     }
 
     pub fn map(bytes: usize) -> Option<(HostBlock, *mut u8)> {

@@ -4,6 +4,7 @@ use ndfuse_types::Flags;
 
 use super::Recorder;
 use crate::bytecode::{Caller, Origin, Warning};
+use crate::runtime::Stop;
 
 struct Silent<'a>(&'a dyn Caller);
 
@@ -19,6 +20,14 @@ impl Caller for Silent<'_> {
 
     fn wait(&self, work: &mut (dyn FnMut() + Send)) {
         self.0.wait(work);
+    }
+
+    fn stop_source(&self) -> Option<fn() -> Stop> {
+        self.0.stop_source()
+    }
+
+    fn resumes(&self) -> bool {
+        self.0.resumes()
     }
 }
 

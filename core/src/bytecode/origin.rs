@@ -2,6 +2,8 @@
 
 use ndfuse_types::Flags;
 
+use crate::runtime::Stop;
+
 /// The line that recorded an instruction, and the floating-point error state there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Origin {
@@ -60,6 +62,19 @@ pub trait Caller {
     /// Runs work that may take long. Python releases the GIL around it.
     fn wait(&self, work: &mut (dyn FnMut() + Send)) {
         work();
+    }
+
+    /// A function that gives the flag by which this caller stops a flush. A flush that turns out to be long calls it,
+    /// under the lock.
+    #[doc(hidden)]
+    fn stop_source(&self) -> Option<fn() -> Stop> {
+        None
+    }
+
+    /// Clears the flag after a flush has stopped, and says whether to go on with it.
+    #[doc(hidden)]
+    fn resumes(&self) -> bool {
+        false
     }
 }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::{BaseId, Batch, Group, Life};
+use super::{BaseId, Batch, Group, Life, duration};
 use crate::array::Layout;
 
 const MOST_STAGES: usize = 16;
@@ -52,7 +52,10 @@ pub(super) fn chain(batch: &Batch<'_>, groups: &[Group<'_>], lives: &mut [Life])
         let mut end = start + 1;
         if end < groups.len() && runs_by_rows(&groups[start]) {
             let mut footprint = footprint_of(&groups[start]);
-            while end < groups.len().min(start + MOST_STAGES) && extend(&mut footprint, &groups[start], &groups[end]) {
+            while end < groups.len().min(start + MOST_STAGES)
+                && !duration::are_too_long(groups[start..=end].iter())
+                && extend(&mut footprint, &groups[start], &groups[end])
+            {
                 end += 1;
             }
             for (&base, rows) in &footprint {

@@ -5,6 +5,7 @@
 
 use smallvec::SmallVec;
 
+use super::duration;
 use super::inline::{Role, visit_tree};
 use super::{BaseId, Batch, Ending};
 use crate::array::{Overlap, View, overlap};
@@ -23,6 +24,8 @@ pub(super) struct Access<'a> {
     pub base: BaseId,
     pub view: &'a View,
     pub writes: bool,
+    /// It is the write that makes the base.
+    pub fresh: bool,
     /// The elements are final only when the whole group has run.
     late: bool,
 }
@@ -48,6 +51,9 @@ pub(crate) struct Group<'a> {
     pub(super) accesses: Vec<Access<'a>>,
     pub(super) operations: usize,
     arguments: usize,
+    /// The elements of the nest, and the additions for each.
+    pub(super) size: usize,
+    pub(super) cost: usize,
 }
 
 impl<'a> Group<'a> {
@@ -74,6 +80,7 @@ impl<'a> Group<'a> {
             Some(Ending::Mismatch)
         } else if self.operations + other.operations > MOST_OPERATIONS
             || self.arguments + self.new_arguments(other) > MOST_ARGUMENTS
+            || duration::are_too_long([self, other].into_iter())
         {
             Some(Ending::Limit)
         } else {
@@ -91,6 +98,7 @@ impl<'a> Group<'a> {
     fn take_in(&mut self, other: Group<'a>) {
         self.arguments += self.new_arguments(&other);
         self.operations += other.operations;
+        self.cost += other.cost;
         self.folded = self.folded.or(other.folded);
         self.roots.extend(other.roots);
         other.accesses.into_iter().for_each(|access| note(&mut self.accesses, access));
@@ -155,10 +163,11 @@ fn group_of_one<'a>(batch: &Batch<'a>, roles: &[Role], root: usize, shift: Optio
         _ => None,
     };
     let mut accesses = Vec::new();
-    let mut read = |base, view| note(&mut accesses, Access { base, view, writes: false, late: false });
+    let mut read = |base, view| note(&mut accesses, Access { base, view, writes: false, fresh: false, late: false });
     let operations = visit_tree(batch, roles, root, &mut read);
     let late = folded.is_some() || !entry.has_kernel();
-    accesses.push(Access { base: batch.links[root].out, view: &entry.instruction.out, writes: true, late });
+    let (base, view) = (batch.links[root].out, &entry.instruction.out);
+    accesses.push(Access { base, view, writes: true, fresh: entry.fresh, late });
     Group {
         roots: vec![root],
         shape: entry.shape(),
@@ -171,6 +180,8 @@ fn group_of_one<'a>(batch: &Batch<'a>, roles: &[Role], root: usize, shift: Optio
         arguments: accesses.len(),
         accesses,
         operations,
+        size: entry.shape().iter().product(),
+        cost: duration::cost(batch, roles, root),
     }
 }
 

@@ -6,6 +6,7 @@
 
 mod batch;
 mod chain;
+mod duration;
 mod group;
 mod inline;
 mod lower;

@@ -48,8 +48,9 @@ impl Recorder<'_> {
     pub fn flush(&self) -> Result<()> {
         let runtime = self.runtime;
         self.announce(|| Event::Flush);
-        self.run_locked(|state, outcome| {
+        self.run_stoppable(|state, outcome| {
             runtime.flush(state, Goal::Everything { keep_recipes: false }, Ending::Flush, outcome);
+            outcome.brake.check()?;
             runtime.device.memory().map_or(Ok(()), |memory| memory.sync())?;
             outcome.failure.take().map_or(Ok(()), Err)
         })
@@ -187,9 +188,10 @@ impl Recorder<'_> {
             return access(&mut state);
         }
         drop(state);
-        self.run_locked(|state, outcome| {
+        self.run_stoppable(|state, outcome| {
             let goal = if for_writing { Goal::Claim(&view.base) } else { Goal::Value(&view.base) };
             runtime.flush(state, goal, Ending::Read, outcome);
+            outcome.brake.check()?;
             access(state)
         })
     }

@@ -11,6 +11,7 @@ use super::launch::{Launch, Ready, Work};
 use super::profile::{self, Timer};
 use super::queue::{Queue, SOFT_LENGTH};
 use super::replay::{Schedule, Schedules};
+use super::stop::Brake;
 use super::{Runtime, State};
 use crate::array::Base;
 use crate::backend::Abilities;
@@ -24,6 +25,7 @@ pub(super) struct Outcome {
     pub warnings: Vec<Warning>,
     /// The first failure.
     pub failure: Option<Error>,
+    pub brake: Brake,
 }
 
 impl Outcome {
@@ -52,8 +54,10 @@ impl Runtime {
         }
     }
 
+    /// Reaches the goal, unless the outcome's brake stops it.
     pub(super) fn flush(&self, state: &mut State, goal: Goal<'_>, ending: Ending, outcome: &mut Outcome) {
-        let Some(compiler) = self.device.compiler().filter(|_| !state.queue.entries.is_empty()) else { return };
+        let has_work = !state.queue.entries.is_empty() && !outcome.brake.has_stopped;
+        let Some(compiler) = self.device.compiler().filter(|_| has_work) else { return };
         let (timer, mut entries) = (Timer::start(), std::mem::take(&mut state.queue.entries));
         let mut schedules = state.caches.schedules.take().unwrap_or_default();
         let request = (goal, ending, compiler.abilities());
@@ -106,15 +110,18 @@ impl Runtime {
         let plan = Plan::new(Batch::new(entries).with_names(&schedules.outline.named), goal, ending, abilities);
         let work = Work { plan: Some(&plan), ..work };
         let run = |groups: &Range<usize>| self.run_groups(state, work, &plan, groups.clone(), outcome);
-        let launches = plan.launches[done..].iter().map(run).collect();
-        let stays: Stays = (0..entries.len()).map(|at| plan.stays[at].then(|| plan.recomputes(at))).collect();
-        if is_plain && done == 0 && is_sound(state) {
+        let launches: Vec<Launch> = plan.launches[done..].iter().map_while(run).collect();
+        let mut stays: Stays = (0..entries.len()).map(|at| plan.stays[at].then(|| plan.recomputes(at))).collect();
+        if let Some(undone) = plan.launches.get(done + launches.len()) {
+            // Whatever these conflict with and has run came before them in the program, so they may simply wait.
+            plan.entries_of(undone.start..plan.groups.len()).into_iter().for_each(|at| stays[at] = Some(false));
+        } else if is_plain && done == 0 && is_sound(state) {
             schedules.keep(Schedule::new(launches, &stays));
         }
         stays
     }
 
-    /// Runs the groups of one launch, and returns what it did.
+    /// Runs the groups of one launch, and returns what it did. `None` if the flush has stopped.
     fn run_groups(
         &self,
         state: &mut State,
@@ -122,8 +129,12 @@ impl Runtime {
         plan: &Plan<'_>,
         groups: Range<usize>,
         outcome: &mut Outcome,
-    ) -> Launch {
+    ) -> Option<Launch> {
         let (members, entry) = (&plan.groups[groups.clone()], plan.groups[groups.start].roots[0]);
+        let (additions, is_repeatable) = (plan.work(members), plan.are_repeatable(members));
+        if outcome.brake.stops_before(additions) {
+            return None;
+        }
         let with_kernels = groups.clone().filter(|_| work.entries[entry].has_kernel());
         let stages = with_kernels.filter_map(|group| self.prepare(state, plan, group, outcome)).collect();
         let is_spent = |&base: &BaseId| {
@@ -132,14 +143,16 @@ impl Runtime {
         };
         let spent = members.iter().flat_map(|group| group.bases()).filter(is_spent).collect();
         let is_alone = matches!(members, [group] if group.is_one_instruction());
-        let mut launch = Launch { entry, is_alone, stages, spent };
-        self.perform(state, work, &mut launch, outcome);
+        let mut launch = Launch { entry, is_alone, additions, is_repeatable, stages, spent };
+        if !self.perform(state, work, &mut launch, outcome) {
+            return None;
+        }
         if let Some(observer) = self.observer.get() {
             let roots = members.iter().flat_map(|group| &group.roots);
             let origins: Vec<Origin> = roots.map(|&root| work.entries[root].origin).collect();
             observer.launched(&origins, plan.groups[groups.end - 1].ending);
         }
-        launch
+        Some(launch)
     }
 
     /// Lowers a group and makes its arguments resident, leaving out the roots that a failure reaches.

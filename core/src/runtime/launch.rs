@@ -11,7 +11,7 @@ use super::record::declined;
 use super::{Runtime, Side, State};
 use crate::array::{Base, View};
 use crate::backend::{Arg, Buffer, Place, Program, Stage, StageArg};
-use crate::bytecode::{Action, Instruction};
+use crate::bytecode::{Action, Instruction, Operand};
 use crate::error::Result;
 use crate::plan::{BaseId, Entry, Lowered, Plan};
 
@@ -34,6 +34,10 @@ pub(super) struct Launch {
     pub entry: usize,
     /// It does that entry and no other.
     pub is_alone: bool,
+    /// About how much work it is.
+    pub additions: usize,
+    /// It may be cut short and run again.
+    pub is_repeatable: bool,
     pub stages: Vec<Ready>,
     /// The bases that nothing needs afterwards.
     pub spent: Vec<BaseId>,
@@ -58,27 +62,50 @@ impl Ready {
 }
 
 impl Runtime {
-    /// Runs a launch whose stages have their arguments resident.
-    pub(super) fn perform(&self, state: &mut State, work: Work<'_>, launch: &mut Launch, outcome: &mut Outcome) {
-        let entry = &work.entries[launch.entry];
-        if !entry.has_kernel() {
+    /// Runs a launch whose stages have their arguments resident. `false` if it was cut short, and must be run again.
+    pub(super) fn perform(
+        &self,
+        state: &mut State,
+        work: Work<'_>,
+        launch: &mut Launch,
+        outcome: &mut Outcome,
+    ) -> bool {
+        let (entry, stop, warned) = (&work.entries[launch.entry], outcome.brake.stop, outcome.warnings.len());
+        // A device with a host beside it may be several processes, which must keep in step.
+        let entered = (stop.0.is_some() && launch.is_repeatable && self.host.is_none()).then(|| stop.enter());
+        let result = if !entry.has_kernel() {
             let raised = self.run_entry(state, entry);
-            match raised.and_then(|raised| raised.ok_or_else(|| declined(self, &entry.instruction.action))) {
-                Ok(raised) => outcome.warn(raised, entry.instruction.action.name(), entry.origin),
-                Err(error) => outcome.poison(state, &entry.instruction.out.base, error.at(&entry.origin)),
-            }
-        } else if !launch.stages.is_empty()
-            && let Err(error) = self.run_kernels(state, work, launch, outcome)
-        {
-            for argument in launch.stages.iter().flat_map(|stage| &stage.lowered.arguments).filter(|arg| arg.written) {
-                outcome.poison(
-                    state,
-                    work.bases[argument.base],
-                    error.clone().at(&work.entries[argument.entry].origin),
-                );
+            let raised = raised.and_then(|raised| raised.ok_or_else(|| declined(self, &entry.instruction.action)));
+            raised.map(|raised| outcome.warn(raised, entry.instruction.action.name(), entry.origin))
+        } else if launch.stages.is_empty() {
+            Ok(())
+        } else {
+            self.run_kernels(state, work, launch, outcome)
+        };
+        if entered.is_some() && stop.is_asked() {
+            outcome.warnings.truncate(warned);
+            outcome.brake.has_stopped = true;
+            return false;
+        }
+        if let Err(error) = result {
+            let written = launch.stages.iter().flat_map(|stage| &stage.lowered.arguments).filter(|arg| arg.written);
+            let written = written.map(|argument| (work.bases[argument.base], &work.entries[argument.entry]));
+            for (base, entry) in written.chain((!entry.has_kernel()).then_some((&entry.instruction.out.base, entry))) {
+                outcome.poison(state, base, error.clone().at(&entry.origin));
             }
         }
         launch.spent.iter().for_each(|&base| work.bases[base].storage_mut(&mut state.key).release(self));
+        true
+    }
+
+    /// Whether the entry makes an array of zeros, and its memory now holds them with no page touched.
+    fn leaves_zeros(&self, state: &State, entry: &Entry) -> bool {
+        let Instruction { action: Action::Map(Op::Copy, _), out, inputs } = &entry.instruction else { return false };
+        entry.fresh
+            && matches!(inputs[0], Operand::Scalar(scalar) if scalar.bytes().iter().all(|&byte| byte == 0))
+            && self.host.is_none()
+            && !profile::is_on()
+            && out.base.storage(&state.key).host.as_ref().is_some_and(Buffer::clear_if_unused)
     }
 
     fn run_entry(&self, state: &mut State, entry: &Entry) -> Result<Option<Flags>> {
@@ -121,6 +148,10 @@ impl Runtime {
 
     fn run_kernels(&self, state: &mut State, work: Work<'_>, launch: &mut Launch, outcome: &mut Outcome) -> Result<()> {
         let (first, ready) = (&work.entries[launch.entry], &mut launch.stages[..]);
+        if launch.is_alone && self.leaves_zeros(state, first) {
+            state.stats.kernels += 1;
+            return self.settle(state, &first.instruction.out.base, first.side, true);
+        }
         if let Action::Map(op, _) = first.instruction.action
             && launch.is_alone
             && work.plan.is_none()

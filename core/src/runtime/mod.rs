@@ -14,6 +14,7 @@ mod queue;
 mod record;
 mod replay;
 mod residence;
+mod stop;
 mod upkeep;
 
 use std::any::Any;
@@ -25,6 +26,7 @@ pub use loan::Loan;
 pub use observe::{Observer, Stats};
 pub use preview::{Audience, Previewed};
 pub(crate) use residence::out_of_memory;
+pub use stop::Stop;
 
 use crate::array::{Base, Key};
 use crate::backend::pool::Pool;

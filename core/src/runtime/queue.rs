@@ -59,6 +59,11 @@ impl Queue {
         }
     }
 
+    /// Takes back the latest entry.
+    pub fn pop(&mut self, key: &mut Key) {
+        self.entries.pop().inspect(|entry| Queue::forget(entry, key));
+    }
+
     /// Undoes the counts of `push` for an entry that has left.
     pub fn forget(entry: &Entry, key: &mut Key) {
         for view in entry.instruction.reads() {

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::execute::Outcome;
 use super::profile::Kind;
+use super::stop::Brake;
 use super::{DEFAULT_EAGER_BELOW, Runtime, Side, State};
 use crate::array::{Base, Layout, Overlap, Stale, View, memory_order, overlap};
 use crate::build::Recorder;
@@ -141,11 +142,14 @@ impl Recorder<'_> {
             return Ok(());
         }
         drop(state);
-        self.run_locked(|state, outcome| {
+        let mut is_queued = false;
+        self.run_stoppable(|state, outcome| {
             if full {
                 runtime.shorten_queue(state, outcome);
             }
-            state.queue.push(instruction, origin, fresh, side, &mut state.key);
+            if !std::mem::replace(&mut is_queued, true) {
+                state.queue.push(instruction, origin, fresh, side, &mut state.key);
+            }
             let exposed = instruction.arrays().any(|view| view.base.is_exposed());
             if urgent || exposed {
                 let ending = match () {
@@ -154,8 +158,18 @@ impl Recorder<'_> {
                     () if origin.strict => Ending::Strict,
                     () => Ending::Urgent,
                 };
+                // What cannot be left in the queue is taken back if it makes a new array, and otherwise finished.
+                let may_wait = ending == Ending::Urgent;
+                if !may_wait && !fresh {
+                    outcome.brake = Brake::default();
+                }
                 runtime.flush(state, Goal::Value(&out.base), ending, outcome);
+                if outcome.brake.has_stopped && !may_wait && out.base.storage(&state.key).writers > 0 {
+                    state.queue.pop(&mut state.key);
+                    is_queued = false;
+                }
             }
+            outcome.brake.check()?;
             out.base.storage(&state.key).failure.as_deref().cloned().map_or(Ok(()), Err)
         })
     }

@@ -71,7 +71,7 @@ impl Schedules {
 }
 
 impl Runtime {
-    /// Runs the launches until anything fails, which takes a plan to contain. Returns how many it ran.
+    /// Runs the launches until anything fails or stops, which takes a plan to contain. Returns how many it ran.
     pub(super) fn replay(
         &self,
         state: &mut State,
@@ -84,11 +84,12 @@ impl Runtime {
             let mut arguments =
                 launch.stages.iter().flat_map(|stage| &stage.lowered.arguments).filter(|arg| !arg.local);
             if outcome.failure.is_some()
+                || outcome.brake.stops_before(launch.additions)
                 || arguments.any(|arg| self.make_resident(state, work.bases[arg.base], side, arg.overwritten).is_err())
+                || !self.perform(state, work, launch, outcome)
             {
                 return done;
             }
-            self.perform(state, work, launch, outcome);
         }
         schedule.launches.len()
     }

@@ -14,8 +14,9 @@ impl Recorder<'_> {
     pub fn submit(&self) -> Result<()> {
         let runtime = self.runtime;
         self.announce(|| Event::Flush);
-        self.run_locked(|state, outcome| {
+        self.run_stoppable(|state, outcome| {
             runtime.flush(state, Goal::Everything { keep_recipes: false }, Ending::Flush, outcome);
+            outcome.brake.check()?;
             outcome.failure.take().map_or(Ok(()), Err)
         })
     }

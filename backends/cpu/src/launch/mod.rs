@@ -120,7 +120,7 @@ impl Job<'_> {
             let mut walkers = SmallVec::<[Walker<'_>; 1]>::new();
             let done = Scratch::new(self.stages.iter().map(room).max().unwrap_or(0)).and_then(|slots| {
                 walkers.extend(self.stages.iter().map(|Bound { nest, variant, scalars, .. }| {
-                    Walker::new(nest, &variant.program, variant.code(), scalars, &slots)
+                    Walker::new(nest, &variant.program, variant.code(), scalars, &slots, tasks.stop)
                 }));
                 work(&mut walkers, tasks)
             });

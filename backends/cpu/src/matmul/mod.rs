@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use half::f16;
 use ndfuse_core::backend::Arg;
 use ndfuse_core::bytecode::Instruction;
-use ndfuse_core::{DType, Flags, Scalar};
+use ndfuse_core::{DType, Flags, Kind, Scalar, Stop};
 use smallvec::{SmallVec, smallvec};
 
 use crate::threads::Threads;
@@ -27,6 +27,11 @@ const BLOCK_ALIGNMENT: usize = 16;
 const MOST_BLOCKS: usize = 16;
 /// Reading a matrix costs about as much as multiplying it by this many columns.
 const THIN_PRODUCT_WEIGHT: usize = 8;
+
+/// The multiplications of float32, about a quarter of a second, after which a large product sees whether to stop.
+const PIECE_PRODUCTS: u64 = 1 << 33;
+/// A multiplication in a plain loop takes as long as this many of those.
+const PLAIN_WEIGHT: usize = 64;
 
 /// Up to this many multiplications take less time than a call of the library.
 const TINY_PRODUCTS: usize = 128;
@@ -107,7 +112,7 @@ pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> F
         let (rows, cols) = if rows >= cols { (cut, cols) } else { (rows, cut) };
         Product { out: matrix(out, row, col), a: matrix(a, row, 0), b: matrix(b, 0, col), rows, inner, cols }
     };
-    let raised = AtomicU8::new(0);
+    let (raised, stop) = (AtomicU8::new(0), Stop::current());
     let share = |tasks: usize, work: &(dyn Fn(usize) + Sync)| {
         let parallel = tasks > 1 && threads.would_help(products.saturating_mul(count) / PRODUCTS_IN_A_NANOSECOND);
         threads.run(tasks, parallel, &|tasks| {
@@ -121,7 +126,7 @@ pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> F
         if count > 1 || !by_vectors(dtype, &Product { rows, cols, ..product(0) }, &share) {
             share(jobs.div_ceil(jobs_in_a_task), &|task| {
                 (task * jobs_in_a_task..jobs.min((task + 1) * jobs_in_a_task))
-                    .for_each(|job| multiply(dtype, product(job)));
+                    .for_each(|job| multiply_in_pieces(dtype, product(job), stop));
             });
         }
     }
@@ -170,6 +175,41 @@ unsafe fn by_vectors(dtype: DType, product: &Product, share: &Share<'_>) -> bool
             DType::C128 => VectorProduct::<gemm::c64>::of(product).map(|product| product.run(share)).is_some(),
             _ => false,
         }
+    }
+}
+
+/// Halves the result until each piece is quick, or too thin for the library.
+unsafe fn multiply_in_pieces(dtype: DType, product: Product, stop: Stop) {
+    let Product { out, a, b, rows, inner, cols } = product;
+    let (weight, thinnest) = match dtype.kind() {
+        Kind::Complex => (dtype.size() / 2, PREFERRED_BLOCK),
+        Kind::Float if dtype != DType::F16 => (dtype.size() / 4, PREFERRED_BLOCK),
+        _ => (PLAIN_WEIGHT, BLOCK_ALIGNMENT),
+    };
+    let is_quick = (rows * cols).saturating_mul(inner).saturating_mul(weight) as u64 <= PIECE_PRODUCTS;
+    if is_quick || rows.max(cols) < 2 * thinnest {
+        // SAFETY: the caller vouches for the product.
+        return unsafe { multiply(dtype, product) };
+    }
+    let half = (rows.max(cols) / 2).next_multiple_of(BLOCK_ALIGNMENT).min(rows.max(cols) - thinnest);
+    let skip = |matrix: Matrix, stride: isize| Matrix {
+        ptr: matrix.ptr.wrapping_offset((half * dtype.size()) as isize * stride),
+        ..matrix
+    };
+    let halves = if rows >= cols {
+        [
+            Product { rows: half, ..product },
+            Product { out: skip(out, out.row), a: skip(a, a.row), rows: rows - half, ..product },
+        ]
+    } else {
+        [
+            Product { cols: half, ..product },
+            Product { out: skip(out, out.col), b: skip(b, b.col), cols: cols - half, ..product },
+        ]
+    };
+    for half in halves.into_iter().take_while(|_| !stop.is_asked()) {
+        // SAFETY: each half lies inside the product.
+        unsafe { multiply_in_pieces(dtype, half, stop) };
     }
 }
 

@@ -9,7 +9,7 @@ use std::ops::Range;
 pub use folds::Accumulators;
 use folds::accumulator_steps;
 use ndfuse_core::kernel::Site;
-use ndfuse_core::{Dims, Flags, Result, Scalar};
+use ndfuse_core::{Dims, Error, Flags, Result, Scalar, Stop};
 use ndfuse_loops::Source;
 use smallvec::{SmallVec, smallvec};
 use sums::LaneSums;
@@ -56,7 +56,9 @@ pub struct Walker<'a> {
     /// Reading the processor's flags stalls it. So where a part can be run again, they are read only at its end,
     /// until there is something to explain.
     checks_each_step: bool,
-    reruns: [u8; 4],
+    /// A bit for each segment that is being interpreted because its last tile raised an exception.
+    noisy: u64,
+    stop: Stop,
     lane_sums: Option<LaneSums>,
     /// Whether those hold the present tile's sums.
     has_summed: bool,
@@ -83,6 +85,7 @@ impl<'a> Walker<'a> {
         code: Option<&'a Code>,
         scalars: &'a [Splat],
         slots: &Scratch,
+        stop: Stop,
     ) -> Self {
         let slot_bytes = slot_bytes(nest, program);
         let source = |(id, home): (OperandId, Home)| match home {
@@ -96,7 +99,7 @@ impl<'a> Walker<'a> {
         };
         let table = program.operands.iter().map(|operand| operand.home).enumerate().map(source).collect();
         let checks_each_step = program.updates && program.watched.any();
-        let (gathered, reruns, raised) = (SmallVec::new(), [0; 4], Vec::new());
+        let (gathered, raised) = (SmallVec::new(), Vec::new());
         let sums_rows = nest.along().folded && nest.along().extent >= sums::SHORTEST_ROW && !nest.flat;
         let entry = code.and_then(Code::summing_entry).filter(|_| sums_rows && !checks_each_step);
         let lane_sums = entry.and_then(|entry| LaneSums::new(entry, program));
@@ -109,7 +112,8 @@ impl<'a> Walker<'a> {
             pitched_for: 0,
             gathered,
             checks_each_step,
-            reruns,
+            noisy: 0,
+            stop,
             lane_sums,
             has_summed: false,
             raised,
@@ -159,6 +163,9 @@ impl<'a> Walker<'a> {
         let mut at: Dims<usize> = smallvec![0; last + 1];
         let (at, extents, steps) = (&mut at[..], &extents[..], &accumulator_steps[..]);
         'tiles: loop {
+            if self.stop.is_asked() {
+                return Err(Error::Interrupted);
+            }
             let [rows, cols] = [nest.down, last].map(|axis| nest.axes[axis].tile.min(extents[axis] - at[axis]));
             // SAFETY: the cursor is at a tile of this size inside the part, and its accumulators are allocated.
             unsafe {

@@ -9,9 +9,6 @@ use super::{Cursor, Walker};
 use crate::program::{Access, Home, OperandId, Segment, Step};
 use crate::stream;
 
-/// How often a thread interprets a tile again to learn which step raised an exception of one kind.
-const MOST_RERUNS: u8 = 32;
-
 impl Walker<'_> {
     pub(super) unsafe fn compute_tile(&mut self, cursor: &Cursor, rows: usize, cols: usize) {
         let program = self.program;
@@ -43,16 +40,22 @@ impl Walker<'_> {
         self.has_summed = self.lane_sums.is_some() && cols >= SHORTEST_ROW && !self.checks_each_step;
         let ordinary = &program.segments[..program.segments.len() - usize::from(self.has_summed)];
         for (number, segment) in ordinary.iter().enumerate() {
+            let bit = 1 << (number % 64);
             // SAFETY: the table now describes a tile of this size for every operand.
             unsafe {
-                match self.code.and_then(|code| code.entry(number)) {
+                match self.code.and_then(|code| code.entry(number)).filter(|_| self.noisy & bit == 0) {
                     Some(entry) => {
                         entry(self.table.as_ptr(), rows, cols, self.scalars.as_ptr());
-                        if self.checks_each_step {
-                            self.blame(segment, Flags::take(), rows, cols);
+                        if self.checks_each_step && self.blame(segment, Flags::take(), rows, cols) {
+                            self.noisy |= bit;
                         }
                     }
-                    None => program.steps[segment.steps.clone()].iter().for_each(|step| self.step(step, rows, cols)),
+                    None => {
+                        let steps = program.steps[segment.steps.clone()].iter();
+                        if !steps.fold(false, |raised, step| raised | self.step(step, rows, cols)) {
+                            self.noisy &= !bit;
+                        }
+                    }
                 }
             }
         }
@@ -62,37 +65,36 @@ impl Walker<'_> {
         }
     }
 
+    /// Says whether the step was seen to raise an exception.
     #[inline]
-    unsafe fn step(&mut self, step: &Step, rows: usize, cols: usize) {
+    unsafe fn step(&mut self, step: &Step, rows: usize, cols: usize) -> bool {
         let inputs = step.padded_inputs().map(|input| self.table[input]);
         // SAFETY: the caller has set the table for this tile, and the loop is the one for the operands' types.
         unsafe { (step.run)(self.target(step.out), &inputs, rows, cols) };
-        self.check(Site::Node(step.node), step.watch);
+        self.check(Site::Node(step.node), step.watch)
     }
 
-    /// Finds the step behind the exceptions that a segment's machine code raised, by interpreting the tile again.
+    /// Finds the step behind the exceptions that a segment's machine code raised. Says whether that took
+    /// interpreting the tile again.
     #[inline]
-    unsafe fn blame(&mut self, segment: &Segment, raised: Flags, rows: usize, cols: usize) {
+    unsafe fn blame(&mut self, segment: &Segment, raised: Flags, rows: usize, cols: usize) -> bool {
         if !raised.any() {
-            return;
+            return false;
         }
         let steps = &self.program.steps[segment.steps.clone()];
         let mut suspects = steps.iter().filter(|step| (step.raises & raised).any());
         if let (Some(only), None) = (suspects.next(), suspects.next()) {
-            return self.note(Site::Node(only.node), raised & only.watch);
+            self.note(Site::Node(only.node), raised & only.watch);
+            return false;
         }
         let watched = steps.iter().fold(Flags::NONE, |watched, step| watched | step.watch);
-        let mut worthwhile = false;
-        for (flag, _) in (raised & watched).each() {
-            let reruns = &mut self.reruns[flag.bits().trailing_zeros() as usize];
-            worthwhile |= *reruns < MOST_RERUNS;
-            *reruns = reruns.saturating_add(1);
+        if !(raised & watched).any() {
+            return false;
         }
-        if worthwhile {
-            // SAFETY: the table is as the machine code had it. With two suspects the program has backups, so the
-            // steps after those find their inputs intact and write the same values again.
-            steps.iter().filter(|step| !step.is_backup).for_each(|step| unsafe { self.step(step, rows, cols) });
-        }
+        // SAFETY: the table is as the machine code had it. With two suspects the program has backups, so the steps
+        // after those find their inputs intact and write the same values again.
+        steps.iter().filter(|step| !step.is_backup).for_each(|step| _ = unsafe { self.step(step, rows, cols) });
+        true
     }
 
     pub(super) unsafe fn scatter_tile(&self, cursor: &Cursor, rows: usize, cols: usize) {
@@ -115,11 +117,13 @@ impl Walker<'_> {
         }
     }
 
-    /// Takes the processor's exceptions, which the work at `site` has just raised.
+    /// Takes the processor's exceptions, which the work at `site` has just raised. Says whether any is watched.
     #[inline]
-    pub(super) fn check(&mut self, site: Site, watch: Flags) {
-        if self.checks_each_step {
-            self.note(site, Flags::take() & watch);
+    pub(super) fn check(&mut self, site: Site, watch: Flags) -> bool {
+        self.checks_each_step && {
+            let raised = Flags::take() & watch;
+            self.note(site, raised);
+            raised.any()
         }
     }
 

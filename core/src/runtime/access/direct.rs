@@ -65,7 +65,7 @@ impl Recorder<'_> {
                 return run(&mut state);
             }
         }
-        self.run_locked(|state, outcome| {
+        self.run_stoppable(|state, outcome| {
             for view in arrays.clone() {
                 if view.base.storage(&state.key).writers > 0 {
                     runtime.flush(state, Goal::Value(&view.base), Ending::Indexing, outcome);
@@ -74,6 +74,7 @@ impl Recorder<'_> {
             if let Some(out) = out.filter(|out| is_read(state, out)) {
                 runtime.flush(state, Goal::Claim(&out.base), Ending::Indexing, outcome);
             }
+            outcome.brake.check()?;
             run(state)
         })
     }

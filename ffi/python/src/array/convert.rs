@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
 
 use ndfuse_core::{Dims, Number};
-use pyo3::exceptions::PyWarning;
+use pyo3::exceptions::PyMemoryError;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyString};
@@ -61,8 +61,8 @@ unsafe extern "C" fn to_index(array: *mut PyObject) -> *mut PyObject {
 }
 
 thread_local! {
-    /// A warning that was raised as an error while the array at this address gave its buffer. `numpy.asarray` discards
-    /// the error and asks for `__array_interface__` next, which raises it again.
+    /// What a warning or a signal's handler raised while the array at this address gave its buffer. `numpy.asarray`
+    /// discards the error and asks for `__array_interface__` next, which raises it again.
     static DISCARDED: RefCell<Option<(usize, PyErr)>> = const { RefCell::new(None) };
 }
 
@@ -75,7 +75,7 @@ unsafe extern "C" fn get_buffer(array: *mut PyObject, buffer: *mut ffi::Py_buffe
             DISCARDED.take();
             crate::dist::refuse_host_buffer(py, &Array::expected(argument(&array))?.view(), flags)?;
             let export = exchange::export(py, &Array::expected(argument(&array))?.view()).map_err(PyErr::from);
-            if let Some(error) = export.as_ref().err().filter(|error| error.is_instance_of::<PyWarning>(py)) {
+            if let Some(error) = export.as_ref().err().filter(|error| !error.is_instance_of::<PyMemoryError>(py)) {
                 DISCARDED.set(Some((array.addr(), error.clone_ref(py))));
             }
             if ffi::PyObject_GetBuffer(export?.as_ptr(), buffer, flags) < 0 {

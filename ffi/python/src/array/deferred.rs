@@ -12,7 +12,7 @@ use super::Array;
 use crate::Object;
 use crate::arguments::Argument;
 use crate::boundary::{Native, OrDecline, Stop};
-use crate::caller::record;
+use crate::caller::{record, uninterrupted};
 use crate::operand::value;
 
 /// A selection may come to hold a copy of the whole array that it is from, so only this many wait at a time.
@@ -82,7 +82,7 @@ impl Array {
     /// For a caller that cannot return an error: a failure is kept for the next use of the values.
     #[cold]
     pub(super) fn compact_or_poison(&self) {
-        let Err(stop) = self.compact() else { return };
+        let Err(stop) = uninterrupted(|| self.compact()) else { return };
         Python::attach(|py| {
             let error = PyErr::from(stop);
             if !self.is_deferred() {

@@ -2,15 +2,17 @@
 
 mod errstate;
 mod fork;
+mod interrupt;
 pub mod report;
 mod source;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 use ndfuse_core::bytecode::Line;
-use ndfuse_core::{Caller, Flags, Origin, Recorder, Runtime, Warning};
+use ndfuse_core::{Caller, Flags, Origin, Recorder, Runtime, Stop, Warning};
 use pyo3::prelude::*;
 
+pub use interrupt::uninterrupted;
 pub use source::{in_library, in_ndfuse};
 
 use crate::boundary::Native;
@@ -23,12 +25,16 @@ thread_local! {
 /// Runs `work` on the runtime, then issues the floating-point warnings of whatever ran meanwhile.
 #[inline(always)]
 pub fn record<T>(py: Python<'_>, runtime: &'static Runtime, work: impl FnOnce(Recorder<'_>) -> Native<T>) -> Native<T> {
-    let caller = Program { py, warnings: RefCell::new(Vec::new()) };
+    let caller = Program { py, warnings: RefCell::new(Vec::new()), interruption: OnceCell::new() };
     let left_to_host = report::is_on().then(|| report::left_to_host(runtime));
     let result = work(runtime.recorder(&caller));
     let warnings = caller.warnings.into_inner();
-    if !warnings.is_empty() {
-        Python::attach(|py| warnings.iter().try_for_each(|warning| errstate::report(py, warning)))?;
+    let interruption = caller.interruption.into_inner();
+    if !warnings.is_empty() || interruption.is_some() {
+        Python::attach(|py| {
+            let reported = warnings.iter().try_for_each(|warning| errstate::report(py, warning));
+            interruption.map_or(reported, |error| Err(*error))
+        })?;
     }
     if left_to_host.is_some_and(|before| report::left_to_host(runtime) > before) {
         report::host_operation(py, runtime)?;
@@ -49,6 +55,7 @@ fn take_recorded_mark() -> bool {
 
 pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
     report::read_setting()?;
+    interrupt::prepare();
     module.add_function(wrap_pyfunction!(take_recorded_mark, module)?)?;
     module.add_function(wrap_pyfunction!(errstate::set_warnings_raise, module)?)?;
     fork::add_functions(module)
@@ -57,6 +64,8 @@ pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
 struct Program<'py> {
     py: Python<'py>,
     warnings: RefCell<Vec<Warning>>,
+    /// What a signal's handler has raised.
+    interruption: OnceCell<Box<PyErr>>,
 }
 
 impl Caller for Program<'_> {
@@ -81,5 +90,13 @@ impl Caller for Program<'_> {
 
     fn wait(&self, work: &mut (dyn FnMut() + Send)) {
         fork::detach(self.py, work);
+    }
+
+    fn stop_source(&self) -> Option<fn() -> Stop> {
+        Some(interrupt::listen)
+    }
+
+    fn resumes(&self) -> bool {
+        interrupt::answer().map_err(|error| _ = self.interruption.set(Box::new(error))).is_ok()
     }
 }
