@@ -5,7 +5,7 @@ use ndfuse::{Array, Device, ErrorKind};
 use crate::support::{Rerun, apart, assert_refused, assert_strided_products, role};
 
 fn with_driver(rerun: Rerun, flags: &[&str]) -> Rerun {
-    rerun.with_fake("cuda.c", "libcuda.so", flags)
+    rerun.with_fake("cuda.c", "libcuda.so.1", flags)
 }
 
 fn assert_no_cuda(cause: &str) {
@@ -15,7 +15,7 @@ fn assert_no_cuda(cause: &str) {
 
 #[test]
 fn no_driver() {
-    apart(|rerun| rerun.without(&["libcuda.so", "libcuda.so.1"]), || assert_no_cuda("no NVIDIA driver is installed"));
+    apart(|rerun| rerun.without(&["libcuda.so.1"]), || assert_no_cuda("no NVIDIA driver is installed"));
 }
 
 #[test]
@@ -31,6 +31,12 @@ fn a_driver_that_lacks_a_function() {
 #[test]
 fn a_driver_with_no_gpu() {
     apart(|rerun| with_driver(rerun, &["-DINIT_STATUS=100"]), || assert_no_cuda("finds no GPU"));
+}
+
+#[test]
+fn a_toolkits_stub_does_not_hide_the_driver() {
+    let with_stub = |rerun: Rerun| with_driver(rerun.with_fake("cuda.c", "libcuda.so", &["-DINIT_STATUS=34"]), &[]);
+    apart(with_stub, || assert!(ndfuse::devices().contains(&"cuda1".into())));
 }
 
 #[test]
@@ -123,7 +129,12 @@ fn a_full_device_is_a_memory_error_until_the_pool_has_room() {
 #[test]
 fn products_go_to_the_cublas_in_an_added_folder() {
     let Some(packages) = role() else {
-        let rerun = with_driver(Rerun::new(), &[]).with_fake("cublas.c", "site/nvidia/cublas/lib/libcublas.so.12", &[]);
+        // It has no run path by which to find the library beside it that it needs.
+        let [cublas, companion] = ["", "Lt"].map(|name| format!("site/nvidia/cublas/lib/libcublas{name}.so.12"));
+        let rerun =
+            with_driver(Rerun::new(), &[]).with_fake("cublas.c", &companion, &["-Wl,-soname,libcublasLt.so.12"]);
+        let needed = rerun.path(&companion);
+        let rerun = rerun.with_fake("cublas.c", &cublas, &["-Wl,--no-as-needed", needed.to_str().unwrap()]);
         // The real cuBLAS, if its wheel lies beside NVRTC's, would be found first.
         let named = std::env::var_os("NDFUSE_NVIDIA_WHEELS").unwrap_or_default();
         let folders =

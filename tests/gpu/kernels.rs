@@ -72,7 +72,17 @@ fn launch_each_kind_on_cuda() -> ndfuse::Result<()> {
     let error = unsafe {
         map.call(&[&x, &Complex::new(1.0, 2.0), &half, &flags, &total])?;
         mean.call(&[&x, &total], ..)?;
-        RawKernel::new(raw, "fill")?.launch(&[2, 3, 4], &[5, 6], 128, &[&x, &1.0])?;
+        let fill = RawKernel::new(raw, "fill")?;
+        fill.launch(&[2, 3, 4], &[5, 6], 65536, &[&x, &1.0])?;
+        let too_large = [
+            ([1, 65536], [1, 1, 1], 0, "at most 65535 blocks"),
+            ([1, 1], [1, 1, 65], 0, "at most 64 threads"),
+            ([1, 1], [1, 1, 1], 1 << 20, "1048576 bytes of shared memory"),
+        ];
+        for (grid, block, shared, limit) in too_large {
+            let error = fill.launch(&grid, &block, shared, &[&x, &1.0]).unwrap_err();
+            assert!(error.kind() == ErrorKind::Value && error.to_string().contains(limit), "{error}");
+        }
         broken.call(&[&x]).unwrap_err()
     };
     assert_eq!(error.kind(), ErrorKind::Value);
@@ -85,7 +95,7 @@ fn each_kind_compiles_and_launches_on_cuda() {
     if role().is_some() {
         return launch_each_kind_on_cuda().unwrap();
     }
-    let log = Rerun::new().with_fake("cuda_sizes.c", "libcuda.so", &[]).run("launches");
-    let launches = ["4x1x1 of 256x1x1 with 0", "1x1x1 of 256x1x1 with 0", "2x3x4 of 5x6x1 with 128"];
+    let log = Rerun::new().with_fake("cuda_sizes.c", "libcuda.so.1", &[]).run("launches");
+    let launches = ["4x1x1 of 256x1x1 with 0", "1x1x1 of 256x1x1 with 0", "2x3x4 of 5x6x1 with 65536"];
     assert_eq!(log, launches.map(|launch| format!("load cubin\nlaunch {launch} on 7\n")).concat());
 }

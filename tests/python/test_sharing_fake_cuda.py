@@ -14,7 +14,7 @@ import ctypes, time, types, numpy, pytest
 from dlpack_support import Consumable, Producer, tensor_in
 from ndfuse import interop
 
-driver = ctypes.CDLL("libcuda.so")
+driver = ctypes.CDLL("libcuda.so.1")
 driver.fake_allocate.restype = ctypes.c_size_t
 np.use("cuda1")
 
@@ -39,7 +39,7 @@ def foreign(address, shape, **rest):
 def start(tmp_path_factory):
     folder = tmp_path_factory.mktemp("driver")
     subprocess.run(
-        ["cc", "-shared", "-fPIC", "-o", folder / "libcuda.so", HERE.parent / "gpu/fakes/cuda.c"], check=True
+        ["cc", "-shared", "-fPIC", "-o", folder / "libcuda.so.1", HERE.parent / "gpu/fakes/cuda.c"], check=True
     )
     environment = {
         name: value for name, value in os.environ.items() if name not in ("NDFUSE_EAGER_BELOW", "NDFUSE_DEVICE")

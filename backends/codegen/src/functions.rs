@@ -48,7 +48,8 @@ impl<D: Driver> Functions<D> {
             };
             let key = [driver.device().toolchain.as_str(), &source];
             // SAFETY: the entry is whole, and was stored under this toolchain.
-            let stored = disk.as_ref().and_then(|disk| disk.load(&key)).map(|binary| unsafe { driver.load(&binary) });
+            let load = |binary: Vec<u8>| compiling(|| unsafe { driver.load(&binary) });
+            let stored = disk.as_ref().and_then(|disk| disk.load(&key)).map(load);
             if let Some(Ok(function)) = stored {
                 return Ok(Owned::new(function));
             }

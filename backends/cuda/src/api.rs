@@ -2,39 +2,13 @@
 
 use std::sync::OnceLock;
 
-use cudarc::driver::sys::{self, CUresult};
+use libloading::Library;
 use ndfuse_codegen::Process;
 use ndfuse_core::{Error, Result};
 
-const OLDEST_MAJOR: i32 = 12;
+use crate::sys::{self, CUresult};
 
-/// Every function that this crate calls. cudarc panics on one that is missing, so they are looked for first.
-const FUNCTIONS: [&str; 24] = [
-    "cuCtxPopCurrent_v2",
-    "cuCtxPushCurrent_v2",
-    "cuCtxSynchronize",
-    "cuDeviceGet",
-    "cuDeviceGetAttribute",
-    "cuDeviceGetCount",
-    "cuDeviceGetName",
-    "cuDevicePrimaryCtxRelease_v2",
-    "cuDevicePrimaryCtxRetain",
-    "cuInit",
-    "cuIpcCloseMemHandle",
-    "cuIpcGetMemHandle",
-    "cuIpcOpenMemHandle_v2",
-    "cuLaunchKernel",
-    "cuMemAlloc_v2",
-    "cuMemFree_v2",
-    "cuMemGetAddressRange_v2",
-    "cuMemcpyDtoH_v2",
-    "cuMemcpyHtoD_v2",
-    "cuModuleGetFunction",
-    "cuModuleLoadData",
-    "cuModuleUnload",
-    "cuPointerGetAttribute",
-    "cuStreamSynchronize",
-];
+const OLDEST_MAJOR: i32 = 12;
 
 /// Proof that the driver has started in this process, and has all the functions.
 #[derive(Clone, Copy)]
@@ -66,25 +40,20 @@ pub(crate) fn start() -> Result<Started> {
 
 fn load() -> Result<Started> {
     // SAFETY: loading the driver's library runs only its static initialisers.
-    let library = unsafe { sys::is_culib_present().then(|| sys::culib()) };
-    let library =
-        library.ok_or_else(|| Error::Device("no NVIDIA driver is installed: libcuda could not be loaded".into()))?;
+    let library = unsafe { Library::new(sys::LIBRARY) }
+        .map_err(|_| Error::Device(format!("no NVIDIA driver is installed: {} could not be loaded", sys::LIBRARY)))?;
     let too_old = |why: String| {
         Error::Device(format!("the NVIDIA driver is too old: {why}, and CUDA {OLDEST_MAJOR}.0 is needed"))
     };
-    let require = |name: &str| {
-        // SAFETY: the symbol is only looked for.
-        unsafe { library.get::<*const ()>(name.as_bytes()) }.map(drop).map_err(|_| too_old(format!("it lacks {name}")))
-    };
+    // SAFETY: the library has the driver's name.
+    unsafe { sys::bind(Box::leak(Box::new(library))) }.map_err(|name| too_old(format!("it lacks {name}")))?;
 
     let (mut version, mut count) = (0, 0);
-    require("cuDriverGetVersion")?;
     // SAFETY: the function exists, writes one integer, and may be called before `cuInit`.
     check(unsafe { sys::cuDriverGetVersion(&mut version) }, "tell its version")?;
     if version / 1000 < OLDEST_MAJOR {
         return Err(too_old(format!("it offers CUDA {}.{}", version / 1000, version % 1000 / 10)));
     }
-    FUNCTIONS.into_iter().try_for_each(require)?;
     // SAFETY: the function exists, and its flags must be 0.
     match unsafe { sys::cuInit(0) } {
         CUresult::CUDA_ERROR_NO_DEVICE => return Err(Error::Device("the NVIDIA driver finds no GPU".into())),

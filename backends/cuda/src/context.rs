@@ -4,10 +4,10 @@
 
 use std::ptr::null_mut;
 
-use cudarc::driver::sys::{self, CUcontext, CUdevice, CUresult};
 use ndfuse_core::Result;
 
 use crate::api::{Started, check};
+use crate::sys::{self, CUcontext, CUdevice, CUresult};
 
 pub(crate) struct Context {
     handle: CUcontext,

@@ -3,7 +3,6 @@
 use std::ffi::{c_int, c_longlong, c_void};
 use std::sync::Arc;
 
-use cudarc::driver::sys::CUdeviceptr;
 use libloading::Library;
 use ndfuse_codegen::{Gemm, Matrices};
 use ndfuse_core::{DType, Number, Result, Scalar};
@@ -11,6 +10,7 @@ use ndfuse_core::{DType, Number, Result, Scalar};
 use crate::context::Context;
 use crate::driver::Memory;
 use crate::libraries::{candidates, function};
+use crate::sys::CUdeviceptr;
 
 type Handle = *mut c_void;
 
@@ -40,7 +40,7 @@ unsafe impl Sync for Cublas {}
 
 impl Cublas {
     pub fn start(context: &Arc<Context>, newest_major: i32) -> Option<Cublas> {
-        candidates("cublas", newest_major).find_map(|library| {
+        candidates("cublas", "cublasLt", newest_major).find_map(|library| {
             let (library, mut handle) = (&*Box::leak(Box::new(library)), std::ptr::null_mut());
             // SAFETY: that is the function's type in `cublas_api.h`, and the library stays.
             let create: unsafe extern "C" fn(*mut Handle) -> c_int = unsafe { function(library, "cublasCreate_v2") }?;

@@ -7,7 +7,6 @@ use std::ffi::{CStr, c_int};
 use std::ptr::null_mut;
 use std::sync::{Arc, OnceLock};
 
-use cudarc::driver::sys::{self, CUdevice, CUdevice_attribute, CUdeviceptr, CUfunction, CUmodule};
 use ndfuse_codegen::custom::{CustomDriver, LaunchSize};
 use ndfuse_codegen::{Device, Driver, ENTRY_POINT, Gemm};
 use ndfuse_core::{Error, Result};
@@ -16,6 +15,7 @@ use crate::api::{self, Started, check};
 use crate::context::Context;
 use crate::cublas::Cublas;
 use crate::nvrtc::{Nvrtc, Target};
+use crate::sys::{self, CUdevice, CUdevice_attribute, CUdeviceptr, CUfunction, CUmodule};
 
 // These two hold for every compute capability that NVRTC supports.
 const MOST_THREADS: usize = 1024;

@@ -1,7 +1,7 @@
 //! The CUDA backend of ndfuse: a driver for [`ndfuse_codegen::Gpu`]. It loads NVIDIA's libraries when first used.
 //!
-//! The driver API is called through cudarc. NVRTC and cuBLAS are loaded here, because cudarc cannot be given the path
-//! of a library, and NVIDIA's wheels are not on the system's search path.
+//! The driver API has cudarc's types. The libraries are loaded here, because cudarc cannot be told which file to load,
+//! and NVIDIA's wheels are not on the system's search path.
 
 mod api;
 mod context;
@@ -9,6 +9,7 @@ mod cublas;
 mod driver;
 mod libraries;
 mod nvrtc;
+mod sys;
 
 pub use api::{device_count, devices};
 pub use driver::Cuda;

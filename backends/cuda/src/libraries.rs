@@ -24,10 +24,12 @@ pub fn add_package_folder(folder: PathBuf) {
     }
 }
 
-/// The copies of `lib<name>.so` that load, of the releases that a driver for `newest_major` can run.
-pub(crate) fn candidates(name: &str, newest_major: i32) -> impl Iterator<Item = Library> + use<> {
+/// The copies of `lib<name>.so` that load, of the releases that a driver for `newest_major` can run. Each needs a
+/// library called `companion`.
+pub(crate) fn candidates(name: &str, companion: &str, newest_major: i32) -> impl Iterator<Item = Library> + use<> {
     let majors = MAJORS.into_iter().filter(|&major| major <= newest_major);
-    let files: Vec<String> = majors.map(|major| format!("lib{name}.so.{major}")).collect();
+    let files: Vec<[String; 2]> =
+        majors.map(|major| [name, companion].map(|name| format!("lib{name}.so.{major}"))).collect();
     let toolkits =
         ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(std::env::var_os).chain(["/usr/local/cuda".into()]);
     let toolkits =
@@ -35,9 +37,26 @@ pub(crate) fn candidates(name: &str, newest_major: i32) -> impl Iterator<Item = 
     // With no folder, the system's loader searches.
     let folders =
         package_folders().into_iter().flat_map(|folder| wheel_folders(&folder)).chain([PathBuf::new()]).chain(toolkits);
-    let paths: Vec<PathBuf> = folders.flat_map(|folder| files.iter().map(move |file| folder.join(file))).collect();
-    // SAFETY: loading one of NVIDIA's libraries runs only its static initialisers.
-    paths.into_iter().filter_map(|path| unsafe { Library::new(path) }.ok())
+    let places: Vec<_> =
+        folders.flat_map(|folder| files.iter().map(move |files| (folder.clone(), files.clone()))).collect();
+    places.into_iter().filter_map(|(folder, [file, companion])| {
+        if folder.join(&file).exists() {
+            preload(&folder, &companion);
+        }
+        // SAFETY: loading one of NVIDIA's libraries runs only its static initialisers.
+        unsafe { Library::new(folder.join(file)) }.ok()
+    })
+}
+
+/// Loads for good the folder's files whose names start so. A library may ask for them by name alone: NVRTC's wheel for
+/// CUDA 13.0 has no run path, and compiles nothing unless its builtins are loaded already.
+fn preload(folder: &Path, start: &str) {
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(start) {
+            // SAFETY: loading one of NVIDIA's libraries runs only its static initialisers.
+            std::mem::forget(unsafe { Library::new(entry.path()) });
+        }
+    }
 }
 
 fn package_folders() -> Vec<PathBuf> {

@@ -48,7 +48,7 @@ impl Nvrtc {
     pub fn find(newest_major: i32, capability: i32) -> Result<(Nvrtc, Target)> {
         let mut problem =
             "NVRTC, which compiles CUDA kernels, was not found: `pip install 'ndfuse[cuda]'` brings it".into();
-        for nvrtc in candidates("nvrtc", newest_major).filter_map(Nvrtc::bind) {
+        for nvrtc in candidates("nvrtc", "nvrtc-builtins", newest_major).filter_map(Nvrtc::bind) {
             match nvrtc.capabilities.iter().copied().filter(|&known| known <= capability).max() {
                 Some(known) if known == capability => return Ok((nvrtc, Target::Cubin(known))),
                 Some(older) => return Ok((nvrtc, Target::Ptx(older))),

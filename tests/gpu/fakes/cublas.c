@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 
 static int has_context(void) {
-    int (*is_current)(void) = dlsym(dlopen("libcuda.so", RTLD_NOW), "fake_context_is_current");
+    int (*is_current)(void) = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "fake_context_is_current");
     return is_current();
 }
 

@@ -20,7 +20,8 @@
 #define MAJOR 8
 #endif
 
-enum { OUT_OF_MEMORY = 2, DEVICE_UNAVAILABLE = 46, CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76, CAPACITY = 8 << 20 };
+enum { OUT_OF_MEMORY = 2, DEVICE_UNAVAILABLE = 46, NOT_FOUND = 500 };
+enum { CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76, CAPACITY = 8 << 20 };
 
 static int started, retained, pending;
 static size_t used;
@@ -30,6 +31,8 @@ int fake_context_is_current(void) { return depth > 0; }
 
 int cuDriverGetVersion(int* version) { *version = VERSION; return 0; }
 int cuInit(unsigned flags) { assert(flags == 0); started = 1; return INIT_STATUS; }
+// NVRTC asks any driver that it finds for this, to reach the driver's cache.
+int cuGetExportTable(const void** table, const void* name) { return NOT_FOUND; }
 int cuDeviceGetCount(int* count) { assert(started); *count = 2; return 0; }
 int cuDeviceGet(int* device, int ordinal) { assert(started && ordinal < 2); *device = 100 + ordinal; return 0; }
 int cuDeviceGetName(char* name, int room, int device) { snprintf(name, room, "Fake GPU %d", device); return 0; }
@@ -164,6 +167,15 @@ int cuModuleUnload(void* module) { assert(depth && !pending); return 0; }
 int cuModuleGetFunction(void** function, void* module, const char* name) {
     assert(depth && strcmp(name, "run") == 0);
     *function = module;
+    return 0;
+}
+
+static unsigned shared_allowed = 48 << 10;
+int cuFuncSetAttribute(void* function, int attribute, int value) {
+    enum { MAX_DYNAMIC_SHARED_SIZE_BYTES = 8 };
+    assert(depth && function && attribute == MAX_DYNAMIC_SHARED_SIZE_BYTES && value >= 0);
+    if (value > 163 << 10) return INVALID_VALUE;
+    shared_allowed = value;
     return 0;
 }
 

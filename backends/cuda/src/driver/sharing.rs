@@ -5,7 +5,6 @@ use std::ffi::c_int;
 use std::ops::Range;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{self, CUdeviceptr, CUipcMemHandle, CUpointer_attribute, CUresult};
 use ndfuse_codegen::Process;
 use ndfuse_codegen::sharing::{ALIGNMENT, Adopted, Shares};
 use ndfuse_core::array::Fence;
@@ -14,6 +13,7 @@ use ndfuse_core::{Error, Result};
 use super::{Cuda, Memory};
 use crate::api::{self, Started};
 use crate::context::Context;
+use crate::sys::{self, CUdeviceptr, CUipcMemHandle, CUpointer_attribute, CUresult};
 
 const LAZY_ENABLE_PEER_ACCESS: u32 = 1;
 
