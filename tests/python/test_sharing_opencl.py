@@ -1,6 +1,7 @@
 """OpenCL buffers to and from pyopencl, and bare pointers."""
 
 import ctypes
+import io
 import threading
 import weakref
 from pathlib import Path
@@ -96,6 +97,21 @@ def test_numpy_writes_only_what_it_changes_to_a_shared_buffer(queue):
     assert theirs.get().tolist() == ours.tolist() == numpy.from_dlpack(ours).tolist() == [8, 9, 3, 8]
 
 
+def test_an_address_outlives_its_buffer_on_either_side_of_a_loan(queue):
+    ours = on_device(numpy.ones(1 << 19))
+    theirs = interop.to_pyopencl(ours)
+    copy = numpy.frombuffer(ours)
+    io.BytesIO(bytes(8)).readinto(ours)
+    assert theirs[:2].get().tolist() == copy[:2].tolist() == [0, 1]
+    del theirs
+    kept = numpy.frombuffer(ours)
+    ours[1] = 5
+    kept[2] = 6
+    assert ours[:3].tolist() == kept[:3].tolist() == [0, 5, 6]
+    with pytest.raises(ValueError, match="shared on the host"):
+        interop.to_pyopencl(ours)
+
+
 def test_dlpack_gives_the_buffer_to_those_who_ask_for_it(queue):
     ours = on_device(numpy.arange(6.0))
     assert ours.__dlpack_device__() == (4, 0) and not hasattr(ours, "__cuda_array_interface__")
@@ -130,9 +146,12 @@ def test_buffers_and_their_flags(queue):
     buffer.release()
     assert (ours.tobytes(), ours.flags.writeable) == (b"abc", False)
     assert interop.from_pyopencl(cla.empty(queue, (0, 2), "f4")).shape == (0, 2)
+    assert not interop.from_pyopencl(cl.Buffer(queue.context, flags.HOST_READ_ONLY, 4)).flags.writeable
     odd = numpy.zeros(64, "u1")[1:]
     for refused, cause in [
         (cl.Buffer(queue.context, flags.WRITE_ONLY, 4), "kernels can read"),
+        (cl.Buffer(queue.context, flags.HOST_NO_ACCESS, 4), "the host can read"),
+        (cl.Buffer(queue.context, flags.HOST_WRITE_ONLY, 4), "the host can read"),
         (cl.Buffer(queue.context, flags.USE_HOST_PTR, hostbuf=odd), "not aligned"),
     ]:
         with pytest.raises(ValueError, match=cause):

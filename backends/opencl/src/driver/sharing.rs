@@ -10,7 +10,10 @@ use ndfuse_core::array::Fence;
 use ndfuse_core::{Error, Result};
 use opencl3::command_queue::{finish, release_command_queue, retain_command_queue};
 use opencl3::error_codes::ClError;
-use opencl3::memory::{Buffer, CL_MEM_OBJECT_BUFFER, CL_MEM_READ_ONLY, CL_MEM_WRITE_ONLY, ClMem, retain_mem_object};
+use opencl3::memory::{
+    Buffer, CL_MEM_HOST_NO_ACCESS, CL_MEM_HOST_READ_ONLY, CL_MEM_HOST_WRITE_ONLY, CL_MEM_OBJECT_BUFFER,
+    CL_MEM_READ_ONLY, CL_MEM_WRITE_ONLY, ClMem, retain_mem_object,
+};
 
 use super::OpenCl;
 use crate::error::Explain;
@@ -52,6 +55,10 @@ impl Shares for OpenCl {
         if buffer.mem_type().trying_to(action)? != CL_MEM_OBJECT_BUFFER || flags & CL_MEM_WRITE_ONLY != 0 {
             return refuse("is not a buffer that kernels can read");
         }
+        // Elements, small operations and fallbacks are all read and written by the host.
+        if flags & (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY) != 0 {
+            return refuse("is not a buffer that the host can read");
+        }
         if span.start < 0 || span.end as usize > bytes {
             return refuse(&format!("has {bytes} bytes, but the array reaches from {} to {}", span.start, span.end));
         }
@@ -63,7 +70,7 @@ impl Shares for OpenCl {
         // SAFETY: the caller vouches for the handle.
         unsafe { retain_mem_object(buffer.get()) }.map_err(ClError).trying_to("keep a buffer")?;
         let memory = self.heap.guest(ManuallyDrop::into_inner(buffer));
-        Ok(Adopted { memory, lead: 0, place, writable: flags & CL_MEM_READ_ONLY == 0 })
+        Ok(Adopted { memory, lead: 0, place, writable: flags & (CL_MEM_READ_ONLY | CL_MEM_HOST_READ_ONLY) == 0 })
     }
 
     unsafe fn fence(&self, queue: usize) -> Result<Fence> {

@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
 
-use ndfuse_core::{Dims, Number};
+use ndfuse_core::{Dims, Number, View};
 use pyo3::exceptions::PyMemoryError;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
-use pyo3::types::{PyFloat, PyString};
+use pyo3::types::{PyDict, PyFloat, PyString};
 
 use super::Array;
 use crate::Object;
@@ -66,6 +66,14 @@ thread_local! {
     static DISCARDED: RefCell<Option<(usize, PyErr)>> = const { RefCell::new(None) };
 }
 
+/// Whether a consumer that asks with these flags may use the memory after releasing it, as CPython allows while an
+/// object with no `bf_releasebuffer` lives. `numpy.frombuffer` and `numpy.ndarray(buffer=...)` do for as long as their
+/// result lives, and first ask for writable bytes. The argument formats `y#` and `s#` do until their call ends, which
+/// only a temporary copy does not last for.
+fn may_outlast_release(flags: c_int, view: &View) -> bool {
+    flags & ffi::PyBUF_FORMAT == 0 && (flags & ffi::PyBUF_WRITABLE != 0 || view.is_shared_on_device())
+}
+
 /// The buffer is that of an export, to which CPython also sends its release.
 unsafe extern "C" fn get_buffer(array: *mut PyObject, buffer: *mut ffi::Py_buffer, flags: c_int) -> c_int {
     // SAFETY: CPython holds the GIL, and passes a live object and a buffer to fill.
@@ -73,12 +81,18 @@ unsafe extern "C" fn get_buffer(array: *mut PyObject, buffer: *mut ffi::Py_buffe
         (*buffer).obj = std::ptr::null_mut();
         enter(-1, |py| {
             DISCARDED.take();
-            crate::dist::refuse_host_buffer(py, &Array::expected(argument(&array))?.view(), flags)?;
-            let export = exchange::export(py, &Array::expected(argument(&array))?.view()).map_err(PyErr::from);
+            let (object, array) = (argument(&array), Array::expected(argument(&array))?);
+            crate::dist::refuse_host_buffer(py, &array.view(), flags)?;
+            let export = exchange::export(py, &array.view()).map_err(PyErr::from);
             if let Some(error) = export.as_ref().err().filter(|error| !error.is_instance_of::<PyMemoryError>(py)) {
-                DISCARDED.set(Some((array.addr(), error.clone_ref(py))));
+                DISCARDED.set(Some((object.as_ptr().addr(), error.clone_ref(py))));
             }
-            if ffi::PyObject_GetBuffer(export?.as_ptr(), buffer, flags) < 0 {
+            let export = export?;
+            if may_outlast_release(flags, &array.view()) {
+                // It is another export, since the end of the first is what writes a copy back to the device.
+                pin(array, &exchange::export(py, &array.view())?)?;
+            }
+            if ffi::PyObject_GetBuffer(export.as_ptr(), buffer, flags) < 0 {
                 Err(PyErr::fetch(py).into())
             } else {
                 Ok(0)
@@ -114,8 +128,15 @@ fn export_for_good<'py>(array: &Object<'py>) -> PyResult<Object<'py>> {
     }
     let (exported, array) = (export(array)?, Array::expected(array)?);
     let owner = array.owner.as_ref().and_then(|owner| Array::of(owner.get(exported.py())));
-    owner.unwrap_or(array).pin.get_or_init(|| Held::new(&exported));
+    pin(owner.unwrap_or(array), &exported)?;
     Ok(exported)
+}
+
+/// Keeps an export while the array lives: one of the host's memory, and one of the copy that stands for it while the
+/// array is shared on its device.
+fn pin(array: &Array, export: &Object<'_>) -> PyResult<()> {
+    let pins = array.pin.get_or_init(|| Held::new(PyDict::new(export.py()).as_any()));
+    pins.get(export.py()).call_method1("setdefault", (array.view().is_shared_on_device(), export)).map(drop)
 }
 
 pub fn slots() -> Slots {

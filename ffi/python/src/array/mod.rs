@@ -34,7 +34,7 @@ pub struct Array {
     selection: RefCell<Option<Rc<Selection>>>,
     /// NumPy's `base`. It has the same memory as the view, so it keeps nothing else alive.
     owner: Option<Held>,
-    /// An export that lasts as long as the array, once its bare address has been given away.
+    /// Exports that last as long as the array, once its bare address has been given away.
     pin: OnceCell<Held>,
     /// The user made it read-only, and so may undo that.
     frozen: Cell<bool>,
