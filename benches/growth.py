@@ -84,11 +84,10 @@ def sizes(np: ModuleType, count: int) -> float:
 
 
 def zeros(np: ModuleType, count: int) -> float:
-    """Arrays of zeros of 80 MB, of which little is used."""
-    arrays = [np.zeros(10_000_000) for _ in range(count)]
-    for a in arrays:
-        a[:10] = 1
-    return sum(float(a[:10_000].sum()) for a in arrays)
+    """An array of zeros, of which a twentieth is used."""
+    a = np.zeros(count)
+    a[: count // 20] = 1
+    return float(a[: count // 10].sum())
 
 
 # Each with its usual size.
@@ -96,7 +95,7 @@ CASES = {
     case.__name__: (case, count)
     for case, count in [
         *((inputs, 1000), (steps, 1_000_000), (chain, 100_000), (live, 100_000), (shapes, 5000)),
-        *((kernels, 3000), (temporaries, 40), (sizes, 20), (zeros, 10)),
+        *((kernels, 3000), (temporaries, 40), (sizes, 20), (zeros, 80_000_000)),
     ]
 }
 
@@ -124,7 +123,7 @@ def main() -> None:
     if unknown := [name for name in options.names if name not in CASES]:
         parser.error(f"there is no case named {unknown[0]}")
 
-    print(f"{'case':12} {'count':>10} {'ndfuse':>9} {'NumPy':>9} {'ndfuse':>9} {'NumPy':>9} {'growth':>7}")
+    print(f"{'case':12} {'count':>13} {'ndfuse':>9} {'NumPy':>9} {'ndfuse':>9} {'NumPy':>9} {'growth':>7}")
     failures = []
     for name in options.names or CASES:
         times = []
@@ -133,7 +132,7 @@ def main() -> None:
             times.append(seconds)
             growth = f"{seconds / times[0]:6.1f}x" if len(times) > 1 else ""
             row = f"{seconds:7.2f} s {their_seconds:7.2f} s {peak:5.0f} MiB {their_peak:5.0f} MiB"
-            print(f"{name:12} {count:10,} {row} {growth}", flush=True)
+            print(f"{name:12} {count:13,} {row} {growth}", flush=True)
             if got != want:
                 failures.append(f"{name} at {count:,} gave {got}, not {want}")
             if peak > MOST_MEMORY_RATIO * their_peak + SPARE_MIB:

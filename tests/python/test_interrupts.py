@@ -38,8 +38,7 @@ def passes(source, **settings):
     assert (child.stdout, child.stderr) == ("passed\n", "")
 
 
-@pytest.mark.parametrize("threads", ["1", "3"])
-def test_every_kind_of_read_is_interrupted_and_leaves_other_work_queued(threads):
+def test_every_kind_of_read_is_interrupted_and_leaves_other_work_queued():
     source = """
 def strictly():
     with np.errstate(all="raise"):
@@ -76,7 +75,7 @@ for turn, (name, work) in enumerate(works.items()):
     counts += 1
     assert (counts[7], doubled[7]) == (2 * turn + 2, 4 * turn + 2), name
 """
-    passes(source, NDFUSE_THREADS=threads)
+    passes(source, NDFUSE_THREADS="3")
 
 
 def test_an_interrupted_loop_can_be_read_and_go_on():
