@@ -69,9 +69,26 @@ fn position(view: &View, indices: &[Index]) -> Option<Dims<isize>> {
     Some(position)
 }
 
+/// The position that a pair of plain integers names in a matrix, which loops over elements mostly use.
+#[inline(always)]
+fn matrix_position(view: &View, key: &Object<'_>) -> Option<[isize; 2]> {
+    let pair = key.cast_exact::<PyTuple>().ok().filter(|tuple| view.ndim() == 2 && tuple.len() == 2)?;
+    let at = |axis: usize| small_int(&*pair.get_borrowed_item(axis).ok()?)?.try_into().ok();
+    let column = at(1)?;
+    Some([at(0)?, column])
+}
+
 #[inline(always)]
 fn read<'py>(py: Python<'py>, view: &View, position: &[isize]) -> Native<Object<'py>> {
-    make_scalar(py, record(py, view.runtime(), |recorder| Ok(recorder.read_element(view, position)?))?)
+    make_scalar(
+        py,
+        record(
+            py,
+            view.runtime(),
+            #[inline(always)]
+            |recorder| Ok(recorder.read_element(view, position)?),
+        )?,
+    )
 }
 
 #[inline(always)]
@@ -85,28 +102,45 @@ fn get<'py>(array: &Object<'py>, key: &Object<'py>) -> Native<Object<'py>> {
     if let Some(at) = small_int(key).and_then(|at| at.try_into().ok()) {
         return get_row(array, at);
     }
-    let mut indices = Indices::new();
     let view = Array::expected(array)?.view();
-    if Array::of(key).is_some() || parse(key, &mut indices).is_err() {
-        return get_picked(&view, key);
+    if let Some(position) = matrix_position(&view, key) {
+        return read(array.py(), &view, &position);
     }
-    match position(&view, &indices) {
-        Some(position) => read(array.py(), &view, &position),
+    get_any(array, &view, key)
+}
+
+/// This and [`set_any`] are out of line, so that a single element needs no large frame.
+#[inline(never)]
+fn get_any<'py>(array: &Object<'py>, view: &View, key: &Object<'py>) -> Native<Object<'py>> {
+    let mut indices = Indices::new();
+    if Array::of(key).is_some() || parse(key, &mut indices).is_err() {
+        return get_picked(view, key);
+    }
+    match position(view, &indices) {
+        Some(position) => read(array.py(), view, &position),
         None => Array::viewing(array, view.slice(&indices)?),
     }
 }
 
 #[inline(always)]
 fn write(view: &View, position: &[isize], new: &Object<'_>) -> Native<()> {
-    let Some(number) = value(new) else {
-        // Any other array is converted to a Python number first, with rules of its own.
-        let source = Array::of(new).ok_or(Stop::Declined)?.view();
-        require(source.ndim() == 0 && source.dtype() == view.dtype())?;
-        let target = view.slice(&position.iter().map(|&at| Index::At(at)).collect::<Indices>())?;
-        return record(new.py(), view.runtime(), |recorder| Ok(recorder.assign(&target, Input::Array(&source))?));
-    };
+    let Some(number) = value(new) else { return write_array(view, position, new) };
     let scalar = element(number, view.dtype())?;
-    record(new.py(), view.runtime(), |recorder| Ok(recorder.write_element(view, position, scalar)?))
+    record(
+        new.py(),
+        view.runtime(),
+        #[inline(always)]
+        |recorder| Ok(recorder.write_element(view, position, scalar)?),
+    )
+}
+
+#[inline(never)]
+fn write_array(view: &View, position: &[isize], new: &Object<'_>) -> Native<()> {
+    // Any other array is converted to a Python number first, with rules of its own.
+    let source = Array::of(new).ok_or(Stop::Declined)?.view();
+    require(source.ndim() == 0 && source.dtype() == view.dtype())?;
+    let target = view.slice(&position.iter().map(|&at| Index::At(at)).collect::<Indices>())?;
+    record(new.py(), view.runtime(), |recorder| Ok(recorder.assign(&target, Input::Array(&source))?))
 }
 
 #[inline]
@@ -115,12 +149,20 @@ fn set(array: &Object<'_>, key: &Object<'_>, new: &Object<'_>) -> Native<()> {
     if let Some(at) = small_int(key).and_then(|at| at.try_into().ok()).filter(|_| view.ndim() == 1) {
         return write(&view, &[at], new);
     }
+    if let Some(position) = matrix_position(&view, key) {
+        return write(&view, &position, new);
+    }
+    set_any(&view, key, new)
+}
+
+#[inline(never)]
+fn set_any(view: &View, key: &Object<'_>, new: &Object<'_>) -> Native<()> {
     let mut indices = Indices::new();
     if Array::of(key).is_some() || parse(key, &mut indices).is_err() {
-        return set_picked(&view, key, new);
+        return set_picked(view, key, new);
     }
-    match position(&view, &indices) {
-        Some(position) => write(&view, &position, new),
+    match position(view, &indices) {
+        Some(position) => write(view, &position, new),
         None => assign(&view.slice(&indices)?, new),
     }
 }

@@ -55,7 +55,7 @@ impl Array {
     }
 
     /// The array that a slot or a private function was called on.
-    #[inline]
+    #[inline(always)]
     fn expected<'a>(object: &'a Object<'_>) -> Native<&'a Array> {
         let array = Array::of(object).ok_or_else(|| PyTypeError::new_err("expected an ndfuse array"))?;
         array.settled().map(|_| array)

@@ -23,7 +23,7 @@ pub fn read_scalar(object: &Object<'_>) -> Option<Scalar> {
     Some(unsafe { Scalar::read(dtype, value) })
 }
 
-#[inline]
+#[inline(always)]
 pub fn make_scalar(py: Python<'_>, scalar: Scalar) -> Native<Object<'_>> {
     let (numpy, dtype) = (numpy(), scalar.dtype());
     if dtype == DType::Bool {
