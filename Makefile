@@ -7,8 +7,8 @@ PYTEST := $(BIN)/pytest -q
 # Cargo counts the processors itself.
 unexport MAKEFLAGS MFLAGS
 
-.PHONY: demo test lint lint-rust lint-python test-rust test-c test-python test-numpy \
-	soak bench install wheel system-packages
+.PHONY: demo test lint lint-rust lint-python test-rust test-c test-python test-mpi test-numpy test-api \
+	api soak bench install wheel system-packages
 
 demo: wheel
 	$(BIN)/python examples/demo.py
@@ -22,7 +22,8 @@ test:
 	$(MAKE) --jobs=3 system-packages lint
 	$(MAKE) wheel PROFILE=dev
 	$(CARGO_TEST) --no-run
-	$(MAKE) --jobs=2 --output-sync=target --keep-going test-rust test-python test-numpy test-c
+	$(MAKE) --jobs=2 --output-sync=target --keep-going test-rust test-python test-numpy test-c test-api
+	$(MAKE) test-mpi
 
 lint: lint-rust lint-python
 
@@ -43,16 +44,31 @@ test-c: system-packages
 	tests/c/run.sh dev
 
 # These choose their own devices and settings, so they run once.
-ONCE := bench check config dist examples kernels libraries mpi native_table plugins pool processes profile profile_page \
-	random_fit random_programs runner shared sharing_fake_cuda sharing_gpu sharing_opencl trace
-REPEATED := $(ONCE:%=--ignore tests/python/test_%.py)
+ONCE := bench buffers check config examples faults growth interrupts kernels libraries native_table plugins pool \
+	processes profile profile_page random_fit random_programs runner shared sharing_fake_cuda sharing_gpu \
+	sharing_opencl trace
+ON_RANKS := tests/python/test_dist.py tests/python/test_mpi.py
+REPEATED := $(ONCE:%=--ignore tests/python/test_%.py) $(ON_RANKS:%=--ignore %)
 test-python: .venv/tools system-packages
-	NDFUSE_DEVICE=cpu $(PYTEST)
+	NDFUSE_DEVICE=cpu $(PYTEST) $(ON_RANKS:%=--ignore %)
 	NDFUSE_DEVICE=cpu NDFUSE_EAGER_BELOW=0 $(PYTEST) $(REPEATED)
 	NDFUSE_DEVICE=ndarray $(PYTEST) $(REPEATED)
 
+# Ranks that wait give up their processor, so these crawl beside other work.
+test-mpi: .venv/tools system-packages
+	$(PYTEST) $(ON_RANKS)
+
 test-numpy: .venv/tools
 	$(BIN)/python tests/numpy_suite/run.py
+
+# Whatever is public is listed in tests/api, and may not change. `api` adds what is new to the lists.
+API := $(BIN)/python tests/api/check.py --cargo "$(CARGO_TEST) --no-run"
+test-api: .venv/tools system-packages
+	$(API)
+	$(PYTEST) tests/api
+
+api: .venv/tools system-packages
+	$(API) --add
 
 # The long hunt, of which `test` runs slices. It takes about two hours on two cores.
 soak: .venv/tools system-packages

@@ -18,8 +18,8 @@
 //! [`Error`] to the end of the expression, so that one `?` is enough and nothing panics. Names, broadcasting and
 //! results follow NumPy.
 //!
-//! Each kind of device is a cargo feature, and all are on by default: `cpu`, `ndarray`, `opencl`, `cuda` and `plugin`.
-//! So is `command`, which builds the `ndfuse` command.
+//! Each kind of device is a cargo feature, and all are on by default: `cpu`, `ndarray`, `opencl`, `cuda`, `plugin`
+//! and `mpi`. So is `command`, which builds the `ndfuse` command.
 
 #![deny(missing_docs)]
 

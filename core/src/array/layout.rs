@@ -64,6 +64,7 @@ impl Layout {
 
     /// A dense layout whose axes lie in memory in `order`, outermost first.
     #[inline]
+    #[doc(hidden)]
     pub fn dense_in(dtype: DType, shape: &[usize], order: impl DoubleEndedIterator<Item = usize>) -> Layout {
         let mut strides: Dims<isize> = smallvec![0; shape.len()];
         let mut step = 1isize;
@@ -111,6 +112,7 @@ impl Layout {
     }
 
     /// Whether the elements certainly lie at different places, so that the layout can be written.
+    #[doc(hidden)]
     pub fn is_injective(&self) -> bool {
         let mut axes: Dims<(usize, isize)> = self.axes().filter(|&(extent, _)| extent > 1).collect();
         axes.sort_unstable_by_key(|&(_, stride)| stride.unsigned_abs());
@@ -134,6 +136,7 @@ impl Layout {
     }
 
     /// The extents and strides of the fewest axes that give the same elements in C order.
+    #[doc(hidden)]
     pub fn merged_axes(&self) -> Dims<(usize, isize)> {
         let mut merged = Dims::<(usize, isize)>::new();
         for (extent, stride) in self.axes().filter(|&(extent, _)| extent != 1) {
@@ -146,12 +149,14 @@ impl Layout {
     }
 
     /// The number of elements, counting those that a zero stride repeats once.
+    #[doc(hidden)]
     pub fn distinct_size(&self) -> usize {
         self.axes().filter(|&(_, stride)| stride != 0).map(|(extent, _)| extent).product()
     }
 
     /// Whether both name the same elements at the same indices. Strides of axes of length 1 do not count.
     #[inline]
+    #[doc(hidden)]
     pub fn same_elements(&self, other: &Layout) -> bool {
         self.offset == other.offset
             && self.dtype == other.dtype
@@ -174,6 +179,7 @@ impl Layout {
 
     /// The stride along `axis` once this layout is broadcast to `ndim` axes.
     #[inline]
+    #[doc(hidden)]
     pub fn broadcast_stride(&self, axis: usize, ndim: usize) -> isize {
         match (axis + self.ndim()).checked_sub(ndim) {
             Some(own) if self.shape[own] != 1 => self.strides[own],
@@ -182,6 +188,7 @@ impl Layout {
     }
 
     #[inline]
+    #[doc(hidden)]
     pub fn broadcasts_to(&self, shape: &[usize]) -> bool {
         self.ndim() <= shape.len() && self.shape.iter().rev().zip(shape.iter().rev()).all(|(a, b)| a == b || *a == 1)
     }

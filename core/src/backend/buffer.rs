@@ -40,6 +40,7 @@ unsafe impl Sync for Buffer {}
 impl Buffer {
     /// Host memory with arbitrary contents, or `None` if the system refuses it.
     #[inline]
+    #[doc(hidden)]
     pub fn host(bytes: usize) -> Option<Buffer> {
         let (block, address) = HostBlock::allocate(bytes)?;
         Some(Buffer { address, bytes, owner: Owner::Host(block) })

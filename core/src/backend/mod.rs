@@ -104,6 +104,7 @@ pub struct Abilities {
 }
 
 impl Abilities {
+    #[doc(hidden)]
     pub const STAGES_AND_SHIFTS: Abilities = Abilities { stages: true, shifted_stores: true };
 }
 

@@ -23,6 +23,7 @@ impl Axes {
     }
 
     /// The axes as a user lists them: negative ones count from the end, and `None` is every axis.
+    #[doc(hidden)]
     pub fn parse(listed: Option<&[isize]>, ndim: usize) -> Result<Axes> {
         let Some(listed) = listed else { return Ok(Axes::all(ndim)) };
         listed.iter().try_fold(Axes::NONE, |axes, &axis| match normalize_axis(axis, ndim)? {

@@ -50,6 +50,7 @@ impl Distribution {
     };
 
     /// The most trials of a binomial, and the greatest mean of a Poisson. Up to here float64 counts exactly.
+    #[doc(hidden)]
     pub const LARGEST_COUNT: i64 = 1 << 52;
 
     /// The name of NumPy's method.

@@ -39,6 +39,7 @@ impl Expr {
         }
     }
 
+    #[doc(hidden)]
     pub fn map_inputs(self, convert: impl Fn(Value) -> Value) -> Expr {
         match self {
             Expr::Cast(value) => Expr::Cast(convert(value)),

@@ -26,6 +26,7 @@ pub struct Stats {
     /// Kernels compiled, and pieces of machine code generated for them.
     pub compilations: u64,
     /// Flushes that were planned afresh, rather than run as an earlier one was.
+    #[doc(hidden)]
     pub plans: u64,
     /// Buffers given to arrays, new or from the pool.
     pub allocations: u64,

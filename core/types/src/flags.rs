@@ -38,6 +38,7 @@ impl Flags {
 
     /// Reads and clears the exceptions that this thread's processor has collected.
     #[inline]
+    #[doc(hidden)]
     pub fn take() -> Flags {
         let status = register::read();
         if status & register::MASK == 0 {
@@ -49,6 +50,7 @@ impl Flags {
 
     /// Adds these exceptions to the processor's, for operations such as integer division that set none.
     #[cold]
+    #[doc(hidden)]
     pub fn raise(self) {
         let bits: u32 = (0..4).filter(|&bit| self.0 & (1 << bit) != 0).map(|bit| register::BITS[bit]).sum();
         register::write(register::read() | bits);

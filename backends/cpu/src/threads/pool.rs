@@ -56,7 +56,7 @@ impl Pool {
         job(0);
         self.gate.fetch_and(!OPEN, Relaxed);
         let is_empty = || self.gate.load(SeqCst) & INSIDE == 0;
-        if !poll(is_empty) {
+        if !poll(is_empty, || {}) {
             let guard = self.exit.0.lock().unwrap_or_else(PoisonError::into_inner);
             self.caller_sleeps.store(1, SeqCst);
             drop(self.exit.1.wait_while(guard, |()| !is_empty()));
@@ -70,7 +70,8 @@ impl Pool {
             gate & OPEN != 0 && gate >> NUMBER_SHIFT != done && (own as u64) < gate >> INVITED_SHIFT & INSIDE
         };
         loop {
-            if !poll(|| invites(self.gate.load(Relaxed), done)) {
+            // An idle helper makes way for other threads. The caller does not, since it could lose a whole time slice.
+            if !poll(|| invites(self.gate.load(Relaxed), done), std::thread::yield_now) {
                 std::thread::park();
                 continue;
             }
@@ -88,7 +89,7 @@ impl Pool {
 }
 
 /// Whether the condition comes to hold before patience runs out.
-fn poll(holds: impl Fn() -> bool) -> bool {
+fn poll(holds: impl Fn() -> bool, between_rounds: fn()) -> bool {
     let mut start = None;
     loop {
         for _ in 0..128 {
@@ -100,8 +101,7 @@ fn poll(holds: impl Fn() -> bool) -> bool {
         if start.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
             return false;
         }
-        // With more threads than processors, the one that is awaited may need this processor.
-        std::thread::yield_now();
+        between_rounds();
     }
 }
 
