@@ -11,10 +11,10 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the refusals ar
 
 WORK = """
 import os, numpy, ndfuse as np
-def work(np, product=lambda a: a.T @ a):
+def work(np):
     a = np.arange(600_000.0).reshape(1000, 600) % 7
     a[1:] = (a[:-1] + a[1:]) * 2
-    return [float(value) for value in ((a * a + 1).sum(), product(a).max(), np.sort(a, axis=1)[5, 300])]
+    return [float(value) for value in ((a * a + 1).sum(), (a.T @ a).max(), np.sort(a, axis=1)[5, 300])]
 def threads():
     names = [open(f"/proc/self/task/{task}/comm").read().strip() for task in os.listdir("/proc/self/task")]
     return sorted(name for name in names if name.startswith("ndfuse"))
@@ -115,9 +115,7 @@ print([set(a.tolist()) for a in arrays])
 
 def test_under_each_limit_on_memory_an_array_is_right_or_raises():
     source = """
-import functools, resource
-# The library of matrix products aborts if it is refused its working memory.
-work = functools.partial(work, product=lambda a: np.cumsum(a, axis=0))
+import resource
 want, outcomes = work(numpy), set()
 assert work(np) == want
 for room in range(2, 40, 3):

@@ -89,7 +89,7 @@ impl Backend for Cpu {
                 Action::Random { distribution, call } => {
                     Ok(Some(random::fill(&self.threads, distribution, call, 0, instruction)))
                 }
-                Action::Matmul => Ok(Some(matmul::matmul(&self.threads, instruction))),
+                Action::Matmul => matmul::matmul(&self.threads, instruction).map(Some),
                 _ => unreachable!("every variant is listed"),
             }
         }

@@ -10,9 +10,10 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use half::f16;
 use ndfuse_core::backend::Arg;
 use ndfuse_core::bytecode::Instruction;
-use ndfuse_core::{DType, Flags, Kind, Scalar, Stop};
+use ndfuse_core::{DType, Flags, Kind, Result, Scalar, Stop};
 use smallvec::{SmallVec, smallvec};
 
+use crate::scratch::Scratch;
 use crate::threads::Threads;
 use vector::{Share, VectorProduct};
 
@@ -32,6 +33,11 @@ const THIN_PRODUCT_WEIGHT: usize = 8;
 const PIECE_PRODUCTS: u64 = 1 << 33;
 /// A multiplication in a plain loop takes as long as this many of those.
 const PLAIN_WEIGHT: usize = 64;
+
+/// The library packs at most this much of the summed axis at a time.
+const DEEPEST_PACK: usize = 1024;
+/// Working memory from this size is checked for, with this much to spare.
+const CHECKED_BYTES: usize = 4 << 20;
 
 /// Up to this many multiplications take less time than a call of the library.
 const TINY_PRODUCTS: usize = 128;
@@ -61,7 +67,7 @@ struct Product {
 
 /// # Safety
 /// As for [`ndfuse_core::backend::Backend::execute`], with a `Matmul` instruction.
-pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> Flags {
+pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> Result<Flags> {
     let mut inputs = instruction.reads();
     let (out, Some(a), Some(b)) = (&instruction.out, inputs.next(), inputs.next()) else {
         unreachable!("a product has two factors")
@@ -83,13 +89,18 @@ pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> F
             unsafe { multiply(dtype, product) };
         }
         // SAFETY: the output is dense and has just been written.
-        return unsafe { reported(Flags::take().bits(), out) };
+        return Ok(unsafe { reported(Flags::take().bits(), out) });
     }
     let longer = rows.max(cols);
     let blocks = if products < PARALLEL_PRODUCTS || count >= MOST_BLOCKS { 1 } else { block_count(longer) };
     let thickness = longer.div_ceil(blocks).next_multiple_of(BLOCK_ALIGNMENT);
     let blocks = longer.div_ceil(thickness);
     let (jobs, jobs_in_a_task) = (count * blocks, (TASK_PRODUCTS / products).max(1));
+    let working_elements = match rows.min(cols) {
+        1 => inner + longer * (inner / vector::FEWEST_TERMS).min(vector::MOST_TASKS),
+        shorter => (thickness + shorter) * inner.min(DEEPEST_PACK) * threads.count().min(jobs),
+    };
+    check_room(working_elements.saturating_mul(dtype.size()))?;
 
     let product = |job: usize| {
         let (first, size) = (job % blocks * thickness, dtype.size() as isize);
@@ -131,7 +142,12 @@ pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> F
         }
     }
     // SAFETY: the output is dense and has just been written.
-    unsafe { reported(raised.into_inner() | Flags::take().bits(), out) }
+    Ok(unsafe { reported(raised.into_inner() | Flags::take().bits(), out) })
+}
+
+/// The library ends the process if it is refused working memory, so that much is asked for first.
+fn check_room(bytes: usize) -> Result<()> {
+    if bytes < CHECKED_BYTES { Ok(()) } else { Scratch::new(bytes.saturating_add(CHECKED_BYTES)).map(drop) }
 }
 
 /// Those of the raised exceptions that a dense result bears out.

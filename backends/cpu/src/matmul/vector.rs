@@ -15,9 +15,9 @@ const STRANDS: usize = 8;
 const SHORTEST_DOT: usize = 64;
 const VERY_SHORT_DOT: usize = 12;
 const TASK_ELEMENTS: usize = 1 << 14;
-const MOST_TASKS: usize = 32;
+pub const MOST_TASKS: usize = 32;
 /// A task that takes part of the summed axis has results of its own, so it must sum at least this many terms in each.
-const FEWEST_TERMS: usize = 64;
+pub const FEWEST_TERMS: usize = 64;
 
 /// Calls its second argument once with each number below its first, perhaps on several threads.
 pub type Share<'a> = dyn Fn(usize, &(dyn Fn(usize) + Sync)) + 'a;
