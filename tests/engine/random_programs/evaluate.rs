@@ -267,6 +267,8 @@ impl Run<'_> {
                 match op {
                     Op::Add if is_inexact => (result, sum_firmness(firmness)),
                     Op::Multiply if is_inexact => (result, Firmness::Reordered),
+                    // Of several complex numbers with a NaN, any may be the extreme.
+                    Op::Maximum | Op::Minimum if view.dtype().kind() == Kind::Complex => (result, Firmness::Reordered),
                     Op::Maximum | Op::Minimum => (self.unsigned_zeros(result)?, firmness),
                     _ => (result, firmness),
                 }
