@@ -125,3 +125,11 @@ def test_weak_references():
     assert reference() is a
     del a
     assert reference() is None
+
+
+def test_an_object_that_answers_to_every_name_is_no_cuda_array():
+    class Obliging(numpy.float64):
+        def __getattr__(self, name):
+            return lambda: name
+
+    assert type(np.array(Obliging(2), dtype=object).item()) is Obliging

@@ -26,7 +26,8 @@ def _take_cuda_arrays(target: Callable[..., Any]) -> None:
     def composition(*arguments: Any, **keywords: Any) -> Any:
         if not arguments or type(arguments[0]) is ndarray:
             return NotImplemented
-        if (interface := getattr(arguments[0], "__cuda_array_interface__", None)) is None:
+        # A class with a `__getattr__` for every name has something under this one too.
+        if not isinstance(interface := getattr(arguments[0], "__cuda_array_interface__", None), dict):
             return NotImplemented
         from .._sharing import cuda
 
