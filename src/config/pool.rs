@@ -73,7 +73,7 @@ impl Pool {
     /// # use ndfuse::{Array, Device, ErrorKind};
     /// let device = Device::open("cpu")?;
     /// device.pool().set_limit(Some(1 << 20));
-    /// assert_eq!(Array::<f64>::ones(device, [1 << 20])?.to_vec().unwrap_err().kind(), ErrorKind::Memory);
+    /// assert_eq!(Array::<f64>::ones(device, [1 << 20])?.get([0]).unwrap_err().kind(), ErrorKind::Memory);
     /// # Ok::<(), ndfuse::Error>(())
     /// ```
     pub fn set_limit(self, bytes: Option<usize>) {

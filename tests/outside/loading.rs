@@ -98,10 +98,10 @@ fn a_plugin_cannot_take_a_built_in_name_nor_be_named_by_its_path() {
     assert!(status == 0 && text.contains("using cpu: the host's processor"), "{text}");
 
     let file = plugins.file("counter");
-    for device in [file.to_str().unwrap(), "./counter", "folder/../counter", "Upper", "cpu:1", "cudax"] {
+    for device in [file.to_str().unwrap(), "./counter", "folder/../counter", "Upper", "cpu:1", "cudax", "mpi:./counter"]
+    {
         assert_refused(&plugins, device, "is not a device string");
     }
-    assert_refused(&plugins, "mpi:counter", "mpi is reserved");
     assert_refused(&plugins, "other", "there is no libndfuse_plugin_other.so in NDFUSE_PLUGIN_PATH");
 }
 

@@ -27,7 +27,20 @@ pub static GIT_URL: LazyLock<String> = LazyLock::new(|| {
         succeed(git.env("GIT_DIR", &repository).env("GIT_WORK_TREE", ROOT).current_dir(ROOT).args(arguments));
     };
     git(&["init"]);
-    git(&["add", "Cargo.toml", "Cargo.lock", "src", "core", "backends", "ffi", "trace", "examples", "docs"]);
+    git(&[
+        "add",
+        "Cargo.toml",
+        "Cargo.lock",
+        "src",
+        "core",
+        "backends",
+        "ffi",
+        "profile",
+        "sharing",
+        "trace",
+        "examples",
+        "docs",
+    ]);
     git(&["commit", "--message", "The sources"]);
     format!("file://{}", repository.display().to_string().replace('%', "%25").replace(' ', "%20").replace('#', "%23"))
 });

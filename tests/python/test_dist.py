@@ -37,7 +37,8 @@ def test_every_check_passes(ranks):
 
 
 def test_it_joins_a_job_that_mpi4py_started():
-    done = run_job(2, "-c", "from mpi4py import MPI; from ndfuse import dist; print(dist.allreduce(7), end=' ')")
+    source = "from mpi4py import MPI; from ndfuse import dist; print(f'{dist.allreduce(7)} ', end='')"
+    done = run_job(2, "-c", source)
     assert (done.returncode, done.stdout) == (0, "14 14 "), done.stderr
 
 
