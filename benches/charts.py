@@ -54,7 +54,7 @@ def main() -> None:
     axes.yaxis.set_minor_formatter("")
     axes.axhline(1, color="black", linewidth=0.8)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, fontsize=8, ncols=1 if name == "programs" else 3, loc="upper left")
+    axes.legend(frameon=False, fontsize=8, ncols=3, loc="lower left", bbox_to_anchor=(0, 1))
     figure.tight_layout()
     figure.savefig(DOCS / f"{name}.svg", metadata={"Date": None, "Creator": None})
 
