@@ -7,6 +7,7 @@ import numpy
 import pytest
 
 import ndfuse as np
+from support import run_python
 
 ROOT = Path(__file__).parents[2]
 
@@ -40,3 +41,8 @@ def test_a_plugin_runs_what_it_can_and_the_rest_falls_back(plugins):
 def test_a_full_plugin_raises_memory_error(plugins):
     with np.use("ledger:1"), pytest.raises(MemoryError, match="the ledger is full"):
         np.arange(1_000_000).sum()
+
+
+def test_code_can_name_the_folder_of_plugins(plugins, tmp_path):
+    source = f"import ndfuse as np; np.configure(plugin_path={str(tmp_path)!r}); print('ledger' in np.devices())"
+    assert run_python(source).stdout == "True\n"

@@ -177,3 +177,11 @@ def test_a_flush_compacts_what_is_still_named():
     before = np.stats()["kernels"]
     assert selected[5] == 30
     assert np.stats()["kernels"] == before
+
+
+@pytest.mark.parametrize("size", [10, LARGE])
+def test_a_read_only_array_refuses_a_masked_assignment_in_numpys_words(size):
+    a = np.arange(float(size))
+    a.flags.writeable = False
+    with pytest.raises(ValueError, match="assignment destination is read-only"):
+        a[a > 3] = 0
