@@ -14,4 +14,7 @@ check=(valgrind --quiet --error-exitcode=1 --leak-check=full --{show,errors-for}
 # The group `functions` is left out: it changes the rounding mode, which valgrind ignores.
 "${check[@]}" instructions memory loans threads fuzz
 NDFUSE_EAGER_BELOW=0 NDFUSE_MACHINE_CODE=always "${check[@]}" instructions memory loans threads fuzz
+# These list the devices. With no OpenCL driver to load, glibc's loader sets off no false report.
+mkdir "$work/vendors"
+OCL_ICD_VENDORS=$work/vendors "${check[@]}" errors config kernels profile sharing
 echo "Valgrind found nothing"
