@@ -13,6 +13,15 @@ import ndfuse
 DTYPES = ["?", "u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8", "f2", "f4", "f8", "c8", "c16"]
 # Past the size below which operations run at once.
 LARGE = 5000
+MPIRUN = os.environ.get("NDFUSE_TEST_MPIRUN", "mpirun")
+# Open MPI runs as root, on more ranks than there are cores, and ends a job at once.
+OPEN_MPI = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
+}
 
 
 def is_ours(value):
@@ -109,9 +118,14 @@ def fails(source, kind, **options):
     assert isinstance(agree(source, **options), kind), source
 
 
+def bare_environment():
+    """This process's variables, without ndfuse's settings."""
+    return {k: v for k, v in os.environ.items() if not k.startswith(("NDFUSE_", "GPUARRAY_"))}
+
+
 def run_interpreter(arguments, *, cwd=None, stdin=None, **settings):
     """Run `python` in a new process, with only these of ndfuse's settings."""
-    environment = {k: v for k, v in os.environ.items() if not k.startswith(("NDFUSE_", "GPUARRAY_"))} | settings
+    environment = bare_environment() | settings
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, env=environment, cwd=cwd, input=stdin, capture_output=True, text=True, timeout=600)
 

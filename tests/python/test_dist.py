@@ -1,6 +1,5 @@
-"""`ndfuse.dist` in real jobs, under `mpirun` or the launcher that `MPIRUN` names. Starting one is slow, so few are."""
+"""`ndfuse.dist` in real jobs, under `mpirun` or what `NDFUSE_TEST_MPIRUN` names. Starting one is slow, so few are."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -8,23 +7,14 @@ from pathlib import Path
 import pytest
 
 import ndfuse
-from support import run_python
+from support import MPIRUN, OPEN_MPI, bare_environment, run_python
 
-LAUNCHER_SETTINGS = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
-    "OMPI_MCA_odls_base_sigkill_timeout": "0",
-    "OMPI_MCA_hwloc_base_binding_policy": "none",
-    "MPIEXEC_TIMEOUT": "300",
-}
+LAUNCHER_SETTINGS = OPEN_MPI | {"OMPI_MCA_hwloc_base_binding_policy": "none", "MPIEXEC_TIMEOUT": "300"}
 
 
 def run_job(ranks, *arguments):
-    environment = {k: v for k, v in os.environ.items() if not k.startswith(("NDFUSE_", "GPUARRAY_"))}
-    command = [os.environ.get("MPIRUN", "mpirun"), "-n", str(ranks), sys.executable, *map(str, arguments)]
-    return subprocess.run(command, env=environment | LAUNCHER_SETTINGS, capture_output=True, text=True)
+    command = [MPIRUN, "-n", str(ranks), sys.executable, *map(str, arguments)]
+    return subprocess.run(command, env=bare_environment() | LAUNCHER_SETTINGS, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 3])

@@ -14,18 +14,10 @@ import numpy
 import pytest
 
 import ndfuse
-from support import run_python
+from support import MPIRUN, OPEN_MPI, bare_environment, run_python
 
 CHECKS = Path(__file__).with_name("mpi_checks.py")
-MPIRUN = os.environ.get("NDFUSE_TEST_MPIRUN", "mpirun")
 IS_FULL = os.environ.get("NDFUSE_TEST_MPI") == "full"
-OPEN_MPI = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
-    "OMPI_MCA_odls_base_sigkill_timeout": "0",
-}
 ANSWERS = ["views", "folds", "library", "random_numbers", "files"]
 
 pytestmark = pytest.mark.skipif(
@@ -40,7 +32,7 @@ def python(ranks, *arguments):
 def launch(arguments, *, cwd=None, prefix=(), variables=(), **settings):
     """Run a job in which arrays split from four elements, and every operation reaches the ranks."""
     settings = {"device": "mpi:cpu", "split_from": 4, "eager_below": 0} | settings
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("NDFUSE_")}
+    environment = bare_environment()
     environment |= OPEN_MPI | dict(variables) | {f"NDFUSE_{key.upper()}": str(settings[key]) for key in settings}
     command = [*prefix, "timeout", "1500" if IS_FULL else "150", MPIRUN, *arguments]
     job = subprocess.run(command, env=environment, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True)

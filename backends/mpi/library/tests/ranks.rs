@@ -1,4 +1,4 @@
-//! Real jobs: each test starts itself again under `mpirun`, or under the launcher that `MPIRUN` names.
+//! Real jobs: each test starts itself again under `mpirun`, or under what `NDFUSE_TEST_MPIRUN` names.
 
 use std::process::Command;
 
@@ -16,7 +16,7 @@ fn on_ranks(ranks: usize, test: &str, body: fn(&Comm) -> Result<()>) {
         assert_eq!(comm.barrier().unwrap_err().to_string(), "MPI has been finalised");
         return println!("rank finished");
     }
-    let output = Command::new(std::env::var("MPIRUN").unwrap_or("mpirun".into()))
+    let output = Command::new(std::env::var("NDFUSE_TEST_MPIRUN").unwrap_or("mpirun".into()))
         .envs(["OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"].map(|name| (name, "1")))
         .envs([("OMPI_MCA_rmaps_base_oversubscribe", "1"), ("MPIEXEC_TIMEOUT", "120")])
         .env("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe")
