@@ -88,7 +88,7 @@ impl<D: Driver> Backend for Gpu<D> {
     }
 
     unsafe fn execute(&self, instruction: &Instruction<Arg<'_>>) -> Result<Option<Flags>> {
-        if matches!(instruction.action, Action::Map(..) | Action::Fold { .. } | Action::Range) {
+        if instruction.action.has_kernel() {
             return Ok(None);
         }
         let inputs = instruction.reads().map(|input| self.array(input.buffer, input.layout));

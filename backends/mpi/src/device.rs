@@ -154,7 +154,7 @@ impl Backend for Ranks {
     }
 
     unsafe fn execute(&self, instruction: &Instruction<Arg<'_>>) -> Result<Option<Flags>> {
-        if matches!(instruction.action, Action::Map(..) | Action::Fold { .. } | Action::Range) {
+        if instruction.action.has_kernel() {
             return Ok(None);
         }
         let answer = self.run(&instruction.arrays().copied().collect::<Vec<_>>(), |arrays| {

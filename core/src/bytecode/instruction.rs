@@ -109,6 +109,13 @@ pub enum Action {
 }
 
 impl Action {
+    /// Whether it can be written as a kernel, and so may be declined by a backend that has a compiler.
+    #[doc(hidden)]
+    #[inline]
+    pub fn has_kernel(&self) -> bool {
+        matches!(self, Action::Map(..) | Action::Fold { .. } | Action::Range)
+    }
+
     /// The name that NumPy's warnings give this action.
     pub fn name(&self) -> &'static str {
         match self {

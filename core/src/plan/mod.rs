@@ -49,7 +49,7 @@ impl Entry {
 
     /// Whether the instruction can be written as a kernel.
     pub fn has_kernel(&self) -> bool {
-        matches!(self.instruction.action, Action::Map(..) | Action::Fold { .. } | Action::Range)
+        self.instruction.action.has_kernel()
     }
 
     /// Whether nothing that the output's base held before survives.

@@ -106,7 +106,7 @@ impl Backend for Plugin {
     }
 
     fn supports(&self, action: &Action, dtypes: &[DType]) -> bool {
-        let has_kernel = matches!(action, Action::Map(..) | Action::Fold { .. } | Action::Range);
+        let has_kernel = action.has_kernel();
         let dtypes: Option<Vec<u32>> = dtypes.iter().map(|dtype| dtype.number()).collect();
         let asked = abi::Action::encode(action).zip(dtypes);
         let Some((action, dtypes)) = asked.filter(|_| has_kernel || self.connection.device.execute.is_some()) else {
