@@ -8,3 +8,4 @@ mod kernels;
 mod opencl_driver;
 mod programs;
 mod support;
+mod watched;

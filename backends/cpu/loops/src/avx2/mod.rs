@@ -3,15 +3,15 @@
 mod casts;
 mod complex;
 mod division;
+mod half;
+mod math;
 mod power;
 pub mod rows;
 mod staged;
 pub mod transpose;
 
-use ndfuse_types::element::{Element, f16};
 use ndfuse_types::{DType, Kind, Op};
 
-use crate::map::kernel::{Kernel, vector_loop};
 use crate::table::Table;
 
 #[inline]
@@ -35,14 +35,12 @@ pub fn table() -> Table {
             }
         }
         for &op in Op::ALL.iter().filter(|op| op.signature(from).is_some()) {
-            let better = match (from.kind(), from, op) {
-                (_, DType::F16, Op::Maximum) => Some(vector_loop::<HalfExtreme<true>> as _),
-                (_, DType::F16, Op::Minimum) => Some(vector_loop::<HalfExtreme<false>> as _),
-                (_, DType::F16, _) => staged::half_loop(op),
-                (Kind::Float, ..) => division::lookup(op, from).or_else(|| staged::math_loop(op, from)),
-                (Kind::Unsigned | Kind::Signed, ..) => division::lookup(op, from).or_else(|| power::lookup(op, from)),
-                (Kind::Complex, ..) => complex::lookup(op, from),
-                (Kind::Bool, ..) => None,
+            let better = match (from.kind(), from) {
+                (_, DType::F16) => half::lookup(op),
+                (Kind::Float, _) => division::lookup(op, from).or_else(|| math::lookup(op, from)),
+                (Kind::Unsigned | Kind::Signed, _) => division::lookup(op, from).or_else(|| power::lookup(op, from)),
+                (Kind::Complex, _) => complex::lookup(op, from),
+                (Kind::Bool, _) => None,
             };
             if better.is_some() {
                 table.maps[op as usize][from as usize] = better;
@@ -50,19 +48,4 @@ pub fn table() -> Table {
         }
     }
     table
-}
-
-/// Float16's maximum or minimum, which breaks ties differently from float32's and needs no rounding.
-struct HalfExtreme<const GREATEST: bool>;
-
-impl<const GREATEST: bool> Kernel for HalfExtreme<GREATEST> {
-    type X = f16;
-    type Y = f16;
-    type Z = ();
-    type Out = f16;
-
-    #[inline(always)]
-    fn element(x: f16, y: f16, (): ()) -> f16 {
-        if GREATEST { x.greatest(y) } else { x.least(y) }
-    }
 }

@@ -1,14 +1,11 @@
-//! Loops built from other loops, with a buffer between them: float16 through float32, and the functions of
-//! `ndfuse-math`, which need contiguous operands.
+//! Loops built from other loops that need dense operands, or another type, with a buffer between them.
 
 use std::mem::MaybeUninit;
-use std::sync::LazyLock;
 
-use ndfuse_math::{Binary, Unary};
 use ndfuse_types::element::Element;
 use ndfuse_types::{DType, Op, Signature};
 
-use crate::{MapLoop, Source, Target, cast_loop, map_loop};
+use crate::{MapLoop, Source, Target, cast_loop};
 
 /// The most elements that are buffered at a time.
 const BLOCK: usize = 512;
@@ -100,7 +97,7 @@ pub unsafe fn cast_through<From: Element, Via: Element, To: Element>(
 
 /// Runs `compute(out, x, y, n)`, which has the signature `inner`, on a tile that has the signature `outer`.
 #[inline(always)]
-unsafe fn in_dense_blocks(
+pub unsafe fn in_dense_blocks(
     (outer, inner): (Signature, Signature),
     out: Target,
     inputs: &[Source],
@@ -131,12 +128,12 @@ unsafe fn in_dense_blocks(
 }
 
 /// One loop for all operations, which is told at run time which to do.
-trait AnyOp {
+pub trait AnyOp {
     unsafe fn run(op: Op, out: Target, inputs: &[Source; 3], rows: usize, cols: usize);
 }
 
 /// The [`MapLoop`] that calls `L` with `op`.
-fn bind<L: AnyOp>(op: Op) -> MapLoop {
+pub fn bind<L: AnyOp>(op: Op) -> MapLoop {
     unsafe fn bound<L: AnyOp, const OP: usize>(out: Target, inputs: &[Source; 3], rows: usize, cols: usize) {
         // SAFETY: the caller's promises are passed on.
         unsafe { L::run(Op::ALL[OP % Op::ALL.len()], out, inputs, rows, cols) }
@@ -147,101 +144,4 @@ fn bind<L: AnyOp>(op: Op) -> MapLoop {
     }
     let loops: &[[MapLoop; 8]; Op::ALL.len().div_ceil(8)] = const { &in_eights!(0 1 2 3 4 5 6 7 8 9 10) };
     loops.as_flattened()[op as usize]
-}
-
-/// The loop for `op` in float16, if that is the float32 loop with its result rounded.
-pub fn half_loop(op: Op) -> Option<MapLoop> {
-    use Op::*;
-    let on_bits = matches!(op, Copy | Positive | Conjugate | Where | Nextafter | Spacing | Fmax | Fmin);
-    (!on_bits).then(|| bind::<ThroughSingle>(op))
-}
-
-struct ThroughSingle;
-
-impl AnyOp for ThroughSingle {
-    #[inline(never)]
-    unsafe fn run(op: Op, out: Target, inputs: &[Source; 3], rows: usize, cols: usize) {
-        let (Some(half), Some(single), Some(single_loop)) =
-            (op.signature(DType::F16), op.signature(DType::F32), map_loop(op, DType::F32))
-        else {
-            unreachable!("only operations on floats are bound")
-        };
-        let row = |ptr| Source { ptr, pitch: 0, repeated: false };
-        // SAFETY: the tile is the caller's, and `single_loop` gets rows of `n` elements of its types.
-        unsafe {
-            in_dense_blocks((half, single), out, &inputs[..op.arity()], (rows, cols), |out, x, y, n| {
-                single_loop(Target { ptr: out, pitch: 0 }, &[row(x), row(y), row(y)], 1, n)
-            });
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-enum MathFunction<T> {
-    Unary(Unary<T>),
-    Binary(Binary<T>),
-}
-
-type MathTable<T> = [Option<MathFunction<T>>; Op::ALL.len()];
-
-fn math_table<T>(unary: fn(&str) -> Option<Unary<T>>, binary: fn(&str) -> Option<Binary<T>>) -> MathTable<T> {
-    std::array::from_fn(|op| {
-        let name = Op::ALL[op].name();
-        unary(name).map(MathFunction::Unary).or_else(|| binary(name).map(MathFunction::Binary))
-    })
-}
-
-static SINGLE_MATH: LazyLock<MathTable<f32>> =
-    LazyLock::new(|| math_table(ndfuse_math::unary_f32, ndfuse_math::binary_f32));
-static DOUBLE_MATH: LazyLock<MathTable<f64>> =
-    LazyLock::new(|| math_table(ndfuse_math::unary_f64, ndfuse_math::binary_f64));
-
-/// The loop for `op` in float32 or float64, if `ndfuse-math` has that function.
-pub fn math_loop(op: Op, dtype: DType) -> Option<MapLoop> {
-    match dtype {
-        DType::F32 => SINGLE_MATH[op as usize].map(|_| bind::<f32>(op)),
-        _ => DOUBLE_MATH[op as usize].map(|_| bind::<f64>(op)),
-    }
-}
-
-impl AnyOp for f32 {
-    #[inline(never)]
-    unsafe fn run(op: Op, out: Target, inputs: &[Source; 3], rows: usize, cols: usize) {
-        // SAFETY: the caller's promises are passed on.
-        unsafe { run_math(SINGLE_MATH[op as usize], out, inputs, rows, cols) }
-    }
-}
-
-impl AnyOp for f64 {
-    #[inline(never)]
-    unsafe fn run(op: Op, out: Target, inputs: &[Source; 3], rows: usize, cols: usize) {
-        // SAFETY: the caller's promises are passed on.
-        unsafe { run_math(DOUBLE_MATH[op as usize], out, inputs, rows, cols) }
-    }
-}
-
-#[inline(always)]
-unsafe fn run_math<T: Element>(
-    function: Option<MathFunction<T>>,
-    out: Target,
-    inputs: &[Source; 3],
-    rows: usize,
-    cols: usize,
-) {
-    let signatures = (Signature::uniform(T::DTYPE), Signature::uniform(T::DTYPE));
-    // SAFETY: the tile is the caller's, and the functions get `n` contiguous elements that overlap exactly or not at all.
-    unsafe {
-        match function.expect("only functions that exist are bound") {
-            MathFunction::Unary(function) => {
-                in_dense_blocks(signatures, out, &inputs[..1], (rows, cols), |out, x, _, n| {
-                    function(out.cast(), x.cast(), n)
-                })
-            }
-            MathFunction::Binary(function) => {
-                in_dense_blocks(signatures, out, &inputs[..2], (rows, cols), |out, x, y, n| {
-                    function(out.cast(), x.cast(), y.cast(), n)
-                })
-            }
-        }
-    }
 }
