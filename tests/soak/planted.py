@@ -33,7 +33,7 @@ FAULTS = {
     "variants: any access fits": ("backends/cpu/src/variants.rs", "variant.accesses == accesses", "true"),
     "emitter: a row's last vector repeats an update": (EMITTER + "mod.rs", "!self.in_place", "true"),
     "emitter: a row's last integers are loaded whole": (
-        EMITTER + "mod.rs",
+        EMITTER + "pass.rs",
         "if repeats { broadcast } else { LOAD }",
         "if operand.home == Home::Arg(Access::Repeated) || (repeats && !operand.dtype.is_integer()) "
         "{ broadcast } else { LOAD }",
@@ -44,10 +44,10 @@ FAULTS = {
         "share.stolen.fetch_add(1, Relaxed)",
         "0",
     ),
-    "emitter: a sum's lanes meet in another order": (
+    "emitter: a sum's blocks meet in another order": (
         "backends/cpu/src/walker/sums.rs",
-        "((a + b) + (c + d))",
-        "((a + c) + (b + d))",
+        "two(0) + (block(2) + last(3))",
+        "(two(0) + block(2)) + last(3)",
     ),
 }
 

@@ -36,12 +36,14 @@ pub type Entry = unsafe extern "C" fn(table: *const Source, rows: usize, cols: u
 
 /// As [`Entry`], for the last segment, and it also adds up the program's lane sums. Each row is cut into blocks that are
 /// multiples of [`SUM_LANES`] long, and `blocks` has a record for each, row after row: the column at which it ends,
-/// and from [`BLOCK_HEADER`] on room for each sum's lanes. Only the values after a row's last block reach their slots.
+/// and from [`BLOCK_HEADER`] on [`SUM_BYTES`] for each sum. Only the values after a row's last block reach their slots.
 pub type SummingEntry =
     unsafe extern "C" fn(table: *const Source, rows: usize, cols: usize, scalars: *const Splat, blocks: *mut u8);
 
 pub const SUM_LANES: usize = 8;
 pub const BLOCK_HEADER: usize = 32;
+/// These hold the sums of the first and of the last four lanes: as elements 0 and 1 of float64, or 0 and 4 of float32.
+pub const SUM_BYTES: usize = 32;
 
 pub struct Code {
     memory: Mmap,

@@ -88,54 +88,63 @@ impl Vex {
 #[must_use]
 pub struct Forward(usize);
 
-pub struct Assembler<'a>(pub &'a mut Vec<u8>);
+pub struct Assembler<'a> {
+    pub bytes: &'a mut Vec<u8>,
+    /// A bit for each vector register that an instruction has named.
+    pub used: u16,
+}
 
-impl Assembler<'_> {
+impl<'a> Assembler<'a> {
+    pub fn new(bytes: &'a mut Vec<u8>) -> Assembler<'a> {
+        Assembler { bytes, used: 0 }
+    }
+
     pub fn here(&self) -> usize {
-        self.0.len()
+        self.bytes.len()
     }
 
     pub fn align(&mut self, bytes: usize) {
-        self.0.resize(self.here().next_multiple_of(bytes), 0x90);
+        self.bytes.resize(self.here().next_multiple_of(bytes), 0x90);
     }
 
     /// `op register, second, rm`. An instruction with two operands takes 0 for `second`.
     pub fn vector(&mut self, op: Vex, register: u8, second: u8, rm: Rm) {
+        self.used |= 1 << register | 1 << second | if let Rm::Register(third) = rm { 1 << third } else { 0 };
         let extensions = (!register >> 3 & 1) << 7 | 1 << 6 | (!rm.extension() & 1) << 5;
         let fields = (!second & 15) << 3 | u8::from(op.wide) << 2 | op.prefix;
-        self.0.extend([0xc4, extensions | op.map, fields, op.opcode]);
+        self.bytes.extend([0xc4, extensions | op.map, fields, op.opcode]);
         self.operands(register, rm, usize::from(op.immediate.is_some()));
-        self.0.extend(op.immediate);
+        self.bytes.extend(op.immediate);
     }
 
     pub fn integer(&mut self, op: Integer, register: Gpr, rm: impl Into<Rm>) {
         let rm = rm.into();
-        self.0.extend([0x48 | register.0 >> 3 << 2 | rm.extension(), op as u8]);
+        self.bytes.extend([0x48 | register.0 >> 3 << 2 | rm.extension(), op as u8]);
         self.operands(register.0, rm, 0);
     }
 
     pub fn add(&mut self, register: Gpr, amount: i32) {
-        self.0.extend([0x48 | register.0 >> 3, 0x81, 0xc0 | register.0 & 7]);
-        self.0.extend(amount.to_le_bytes());
+        self.bytes.extend([0x48 | register.0 >> 3, 0x81, 0xc0 | register.0 & 7]);
+        self.bytes.extend(amount.to_le_bytes());
     }
 
     pub fn push(&mut self, register: Gpr) {
-        self.0.extend([0x40 | register.0 >> 3, 0x50 | register.0 & 7]);
+        self.bytes.extend([0x40 | register.0 >> 3, 0x50 | register.0 & 7]);
     }
 
     pub fn pop(&mut self, register: Gpr) {
-        self.0.extend([0x40 | register.0 >> 3, 0x58 | register.0 & 7]);
+        self.bytes.extend([0x40 | register.0 >> 3, 0x58 | register.0 & 7]);
     }
 
     /// `vzeroupper` and `ret`.
     pub fn leave(&mut self) {
-        self.0.extend([0xc5, 0xf8, 0x77, 0xc3]);
+        self.bytes.extend([0xc5, 0xf8, 0x77, 0xc3]);
     }
 
     pub fn jump_forward(&mut self, condition: Option<Condition>) -> Forward {
         match condition {
-            Some(condition) => self.0.extend([0x0f, condition as u8, 0, 0, 0, 0]),
-            None => self.0.extend([0xe9, 0, 0, 0, 0]),
+            Some(condition) => self.bytes.extend([0x0f, condition as u8, 0, 0, 0, 0]),
+            None => self.bytes.extend([0xe9, 0, 0, 0, 0]),
         }
         Forward(self.here())
     }
@@ -150,23 +159,23 @@ impl Assembler<'_> {
     }
 
     fn aim(&mut self, Forward(end): Forward, target: usize) {
-        self.0[end - 4..end].copy_from_slice(&(target as i32 - end as i32).to_le_bytes());
+        self.bytes[end - 4..end].copy_from_slice(&(target as i32 - end as i32).to_le_bytes());
     }
 
     /// The ModRM byte and what follows it, before an immediate of `trailing` bytes.
     fn operands(&mut self, register: u8, rm: Rm, trailing: usize) {
         let register = (register & 7) << 3;
         match rm {
-            Rm::Register(other) => self.0.push(0xc0 | register | other & 7),
+            Rm::Register(other) => self.bytes.push(0xc0 | register | other & 7),
             Rm::Code(target) => {
-                self.0.push(register | 5);
-                self.0.extend((target as i32 - (self.here() + 4 + trailing) as i32).to_le_bytes());
+                self.bytes.push(register | 5);
+                self.bytes.extend((target as i32 - (self.here() + 4 + trailing) as i32).to_le_bytes());
             }
             Rm::Memory { base, scale, offset } => {
                 let short = i8::try_from(offset).is_ok();
                 let index = if scale == 0 { 4 << 3 } else { (scale.ilog2() as u8) << 6 };
-                self.0.extend([if short { 0x44 } else { 0x84 } | register, index | base.0 & 7]);
-                self.0.extend(&offset.to_le_bytes()[..if short { 1 } else { 4 }]);
+                self.bytes.extend([if short { 0x44 } else { 0x84 } | register, index | base.0 & 7]);
+                self.bytes.extend(&offset.to_le_bytes()[..if short { 1 } else { 4 }]);
             }
         }
     }
@@ -190,7 +199,7 @@ mod tests {
 
     fn decode(write: impl FnOnce(&mut Assembler<'_>)) -> Instruction {
         let mut bytes = vec![0x90; 64];
-        write(&mut Assembler(&mut bytes));
+        write(&mut Assembler::new(&mut bytes));
         let instruction = Decoder::with_ip(64, &bytes[64..], 64, DecoderOptions::NONE).decode();
         assert_eq!(instruction.len(), bytes.len() - 64);
         instruction

@@ -19,7 +19,7 @@ pub struct Accumulators {
 }
 
 impl Accumulators {
-    fn of(&self, fold: usize) -> *mut u8 {
+    pub(super) fn of(&self, fold: usize) -> *mut u8 {
         self.memory.ptr().wrapping_add(self.starts[fold])
     }
 }
@@ -70,8 +70,13 @@ impl Walker<'_> {
             let skipped = part.range.start as isize * nest.axes[part.axis].strides[fold.arg];
             // SAFETY: `results` has room for one result for each accumulator, and the runs are the part's.
             unsafe {
-                (fold.folder.finish)(results, accumulators.of(number), accumulators.count);
-                strided::copy(size, origins[fold.arg].wrapping_offset(skipped), results, runs);
+                let out = origins[fold.arg].wrapping_offset(skipped);
+                if runs.clone().all(|run| run.to == run.from || run.extent == 1) {
+                    (fold.folder.finish)(out, accumulators.of(number), accumulators.count);
+                } else {
+                    (fold.folder.finish)(results, accumulators.of(number), accumulators.count);
+                    strided::copy(size, out, results, runs);
+                }
             }
             self.note(Site::Sink(fold.sink), Flags::take() & fold.watch);
         }

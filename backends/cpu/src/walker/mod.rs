@@ -1,6 +1,7 @@
 //! One thread's walk over part of a stage, tile by tile.
 
 mod folds;
+mod repeat;
 mod sums;
 mod tile;
 
@@ -11,6 +12,7 @@ use folds::accumulator_steps;
 use ndfuse_core::kernel::Site;
 use ndfuse_core::{Dims, Error, Flags, Result, Scalar, Stop};
 use ndfuse_loops::Source;
+use repeat::Repeats;
 use smallvec::{SmallVec, smallvec};
 use sums::LaneSums;
 
@@ -162,11 +164,14 @@ impl<'a> Walker<'a> {
 
         let mut at: Dims<usize> = smallvec![0; last + 1];
         let (at, extents, steps) = (&mut at[..], &extents[..], &accumulator_steps[..]);
+        let moving_axis = (0..=last).rfind(|&axis| extents[axis] > nest.axes[axis].tile);
+        let repeated_axis = moving_axis.filter(|&axis| self.can_repeat_along(axis));
         'tiles: loop {
             if self.stop.is_asked() {
                 return Err(Error::Interrupted);
             }
-            let [rows, cols] = [nest.down, last].map(|axis| nest.axes[axis].tile.min(extents[axis] - at[axis]));
+            let side = |axis: usize| nest.axes[axis].tile.min(extents[axis] - at[axis]);
+            let (rows, cols) = (side(nest.down), side(last));
             // SAFETY: the cursor is at a tile of this size inside the part, and its accumulators are allocated.
             unsafe {
                 self.compute_tile(&cursor, rows, cols);
@@ -174,6 +179,14 @@ impl<'a> Walker<'a> {
                     self.fold_tile(&cursor, accumulators, [steps[nest.down], steps[last]], rows, cols);
                 }
                 self.scatter_tile(&cursor, rows, cols);
+            }
+            if let Some(axis) = repeated_axis.filter(|&axis| at[axis] == 0) {
+                let tile = nest.axes[axis].tile;
+                let run = Repeats { axis, count: extents[axis] / tile - 1, rows, cols };
+                // SAFETY: these are the other whole tiles along that axis of the part.
+                unsafe { self.repeat_tile(&run, &cursor, accumulators.as_ref(), steps) };
+                at[axis] = run.count * tile;
+                cursor.advance(nest, axis, at[axis] as isize, steps[axis]);
             }
             for axis in (0..=last).rev() {
                 let tile = nest.axes[axis].tile;

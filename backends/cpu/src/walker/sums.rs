@@ -4,54 +4,80 @@ use std::ops::Add;
 
 use ndfuse_loops::{Source, Strided, first_half};
 
-use crate::emit::{BLOCK_HEADER, SUM_LANES, SummingEntry};
+use crate::emit::{BLOCK_HEADER, SUM_BYTES, SUM_LANES, SummingEntry};
 use crate::nest::FOLD_TILE;
 use crate::program::Program;
 use crate::scratch::Scratch;
 
 /// Shorter rows are mostly their final sum.
 pub const SHORTEST_ROW: usize = 32;
+/// No block is shorter than such a row.
+const MOST_BLOCKS: usize = FOLD_TILE / SHORTEST_ROW;
 
 /// The records of a tile's blocks, as [`SummingEntry`] describes them.
 pub struct LaneSums {
     pub entry: SummingEntry,
-    records: Scratch,
-    /// The bytes of one sum's lanes, and of a record.
-    lane_bytes: usize,
+    _memory: Scratch,
+    is_double: bool,
     record_bytes: usize,
-    /// The tile that the records are laid out for.
-    tile: (usize, usize),
+    /// The present tile's, and the one before: a long row's last tile is shorter than its others.
+    tiles: [Records; 2],
+}
+
+#[derive(Clone, Copy)]
+struct Records {
+    start: *mut u8,
+    rows: usize,
+    cols: usize,
+    /// The blocks in a row, if halving it always gives halves that have equally many.
+    balanced: Option<usize>,
 }
 
 impl LaneSums {
     pub fn new(entry: SummingEntry, program: &Program) -> Option<LaneSums> {
-        let lane_bytes = SUM_LANES * program.segments.last()?.width?;
-        let record_bytes = BLOCK_HEADER + program.lane_sums().count() * lane_bytes;
-        let records = Scratch::new(FOLD_TILE / SHORTEST_ROW * record_bytes).ok()?;
-        Some(LaneSums { entry, records, lane_bytes, record_bytes, tile: (0, 0) })
+        let is_double = program.segments.last()?.width? == size_of::<f64>();
+        let record_bytes = BLOCK_HEADER + program.lane_sums().count() * SUM_BYTES;
+        let memory = Scratch::new(2 * MOST_BLOCKS * record_bytes).ok()?;
+        let blank =
+            |start: usize| Records { start: memory.ptr().wrapping_add(start), rows: 0, cols: 0, balanced: None };
+        let tiles = [blank(0), blank(MOST_BLOCKS * record_bytes)];
+        Some(LaneSums { entry, _memory: memory, is_double, record_bytes, tiles })
     }
 
     /// The records for a tile of a kernel that folds, whose rows are not shorter than [`SHORTEST_ROW`].
+    #[inline]
     pub fn records(&mut self, rows: usize, cols: usize) -> *mut u8 {
-        /// Visits each block's end, and the number of pairs of halves that it completes.
-        fn each_block(start: usize, length: usize, pairs: usize, visit: &mut impl FnMut([usize; 2])) {
+        let fits = |records: Records| (records.rows, records.cols) == (rows, cols);
+        if !fits(self.tiles[0]) {
+            self.tiles.swap(0, 1);
+            if !fits(self.tiles[0]) {
+                self.lay_out(rows, cols);
+            }
+        }
+        self.tiles[0].start
+    }
+
+    fn lay_out(&mut self, rows: usize, cols: usize) {
+        /// Visits each block's end, and the number of pairs of halves that it completes. Returns [`Records::balanced`].
+        fn each_block(start: usize, length: usize, pairs: usize, visit: &mut impl FnMut([usize; 2])) -> Option<usize> {
             let Some(half) = first_half(length, SUM_LANES) else {
-                return visit([start + length - length % SUM_LANES, pairs]);
+                visit([start + length - length % SUM_LANES, pairs]);
+                return Some(1);
             };
-            each_block(start, half, 0, visit);
-            each_block(start + half, length - half, pairs + 1, visit);
+            let (first, second) =
+                (each_block(start, half, 0, visit), each_block(start + half, length - half, pairs + 1, visit));
+            first.filter(|_| first == second).map(|blocks| 2 * blocks)
         }
-        if std::mem::replace(&mut self.tile, (rows, cols)) != (rows, cols) {
-            assert!(cols >= SHORTEST_ROW && rows * cols <= FOLD_TILE);
-            let mut record = self.records.ptr();
-            let mut write = |header: [usize; 2]| {
-                // SAFETY: no block is shorter than `SHORTEST_ROW`, so there is room for all, and records are aligned.
-                unsafe { record.cast::<[usize; 2]>().write(header) };
-                record = record.wrapping_add(self.record_bytes);
-            };
-            (0..rows).for_each(|_| each_block(0, cols, 0, &mut write));
-        }
-        self.records.ptr()
+        assert!(cols >= SHORTEST_ROW && rows * cols <= FOLD_TILE);
+        let (start, mut balanced) = (self.tiles[0].start, None);
+        let mut record = start;
+        let mut write = |header: [usize; 2]| {
+            // SAFETY: there is room for the most blocks that a tile can have, and records are aligned.
+            unsafe { record.cast::<[usize; 2]>().write(header) };
+            record = record.wrapping_add(self.record_bytes);
+        };
+        (0..rows).for_each(|_| balanced = each_block(0, cols, 0, &mut write));
+        self.tiles[0] = Records { start, rows, cols, balanced };
     }
 
     /// Adds each row's sum to its float64 accumulator.
@@ -59,47 +85,61 @@ impl LaneSums {
     /// # Safety
     /// The entry has just run on the latest records, and `values` and `accumulators` are those of sum `number`.
     pub unsafe fn absorb(&self, number: usize, values: Source, accumulators: Strided) {
-        let (mut record, lanes) = (self.records.ptr().cast_const(), BLOCK_HEADER + number * self.lane_bytes);
-        for row in 0..self.tile.0 as isize {
-            // SAFETY: the row has these records, values and accumulator, of the type that has these lanes.
+        let (mut record, place) = (self.tiles[0].start.cast_const(), BLOCK_HEADER + number * SUM_BYTES);
+        for row in 0..self.tiles[0].rows as isize {
+            // SAFETY: the row has these records, values and accumulator, of the type that the entry sums.
             unsafe {
                 let start = values.ptr.offset(row * values.pitch);
-                *accumulators.ptr.offset(row * accumulators.pitch).cast::<f64>() +=
-                    if self.lane_bytes == size_of::<[f64; SUM_LANES]>() {
-                        self.sum::<f64>(&mut record, lanes, start.cast())
-                    } else {
-                        self.sum::<f32>(&mut record, lanes, start.cast()).into()
-                    };
+                *accumulators.ptr.offset(row * accumulators.pitch).cast::<f64>() += if self.is_double {
+                    self.sum::<f64>(&mut record, place, start.cast())
+                } else {
+                    self.sum::<f32>(&mut record, place, start.cast()).into()
+                };
             }
         }
     }
 
-    /// The sum of the row whose first record this is, with its lanes at this offset. It moves past the row's records.
+    /// The sum at this place of a row's records, of which this is the first. It moves past them.
     #[inline(always)]
     unsafe fn sum<T: Copy + Default + Add<Output = T>>(
         &self,
         record: &mut *const u8,
-        lanes: usize,
+        place: usize,
         row: *const T,
     ) -> T {
-        let (cols, mut first_halves, mut depth) = (self.tile.1, [T::default(); 8], 0);
+        let Records { cols, balanced, .. } = self.tiles[0];
+        let (first, whole) = (*record, cols - cols % SUM_LANES);
+        let at = |block: usize| first.wrapping_add(block * self.record_bytes);
+        // SAFETY: it is called only for the row's blocks.
+        let block = |block: usize| unsafe {
+            let halves = at(block).add(place).cast::<T>();
+            halves.read() + halves.add(if size_of::<T>() == size_of::<f64>() { 1 } else { 4 }).read()
+        };
+        // SAFETY: the values after the last block have been stored.
+        let last = |at: usize| (whole..cols).fold(block(at), |total, col| total + unsafe { row.add(col).read() });
+        if let Some(blocks @ ..=8) = balanced {
+            *record = at(blocks);
+            let two = |at: usize| block(at) + block(at + 1);
+            return match blocks {
+                1 => last(0),
+                2 => block(0) + last(1),
+                4 => two(0) + (block(2) + last(3)),
+                _ => (two(0) + two(2)) + (two(4) + (block(6) + last(7))),
+            };
+        }
+        let (mut first_halves, mut depth, mut number) = ([T::default(); 8], 0, 0);
         loop {
-            // SAFETY: the row has records until one ends near `cols`, and the values after that have been stored.
-            unsafe {
-                let [end, pairs] = record.cast::<[usize; 2]>().read();
-                let [a, b, c, d, e, f, g, h] = record.add(lanes).cast::<[T; SUM_LANES]>().read();
-                *record = record.wrapping_add(self.record_bytes);
-                let (mut total, is_last) = (((a + b) + (c + d)) + ((e + f) + (g + h)), end + SUM_LANES > cols);
-                if is_last {
-                    total = (end..cols).fold(total, |total, at| total + row.add(at).read());
-                }
-                total = first_halves[depth - pairs..depth].iter().rfold(total, |second, &first| first + second);
-                if is_last {
-                    return total;
-                }
-                first_halves[depth - pairs] = total;
-                depth = depth - pairs + 1;
+            // SAFETY: the row has records until one ends at its last whole lanes.
+            let [end, pairs] = unsafe { at(number).cast::<[usize; 2]>().read() };
+            let total = if end == whole { last(number) } else { block(number) };
+            let total = first_halves[depth - pairs..depth].iter().rfold(total, |second, &first| first + second);
+            number += 1;
+            if end == whole {
+                *record = at(number);
+                return total;
             }
+            first_halves[depth - pairs] = total;
+            depth = depth - pairs + 1;
         }
     }
 }

@@ -68,7 +68,8 @@ impl Walker<'_> {
     /// Says whether the step was seen to raise an exception.
     #[inline]
     unsafe fn step(&mut self, step: &Step, rows: usize, cols: usize) -> bool {
-        let inputs = step.padded_inputs().map(|input| self.table[input]);
+        let [a, b, c] = step.padded_inputs();
+        let inputs = [self.table[a], self.table[b], self.table[c]];
         // SAFETY: the caller has set the table for this tile, and the loop is the one for the operands' types.
         unsafe { (step.run)(self.target(step.out), &inputs, rows, cols) };
         self.check(Site::Node(step.node), step.watch)

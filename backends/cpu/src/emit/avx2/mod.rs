@@ -1,10 +1,11 @@
-//! The AVX2 emitter: the loops round a segment, its registers, and its loads and stores.
+//! The AVX2 emitter: the loops round a segment.
 //!
 //! A row is done by an unrolled loop, then a vector at a time, then by one last vector that overlaps the one before.
 //! Where that would repeat an update in place, the rest goes an element at a time, copied into every lane so that no
-//! lane raises an exception of its own. Bools are held as masks as wide as the lanes.
+//! lane raises an exception of its own.
 
 mod operations;
+mod pass;
 mod sums;
 
 use std::mem::offset_of;
@@ -12,11 +13,12 @@ use std::ops::Range;
 
 use ndfuse_core::DType;
 use ndfuse_loops::Source;
+use operations::Emitter;
 pub use operations::lanes;
-use operations::{Constant, Emitter, LOAD, PAND, PXOR, compare_equal, compare_greater};
+use pass::Pass;
 pub use sums::write_summing;
 
-use super::x86::{Assembler, Condition, Gpr, Integer, R11, RAX, RCX, RDI, RDX, RSI, RSP, Rm, Vex};
+use super::x86::{Assembler, Condition, Gpr, Integer, R11, RAX, RCX, RDI, RDX, RSI, RSP, Rm};
 use crate::program::{Access, Home, OperandId, Program, Step};
 
 /// Vector registers that hold a segment's values. The three after them take a step's inputs, and the last is spare.
@@ -36,18 +38,6 @@ pub fn is_available() -> bool {
     cfg!(unix) && is_x86_feature_detected!("avx2")
 }
 
-/// How much of a row one pass through the steps takes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Pass {
-    Vectors(usize),
-    /// This many vectors from the one numbered `first`, whose values go to the lane sums.
-    Summing {
-        first: usize,
-        vectors: usize,
-    },
-    Element,
-}
-
 struct Loop<'a> {
     emitter: Emitter<'a>,
     program: &'a Program,
@@ -58,6 +48,8 @@ struct Loop<'a> {
     /// The vector registers that are free for values, and the most values that are held at once.
     registers: usize,
     most_held: usize,
+    /// Operands that are the same all along a row, and the registers that hold them.
+    residents: Vec<(OperandId, u8)>,
     /// It overwrites an operand that it reads.
     in_place: bool,
 }
@@ -75,13 +67,14 @@ pub fn write(bytes: &mut Vec<u8>, program: &Program, steps: &Range<usize>, width
 impl<'a> Loop<'a> {
     fn new(bytes: &'a mut Vec<u8>, program: &'a Program, steps: &Range<usize>, width: usize) -> Loop<'a> {
         let mut code = Loop {
-            emitter: Emitter::new(Assembler(bytes), width),
+            emitter: Emitter::new(Assembler::new(bytes), width),
             program,
             steps: steps.clone(),
             streams: vec![],
             pointers: &POINTERS,
             registers: REGISTERS,
             most_held: 1,
+            residents: vec![],
             in_place: false,
         };
         let (mut reads, mut writes) = (Vec::new(), Vec::new());
@@ -120,8 +113,32 @@ impl<'a> Loop<'a> {
     }
 
     /// Writes the function, in which `bulk` writes the loop that does most of a row. Returns where it begins.
-    fn function(&mut self, bulk: impl FnOnce(&mut Self)) -> usize {
-        let (start, lanes) = (self.emitter.assembler.here(), VECTOR_BYTES / self.emitter.width);
+    fn function(&mut self, bulk: impl Fn(&mut Self)) -> usize {
+        let start = self.emitter.assembler.here();
+        self.rows(&bulk);
+        // That draft shows which registers are left over for what is the same along a row.
+        let (program, used) = (self.program, self.emitter.assembler.used);
+        let inputs = program.steps[self.steps.clone()].iter().flat_map(Step::inputs).copied();
+        let mut steady: Vec<OperandId> = inputs.filter(|&input| self.is_steady(input)).collect();
+        steady.retain(|&input| program.operands[input].dtype != DType::Bool);
+        // Arguments come first, and gain most: a scalar can be an instruction's operand in memory.
+        steady.sort_unstable();
+        steady.dedup();
+        self.residents = steady.into_iter().zip((0..16).filter(|register| used >> register & 1 == 0)).collect();
+        if !self.residents.is_empty() {
+            self.emitter.assembler.bytes.truncate(start);
+            self.rows(&bulk);
+        }
+        start
+    }
+
+    /// Whether an operand is the same all along a row.
+    fn is_steady(&self, operand: OperandId) -> bool {
+        matches!(self.program.operands[operand].home, Home::Scalar(_) | Home::Arg(Access::Repeated))
+    }
+
+    fn rows(&mut self, bulk: &impl Fn(&mut Self)) {
+        let lanes = VECTOR_BYTES / self.emitter.width;
         let used = self.streams.len() + POINTERS.len() - self.pointers.len();
         let saved = &POINTERS[3..used.clamp(3, POINTERS.len())];
         let frame = 8 * used.saturating_sub(POINTERS.len()) as i32;
@@ -131,6 +148,9 @@ impl<'a> Loop<'a> {
 
         let row = self.emitter.assembler.here();
         self.emitter.assembler.integer(Integer::Xor, COLUMN, COLUMN);
+        for (operand, register) in self.residents.clone() {
+            self.load(register, operand, Pass::Vectors(1), 0);
+        }
         bulk(self);
         let one_vector = self.vector_loop(1);
         let assembler = &mut self.emitter.assembler;
@@ -158,7 +178,6 @@ impl<'a> Loop<'a> {
         assembler.add(RSP, frame);
         saved.iter().rev().for_each(|&register| assembler.pop(register));
         assembler.leave();
-        start
     }
 
     /// Loops while this many vectors remain in the row. Returns where a pass begins.
@@ -190,105 +209,5 @@ impl<'a> Loop<'a> {
                 }
             }
         }
-    }
-
-    /// The steps, each for all of the pass's vectors before the next, so that independent work lies side by side.
-    fn pass(&mut self, pass: Pass) {
-        let (first, vectors) = match pass {
-            Pass::Vectors(vectors) => (0, vectors),
-            Pass::Summing { first, vectors } => (first, vectors),
-            Pass::Element => (0, 1),
-        };
-        // The step whose value each group of `vectors` registers holds.
-        let mut groups: Vec<Option<usize>> = vec![None; self.registers / vectors];
-        for at in self.steps.clone() {
-            let step = &self.program.steps[at];
-            let held = |input: OperandId| self.maker(input, at).and_then(|m| groups.iter().position(|&g| g == Some(m)));
-            let sources: Vec<Option<usize>> = step.inputs().iter().map(|&input| held(input)).collect();
-            groups.iter_mut().for_each(|group| *group = group.filter(|&maker| self.is_held_after(maker, at)));
-            let group = groups.iter().position(Option::is_none).expect("the segment's values fit in the registers");
-            groups[group] = Some(at);
-            for vector in 0..vectors {
-                let mut inputs = [0; 3];
-                for (position, (&input, source)) in step.inputs().iter().zip(&sources).enumerate() {
-                    inputs[position] = match source {
-                        Some(group) => (group * vectors + vector) as u8,
-                        None => self.load((REGISTERS + position) as u8, input, pass, first + vector),
-                    };
-                }
-                let out = (group * vectors + vector) as u8;
-                self.emitter.compute(step.work, out, inputs);
-                let is_spent = matches!(pass, Pass::Summing { .. }) && self.add_to_sums(out, step, first + vector);
-                if self.is_stored(step) && !is_spent {
-                    self.store(out, step.out, pass, first + vector);
-                }
-            }
-        }
-    }
-
-    /// The address of an operand's elements in one vector of the pass.
-    fn address(&mut self, operand: OperandId, vector: usize) -> Rm {
-        let (home, size) = (self.program.operands[operand].home, self.program.operands[operand].dtype.size());
-        if let Home::Scalar(scalar) = home {
-            return SCALARS.at(scalar * VECTOR_BYTES);
-        }
-        let stream = self.streams.binary_search(&operand).expect("the operand is a stream");
-        let base = self.pointers.get(stream).copied().unwrap_or_else(|| {
-            self.emitter.assembler.integer(Integer::Load, R11, RSP.at(8 * (stream - self.pointers.len())));
-            R11
-        });
-        if home == Home::Arg(Access::Repeated) {
-            return base.at(0);
-        }
-        Rm::Memory { base, scale: size, offset: (vector * VECTOR_BYTES / self.emitter.width * size) as i32 }
-    }
-
-    fn load(&mut self, register: u8, operand: OperandId, pass: Pass, vector: usize) -> u8 {
-        let (address, operand) = (self.address(operand, vector), self.program.operands[operand]);
-        let is_splat = matches!(operand.home, Home::Scalar(_));
-        let repeats = !is_splat && (pass == Pass::Element || operand.home == Home::Arg(Access::Repeated));
-        let (emitter, is_bool) = (&mut self.emitter, operand.dtype == DType::Bool);
-        let zero = emitter.constant(Constant::Zero);
-        if is_bool && emitter.width > 1 && !is_splat && !repeats {
-            let widen_bytes = Vex::new(1, 2, 0x2f + emitter.width.ilog2() as u8);
-            emitter.assembler.vector(widen_bytes, register, 0, address);
-            emitter.assembler.vector(compare_greater(emitter.width), register, register, zero);
-            return register;
-        }
-        let broadcast = Vex::new(1, 2, [0x78, 0x79, 0x58, 0x59][operand.dtype.size().ilog2() as usize]);
-        emitter.assembler.vector(if repeats { broadcast } else { LOAD }, register, 0, address);
-        if is_bool {
-            emitter.assembler.vector(compare_equal(1), register, register, zero);
-            emitter.assembler.vector(PXOR, register, register, emitter.constant(Constant::Ones));
-        }
-        register
-    }
-
-    fn store(&mut self, mut register: u8, operand: OperandId, pass: Pass, vector: usize) {
-        let (address, dtype) = (self.address(operand, vector), self.program.operands[operand].dtype);
-        let (emitter, spare) = (&mut self.emitter, operations::SPARE);
-        let elements = if pass == Pass::Element { 1 } else { VECTOR_BYTES / emitter.width };
-        if dtype == DType::Bool {
-            if elements > 1 && emitter.width > 1 {
-                // Packing bytes with saturation halves a mask of any width.
-                let (high_half, pack) = (Vex::new(1, 3, 0x39).with(1), Vex::new(1, 1, 0x63).narrow());
-                emitter.assembler.vector(high_half, register, 0, Rm::Register(spare));
-                for _ in 0..emitter.width.ilog2() {
-                    emitter.assembler.vector(pack, spare, register, Rm::Register(spare));
-                    register = spare;
-                }
-            }
-            emitter.assembler.vector(PAND, spare, register, emitter.constant(Constant::TrueBytes));
-            register = spare;
-        }
-        let store = match elements * dtype.size() {
-            1 => Vex::new(1, 3, 0x14).narrow().with(0),
-            2 => Vex::new(1, 3, 0x15).narrow().with(0),
-            4 => Vex::new(1, 1, 0x7e).narrow(),
-            8 => Vex::new(1, 1, 0xd6).narrow(),
-            16 => Vex::new(0, 1, 0x11).narrow(),
-            _ => Vex::new(0, 1, 0x11),
-        };
-        emitter.assembler.vector(store, register, 0, address);
     }
 }

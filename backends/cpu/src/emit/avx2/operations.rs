@@ -12,6 +12,8 @@ pub const SPARE: u8 = 15;
 const SECOND_SPARE: u8 = 14;
 
 pub const LOAD: Vex = Vex::new(0, 1, 0x10);
+/// Its register is the source.
+pub const HIGH_HALF: Vex = Vex::new(1, 3, 0x39).with(1);
 pub const PAND: Vex = Vex::new(1, 1, 0xdb);
 pub const PXOR: Vex = Vex::new(1, 1, 0xef);
 const POR: Vex = Vex::new(1, 1, 0xeb);
@@ -38,6 +40,14 @@ pub fn compare_equal(width: usize) -> Vex {
 
 pub fn compare_greater(width: usize) -> Vex {
     by_width(width, [(1, 0x64), (1, 0x65), (1, 0x66), (2, 0x37)])
+}
+
+fn subtract_integers(width: usize) -> Vex {
+    by_width(width, [(1, 0xf8), (1, 0xf9), (1, 0xfa), (1, 0xfb)])
+}
+
+fn multiply_integers(width: usize) -> Vex {
+    if width == 2 { Vex::new(1, 1, 0xd5) } else { Vex::new(1, 2, 0x40) }
 }
 
 pub fn lanes(work: Work) -> Lanes {
@@ -102,7 +112,7 @@ impl<'a> Emitter<'a> {
         let (constants, sign) = (assembler.here(), 1u64 << (8 * width - 1));
         let float_one = if width == 8 { 1f64.to_bits() } else { 1f32.to_bits().into() };
         for lane in [0, u64::MAX, sign, sign - 1, 1, float_one, u64::from_le_bytes([1; 8])] {
-            assembler.0.extend(lane.to_le_bytes()[..width].repeat(VECTOR_BYTES / width));
+            assembler.bytes.extend(lane.to_le_bytes()[..width].repeat(VECTOR_BYTES / width));
         }
         Emitter { assembler, width, constants }
     }
@@ -132,8 +142,27 @@ impl<'a> Emitter<'a> {
         self.binary(Vex::new(1, 3, opcode).with(mask << 4), out, if_clear, if_set);
     }
 
+    /// The instruction for a step that is one, whose second input may so be in memory, and whether the inputs commute.
+    pub fn single_instruction(&self, work: Work) -> Option<(Vex, bool)> {
+        let Work::Apply(op, dtype) = work else { return None };
+        Some(match (op, dtype.kind()) {
+            (_, Kind::Bool) => return None,
+            (Op::Add, Kind::Float) => (self.float(0x58), true),
+            (Op::Subtract, Kind::Float) => (self.float(0x5c), false),
+            (Op::Multiply, Kind::Float) => (self.float(0x59), true),
+            (Op::Divide, Kind::Float) => (self.float(0x5e), false),
+            (Op::Add, _) => (by_width(self.width, [(1, 0xfc), (1, 0xfd), (1, 0xfe), (1, 0xd4)]), true),
+            (Op::Subtract, _) => (subtract_integers(self.width), false),
+            (Op::Multiply, _) => (multiply_integers(self.width), true),
+            _ => return None,
+        })
+    }
+
     /// Emits a step for which [`lanes`] is not `Unknown`.
     pub fn compute(&mut self, work: Work, out: u8, [a, b, c]: [u8; 3]) {
+        if let Some((instruction, _)) = self.single_instruction(work) {
+            return self.binary(instruction, out, a, b);
+        }
         match work {
             Work::Cast(from, to) => self.cast(from, to, out, a),
             Work::Apply(Op::Where, _) => self.select(out, a, b, c),
@@ -164,10 +193,6 @@ impl<'a> Emitter<'a> {
         // The 8 in the mode keeps rounding from raising an exception.
         let round = |mode: u8| Vex::new(1, 3, 0x08 + u8::from(self.width == 8)).with(8 | mode);
         match op {
-            Op::Add => self.binary(self.float(0x58), out, a, b),
-            Op::Subtract => self.binary(self.float(0x5c), out, a, b),
-            Op::Multiply => self.binary(self.float(0x59), out, a, b),
-            Op::Divide => self.binary(self.float(0x5e), out, a, b),
             Op::Square => self.binary(self.float(0x59), out, a, a),
             Op::Sqrt => self.binary(self.float(0x51), out, 0, a),
             Op::Reciprocal => {
@@ -205,16 +230,11 @@ impl<'a> Emitter<'a> {
 
     fn on_integers(&mut self, op: Op, signed: bool, out: u8, a: u8, b: u8) {
         let width = self.width;
-        let subtract = by_width(width, [(1, 0xf8), (1, 0xf9), (1, 0xfa), (1, 0xfb)]);
-        let multiply = if width == 2 { Vex::new(1, 1, 0xd5) } else { Vex::new(1, 2, 0x40) };
         match op {
-            Op::Add => self.binary(by_width(width, [(1, 0xfc), (1, 0xfd), (1, 0xfe), (1, 0xd4)]), out, a, b),
-            Op::Subtract => self.binary(subtract, out, a, b),
-            Op::Multiply => self.binary(multiply, out, a, b),
-            Op::Square => self.binary(multiply, out, a, a),
+            Op::Square => self.binary(multiply_integers(width), out, a, a),
             Op::Negative => {
                 self.binary(PXOR, SPARE, SPARE, SPARE);
-                self.binary(subtract, out, SPARE, a);
+                self.binary(subtract_integers(width), out, SPARE, a);
             }
             Op::Equal | Op::NotEqual => self.binary(compare_equal(width), out, a, b),
             Op::Greater | Op::LessEqual => self.greater(signed, out, a, b),

@@ -2,15 +2,16 @@
 
 use ndfuse_core::Op;
 
-use super::operations::{Constant, LOAD};
+use super::operations::{Constant, HIGH_HALF, LOAD};
 use super::{COLS, COLUMN, Loop, POINTERS, Pass, REGISTERS, VECTOR_BYTES};
-use crate::emit::x86::{Condition, Gpr, Integer, R11, Vex};
-use crate::emit::{BLOCK_HEADER, SUM_LANES};
+use crate::emit::x86::{Condition, Gpr, Integer, R11, Rm, Vex};
+use crate::emit::{BLOCK_HEADER, SUM_BYTES, SUM_LANES};
 use crate::program::{Home, Program, Step, Work};
 
 /// The fifth argument: the present block's record.
 const BLOCK: Gpr = POINTERS[0];
 const STORE: Vex = Vex::new(0, 1, 0x11);
+const ADD_DOUBLES: Vex = Vex::new(1, 1, 0x58);
 
 /// Appends the function, and returns where it begins. `None` if the sums leave too few registers for the steps.
 pub fn write_summing(bytes: &mut Vec<u8>, program: &Program) -> Option<usize> {
@@ -40,10 +41,20 @@ impl Loop<'_> {
         assembler.integer(Integer::Compare, COLUMN, BLOCK.at(0));
         assembler.jump_back(Some(Condition::Below), lanes);
 
-        for (number, sum) in sums.clone().enumerate() {
-            assembler.vector(STORE, sum, 0, BLOCK.at(BLOCK_HEADER + number * VECTOR_BYTES));
+        // Neighbours are added, and then pairs of those, which leaves the sum of each half of the lanes.
+        for (number, sum) in sums.clone().step_by(in_a_sum).enumerate() {
+            let (last, is_double) = (sum + in_a_sum as u8 - 1, in_a_sum == 2);
+            let add_neighbours = Vex::new(if is_double { 1 } else { 3 }, 1, 0x7c);
+            assembler.vector(add_neighbours, sum, sum, Rm::Register(last));
+            if is_double {
+                assembler.vector(HIGH_HALF, sum, 0, Rm::Register(last));
+                assembler.vector(ADD_DOUBLES.narrow(), sum, sum, Rm::Register(last));
+            } else {
+                assembler.vector(add_neighbours, sum, sum, Rm::Register(sum));
+            }
+            assembler.vector(STORE, sum, 0, BLOCK.at(BLOCK_HEADER + number * SUM_BYTES));
         }
-        assembler.add(BLOCK, (BLOCK_HEADER + sums.len() * VECTOR_BYTES) as i32);
+        assembler.add(BLOCK, (BLOCK_HEADER + sums.len() / in_a_sum * SUM_BYTES) as i32);
         assembler.integer(Integer::Address, R11, COLUMN.at(SUM_LANES - 1));
         assembler.integer(Integer::Compare, R11, COLS);
         assembler.jump_back(Some(Condition::Below), block);
