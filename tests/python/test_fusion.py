@@ -2,6 +2,7 @@
 
 import numpy
 import pytest
+from counting import Counted, noise, on_both
 
 import ndfuse as np
 
@@ -11,35 +12,6 @@ def on_cpu():
     with np.use("cpu"):
         np.flush()
         yield
-
-
-class Counted:
-    """How the statistics change in a `with` block, which ends by computing everything that has a name."""
-
-    def __enter__(self):
-        np.flush()
-        self.before = np.stats()
-        return self
-
-    def __exit__(self, *_):
-        np.flush()
-        vars(self).update({name: n - self.before[name] for name, n in np.stats().items() if name != "device"})
-        assert self.fallbacks == 0
-
-
-def noise(*shape, seed=0):
-    values = numpy.random.default_rng(seed).uniform(1, 2, shape)
-    return np.array(values), values
-
-
-def on_both(program, *shapes):
-    """Counts a program's work, and checks its results."""
-    ours, theirs = zip(*(noise(*shape, seed=seed) for seed, shape in enumerate(shapes)), strict=True)
-    with Counted() as counted:
-        results = program(np, *ours)
-    for got, want in zip(results, program(numpy, *theirs), strict=True):
-        numpy.testing.assert_allclose(got, want, rtol=1e-11, atol=1e-11)
-    return counted
 
 
 def test_a_formula_with_named_parts_is_one_kernel_and_one_array():
@@ -175,3 +147,15 @@ def test_the_queue_does_not_hoard_its_inputs():
         most = max(most, np.stats()["used_bytes"] - before)
     assert total[5] == 40
     assert most < 14 * chunk.nbytes
+
+
+def test_a_formula_computes_each_whole_power_once():
+    x, _ = noise(50_000)
+    text = str(np.explain(x**3 * 2 + x**3 + x**4 - x**3.5 * x**3.5 * x**4))
+    assert text[text.index("kernel 1") :].count("power(") == 4
+
+
+def test_a_repeated_batch_tells_exponents_apart():
+    x, plain = noise(50_000)
+    for first, second in [(3, 3), (3, 3), (3, 4), (4, 4), (3, 3.5), (3, 259), (3, -3), (0, 0), (0, 0.25), (3, 3)]:
+        numpy.testing.assert_allclose(x**first + 2 * x**second, plain**first + 2 * plain**second, rtol=1e-14)

@@ -80,7 +80,7 @@ impl Backend for Cpu {
         // SAFETY: the caller's promises are passed on.
         unsafe {
             match instruction.action {
-                Action::Map(op, signature) => Ok(eager::map(op, &signature, instruction)),
+                Action::Map(op, signature) => Ok(eager::map(&self.threads, op, &signature, instruction)),
                 Action::Fold { fold, dtype, axes } => self.fold_at_once(fold, dtype, axes, instruction).map(Some),
                 Action::Range => Ok(Some(eager::range(&instruction.out))),
                 Action::Gather => Ok(Some(indexed::gather(&self.threads, instruction))),

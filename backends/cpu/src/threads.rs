@@ -1,20 +1,48 @@
 //! Shares numbered tasks between the calling thread and a private pool.
 
 mod pool;
+mod trial;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
 
 use ndfuse_core::Stop;
 use pool::Pool;
 use smallvec::SmallVec;
+use trial::Trial;
 
-/// Work of this many nanoseconds repays handing half to a thread that is awake, and this many waking one.
+/// Work of this many nanoseconds may repay handing half to a thread that is awake, and this many waking one.
 const WORTH_SHARING: usize = 4_000;
 const WORTH_WAKING: usize = 60_000;
+/// About how many additions of one byte a thread does in a nanosecond.
+const WORK_IN_A_NANOSECOND: usize = 100;
+
+/// Roughly how long one thread takes for so many elements of `size` bytes, each of which costs so many additions.
+#[inline]
+pub fn nanoseconds(elements: usize, cost: usize, size: usize) -> usize {
+    elements.saturating_mul(cost * size) / WORK_IN_A_NANOSECOND
+}
+
+/// Notes work that only threads which are awake could shorten. Says whether such work comes often enough to keep them
+/// so, and has been faster with them.
+fn gains_from_sharing(work: usize) -> bool {
+    thread_local! {
+        static LATEST: Cell<Option<(Instant, usize)>> = const { Cell::new(None) };
+        static TRIAL: RefCell<Trial> = const { RefCell::new(Trial::new()) };
+    }
+    let now = Instant::now();
+    let Some((start, earlier_work)) = LATEST.replace(Some((now, work))) else { return false };
+    let time = now - start;
+    time < pool::PATIENCE
+        && TRIAL.with_borrow_mut(|trial| {
+            trial.note(earlier_work, time);
+            trial.shares
+        })
+}
 
 pub struct Threads {
     count: usize,
@@ -29,7 +57,7 @@ pub struct Tasks<'a> {
     own: usize,
     /// How many of its own it has taken, and whether it takes them from the end.
     taken: usize,
-    backwards: bool,
+    pub backwards: bool,
     /// How many shares it has found empty.
     finished: usize,
     /// Once this is asked, there are no more.
@@ -99,7 +127,9 @@ impl Threads {
     /// Whether other threads would shorten work that takes about this long.
     #[inline]
     pub fn would_help(&self, nanoseconds: usize) -> bool {
-        self.count > 1 && nanoseconds >= WORTH_SHARING && (nanoseconds >= WORTH_WAKING || pool::is_in_demand())
+        self.count > 1
+            && nanoseconds >= WORTH_SHARING
+            && (nanoseconds >= WORTH_WAKING || gains_from_sharing(nanoseconds))
     }
 
     /// Calls `work` on this thread, and on others if `parallel`, until each of the tasks has been given out once,

@@ -1,5 +1,6 @@
 //! Basic indexing.
 
+use super::layout::copy_dims;
 use super::{Dims, Layout, MAX_AXES};
 use crate::error::{Error, Result};
 
@@ -53,6 +54,16 @@ impl Layout {
 
     #[inline(always)]
     pub(crate) fn slice(&self, indices: &[Index]) -> Result<Layout> {
+        match (indices, &self.shape[..]) {
+            (&[Index::At(at)], [_, _]) => return self.line(0, at, (None, None, 1)),
+            (&[Index::At(at), Index::Range { start, stop, step }], [_, _]) => {
+                return self.line(0, at, (start, stop, step));
+            }
+            (&[Index::Range { start, stop, step }, Index::At(at)], [_, _]) if step != 0 => {
+                return self.line(1, at, (start, stop, step));
+            }
+            _ => {}
+        }
         if indices.len() > self.ndim() || !indices.iter().all(|index| matches!(index, Index::Range { .. })) {
             return self.slice_changing_axes(indices);
         }
@@ -65,6 +76,20 @@ impl Layout {
             }
         }
         Ok(sliced)
+    }
+
+    /// Part of a matrix's row or column, which loops mostly take.
+    #[inline(always)]
+    fn line(
+        &self,
+        fixed: usize,
+        at: isize,
+        (start, stop, step): (Option<isize>, Option<isize>, isize),
+    ) -> Result<Layout> {
+        let (offset, stride) = (self.offset + self.step_to(fixed, at)?, self.strides[1 - fixed]);
+        let (first, count) = clamp(start, stop, step, self.shape[1 - fixed] as isize)?;
+        let strides = copy_dims(&[stride * if count > 1 { step } else { 1 }]);
+        Ok(Layout { dtype: self.dtype, offset: offset + first * stride, shape: copy_dims(&[count]), strides })
     }
 
     fn slice_changing_axes(&self, indices: &[Index]) -> Result<Layout> {

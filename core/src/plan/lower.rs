@@ -76,6 +76,8 @@ struct Lowering<'p, 'a> {
     cells: Vec<Cell<'a>>,
     known_nodes: FxHashMap<Node, Value>,
     known_entries: FxHashMap<usize, Value>,
+    /// The scalar that holds each whole exponent.
+    exponents: FxHashMap<(u8, DType), usize>,
 }
 
 impl<'a> Plan<'a> {
@@ -90,7 +92,8 @@ impl<'a> Plan<'a> {
         lowered.node_entries.reserve(nodes);
         let known_nodes = FxHashMap::with_capacity_and_hasher(nodes, Default::default());
         let known_entries = FxHashMap::with_capacity_and_hasher(nodes / 2, Default::default());
-        let mut lowering = Lowering { plan: self, lowered, cells, known_nodes, known_entries };
+        let mut lowering =
+            Lowering { plan: self, lowered, cells, known_nodes, known_entries, exponents: FxHashMap::default() };
         for &root in roots {
             let (value, entry) = (lowering.compute(root), &self.batch.entries[root]);
             let (base, out) = (self.batch.links[root].out, &entry.instruction.out);
@@ -125,11 +128,7 @@ impl<'a> Lowering<'_, 'a> {
         for (position, input) in instruction.inputs.iter().enumerate() {
             let value = match input {
                 Operand::Array(view) => self.read(*bases.next().expect("each array has a base"), view, at),
-                Operand::Scalar(scalar) => {
-                    self.lowered.scalars.push(*scalar);
-                    self.lowered.scalar_places.push((at, position));
-                    self.node(Expr::Scalar(self.lowered.scalars.len() - 1), scalar.dtype(), Flags::NONE, at)
-                }
+                Operand::Scalar(scalar) => self.scalar(*scalar, at, position),
             };
             let value = match instruction.action {
                 Action::Map(_, signature) => self.cast(value, signature.inputs[position], at),
@@ -148,6 +147,17 @@ impl<'a> Lowering<'_, 'a> {
             action => unreachable!("{action:?} has no kernel"),
         };
         self.cast(result, instruction.out.dtype(), at)
+    }
+
+    fn scalar(&mut self, scalar: Scalar, at: usize, position: usize) -> Value {
+        let exponent = self.plan.batch.entries[at].whole_exponent().filter(|_| position == 1);
+        let number = self.lowered.scalars.len();
+        let shared = exponent.map_or(number, |whole| *self.exponents.entry((whole, scalar.dtype())).or_insert(number));
+        if shared == number {
+            self.lowered.scalars.push(scalar);
+            self.lowered.scalar_places.push((at, position));
+        }
+        self.node(Expr::Scalar(shared), scalar.dtype(), Flags::NONE, at)
     }
 
     fn read(&mut self, base: BaseId, view: &'a View, at: usize) -> Value {

@@ -19,13 +19,16 @@ use std::ops::Range;
 pub(crate) use batch::{BaseId, Batch};
 pub(crate) use group::Group;
 pub(crate) use lower::Lowered;
+use ndfuse_types::{Number, Op, Scalar};
 pub(crate) use outline::{Bases, Outline};
 
 use crate::array::{Base, View};
 use crate::backend::Abilities;
-use crate::bytecode::{Action, Instruction, Origin};
+use crate::bytecode::{Action, Instruction, Operand, Origin};
 use crate::runtime::Side;
 use inline::Role;
+
+const LARGEST_PLANNED_EXPONENT: u8 = 16;
 
 /// A queued instruction. The inputs of a `Map` have been broadcast to its output's shape.
 pub(crate) struct Entry {
@@ -45,6 +48,24 @@ impl Entry {
             (Action::Fold { .. }, Some(input)) => input.shape(),
             _ => self.instruction.out.shape(),
         }
+    }
+
+    /// The elements in the loop nest.
+    pub fn size(&self) -> usize {
+        self.shape().iter().fold(1, |size, &extent| size.saturating_mul(extent))
+    }
+
+    /// The exponent, if this raises to a small whole power. It is part of the plan, so that a formula which repeats a
+    /// power computes it once.
+    fn whole_exponent(&self) -> Option<u8> {
+        let (Action::Map(Op::Power, _), [_, Operand::Scalar(exponent)]) =
+            (self.instruction.action, &self.instruction.inputs[..])
+        else {
+            return None;
+        };
+        let whole = exponent.number().parts().0 as u8;
+        let is_exact = Scalar::new(exponent.dtype(), Number::Int(whole.into())).bytes() == exponent.bytes();
+        (is_exact && whole <= LARGEST_PLANNED_EXPONENT).then_some(whole)
     }
 
     /// Whether the instruction can be written as a kernel.

@@ -1,6 +1,6 @@
 //! All that the planner's decisions depend on, as words. Batches with the same outline have the same plan.
 //!
-//! It leaves out scalars, lines, and where a base's views lie as a whole, so the turns of a loop have one outline.
+//! It leaves out most scalars, lines, and where a base's views lie as a whole, so the turns of a loop have one outline.
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -61,7 +61,9 @@ impl Outline {
         match instruction.action {
             Action::Map(op, signature) => {
                 let [a, b, c] = signature.inputs;
-                self.words.extend([head(0), pack([op as u8, a as u8, b as u8, c as u8, signature.output as u8])]);
+                let exponent = entry.whole_exponent().unwrap_or(u8::MAX);
+                let types = pack([op as u8, a as u8, b as u8, c as u8, signature.output as u8, exponent]);
+                self.words.extend([head(0), types]);
             }
             // Each call draws other numbers, in the same place of the plan.
             Action::Random { .. } => self.words.push(head(1)),

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::Relaxed;
 
 use ndfuse_types::Flags;
 use rustc_hash::FxHashMap;
@@ -12,7 +13,7 @@ use super::profile::{self, Timer};
 use super::queue::{Queue, SOFT_LENGTH};
 use super::replay::{Schedule, Schedules};
 use super::stop::Brake;
-use super::{Runtime, State};
+use super::{HURRIED_FACTOR, Runtime, State};
 use crate::array::Base;
 use crate::backend::Abilities;
 use crate::bytecode::{Origin, Warning};
@@ -60,6 +61,7 @@ impl Runtime {
         let Some(compiler) = self.device.compiler().filter(|_| has_work) else { return };
         let (timer, mut entries) = (Timer::start(), std::mem::take(&mut state.queue.entries));
         let mut schedules = state.caches.schedules.take().unwrap_or_default();
+        let (kernels, plans) = (state.stats.kernels, state.stats.plans);
         let request = (goal, ending, compiler.abilities());
         let run = AssertUnwindSafe(|| self.run_batch(state, &entries, request, &mut schedules, outcome));
         let stays = catch_unwind(run).inspect(|_| state.caches.schedules = Some(schedules)).unwrap_or_else(|panic| {
@@ -69,6 +71,14 @@ impl Runtime {
             }
             Stays::new()
         });
+        if self.host.is_none() && ending != Ending::Flush {
+            let done = entries.iter().zip(&stays).filter(|(_, stay)| **stay != Some(false)).map(|(entry, _)| entry);
+            // Planning that is done only for those who watch does not count.
+            let was_planned = state.stats.plans != plans && self.replays();
+            let limit = self.eager_below().saturating_mul(HURRIED_FACTOR);
+            state.payoff.judge(done, (state.stats.kernels - kernels) as usize, was_planned, limit);
+            self.hurries_some.store(state.payoff.hurries_some(), Relaxed);
+        }
         let mut stays = stays.iter().copied();
         entries.retain_mut(|entry| {
             let recomputed = stays.next().flatten();
@@ -84,6 +94,11 @@ impl Runtime {
         }
     }
 
+    /// Those who watch are told things that only a plan knows.
+    fn replays(&self) -> bool {
+        self.observer.get().is_none() && !profile::is_on()
+    }
+
     /// Replays the schedule of an earlier batch with this outline, and plans whatever that leaves undone.
     fn run_batch(
         &self,
@@ -97,8 +112,7 @@ impl Runtime {
         schedules.outline.draw(entries, goal, &state.key, &mut bases);
         let work = Work { entries, bases: &bases, plan: None };
         let is_sound = |state: &State| bases.iter().all(|base| base.storage(&state.key).failure.is_none());
-        // Those who watch are told things that only a plan knows.
-        let is_plain = is_sound(state) && self.observer.get().is_none() && !profile::is_on();
+        let is_plain = is_sound(state) && self.replays();
         let mut done = 0;
         if is_plain && let Some(schedule) = schedules.find(entries) {
             done = self.replay(state, work, schedule, outcome);

@@ -15,9 +15,8 @@ use crate::bytecode::{Action, Instruction, Operand};
 use crate::error::Result;
 use crate::plan::{BaseId, Entry, Lowered, Plan};
 
-/// An elementwise operation that nothing joined runs as it would have at once, while its cost is under this many
-/// times the eager threshold. Past that, threads repay a launch.
-const UNPLANNED_FACTOR: usize = 10;
+/// From this many times the eager threshold, even a lone elementwise operation gets a kernel.
+const UNPLANNED_FACTOR: usize = 64;
 
 /// The batch that is being run.
 #[derive(Clone, Copy)]
@@ -108,6 +107,15 @@ impl Runtime {
             && out.base.storage(&state.key).host.as_ref().is_some_and(Buffer::clear_if_unused)
     }
 
+    /// Whether an entry that nothing joined is offered to the backend as it is, which takes less setting up.
+    fn suits_no_kernel(&self, entry: &Entry) -> bool {
+        match entry.instruction.action {
+            Action::Map(..) => entry.size() / UNPLANNED_FACTOR < self.eager_below(),
+            Action::Fold { .. } => entry.instruction.out.size() == 1 && self.eager_below() > 0,
+            _ => false,
+        }
+    }
+
     fn run_entry(&self, state: &mut State, entry: &Entry) -> Result<Option<Flags>> {
         let instruction = entry.instruction.map(|view| view);
         if profile::is_on() {
@@ -152,15 +160,13 @@ impl Runtime {
             state.stats.kernels += 1;
             return self.settle(state, &first.instruction.out.base, first.side, true);
         }
-        if let Action::Map(op, _) = first.instruction.action
-            && launch.is_alone
+        if launch.is_alone
             && work.plan.is_none()
             && self.host.is_none()
-            && first.instruction.out.size().saturating_mul(op.cost().max(1) as usize) / UNPLANNED_FACTOR
-                < self.eager_below()
+            && self.suits_no_kernel(first)
             && let Some(raised) = self.run_entry(state, first)?
         {
-            outcome.warn(raised, op.name(), first.origin);
+            outcome.warn(raised, first.instruction.action.name(), first.origin);
             return Ok(());
         }
         let side = first.side;

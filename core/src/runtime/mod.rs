@@ -8,6 +8,7 @@ mod execute;
 mod launch;
 mod loan;
 mod observe;
+mod payoff;
 mod preview;
 pub mod profile;
 mod queue;
@@ -32,11 +33,15 @@ use crate::array::{Base, Key};
 use crate::backend::pool::Pool;
 use crate::backend::{Backend, physical_memory};
 use cache::Caches;
+use payoff::Payoff;
 use profile::Profiler;
 use queue::Queue;
 
 /// Operations on fewer elements than this run at once: planning would cost more than it saves.
 pub const DEFAULT_EAGER_BELOW: usize = 4000;
+
+/// Up to this many times that size, the operations of a line that gains nothing by waiting run at once too.
+const HURRIED_FACTOR: usize = 32;
 
 /// The system's allocator reuses smaller blocks well by itself.
 const POOL_HOST_BUFFERS_FROM: usize = 32 << 10;
@@ -50,6 +55,8 @@ pub struct Runtime {
     eager_below: AtomicUsize,
     /// Every operation is planned alone, as soon as it is recorded.
     fusion_is_off: AtomicBool,
+    /// A copy of [`Payoff::hurries_some`], to be read without the lock.
+    hurries_some: AtomicBool,
     observer: OnceLock<Box<dyn Observer>>,
     profiler: Profiler,
     pub(crate) host_pool: Pool,
@@ -62,6 +69,7 @@ struct State {
     key: Key,
     queue: Queue,
     caches: Caches,
+    payoff: Payoff,
     stats: Stats,
 }
 
@@ -89,7 +97,8 @@ impl Runtime {
     fn start(device: Box<dyn Backend>, host: Option<Box<dyn Backend>>) -> &'static Runtime {
         // SAFETY: this is the runtime's only key, and it goes under the lock.
         let key = unsafe { Key::new() };
-        let state = State { key, queue: Queue::default(), caches: Default::default(), stats: Stats::default() };
+        let (queue, caches, payoff, stats) = Default::default();
+        let state = State { key, queue, caches, payoff, stats };
         let is_pooled = device.memory().is_none_or(|memory| memory.is_pooled());
         Box::leak(Box::new(Runtime {
             fuses: device.compiler().is_some(),
@@ -97,6 +106,7 @@ impl Runtime {
             host,
             eager_below: AtomicUsize::new(DEFAULT_EAGER_BELOW),
             fusion_is_off: AtomicBool::new(false),
+            hurries_some: AtomicBool::new(false),
             observer: OnceLock::new(),
             profiler: Profiler::default(),
             host_pool: Pool::new(POOL_HOST_BUFFERS_FROM),
@@ -133,6 +143,7 @@ impl Runtime {
     /// Sets the size from which operations are queued. At 0 all are.
     pub fn set_eager_below(&self, elements: usize) {
         self.eager_below.store(elements, Relaxed);
+        self.lock().payoff = Payoff::default();
     }
 
     /// The largest array worth trying to allocate, in bytes.

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::execute::Outcome;
 use super::profile::Kind;
 use super::stop::Brake;
-use super::{DEFAULT_EAGER_BELOW, Runtime, Side, State};
+use super::{DEFAULT_EAGER_BELOW, HURRIED_FACTOR, Runtime, Side, State};
 use crate::array::{Base, Layout, Overlap, Stale, View, memory_order, overlap};
 use crate::build::Recorder;
 use crate::bytecode::{Action, Instruction, Operand, Warning};
@@ -83,10 +83,13 @@ impl Recorder<'_> {
             action => action == Action::Matmul,
         };
         let mut declined = false;
-        if small || (on_host && size / UNFUSED_EAGER_FACTOR < eager_below && gains_little()) {
-            let is_timed = self.note_line();
+        let is_due = small || (on_host && size / UNFUSED_EAGER_FACTOR < eager_below && gains_little());
+        if is_due || (size / HURRIED_FACTOR < eager_below && runtime.hurries_some.load(Relaxed)) {
+            let (is_timed, line) = (self.note_line(), (!is_due).then(|| self.caller.place()));
             let mut state = runtime.lock();
-            if runtime.is_ready_on_host(&state, instruction) {
+            if runtime.is_ready_on_host(&state, instruction)
+                && line.is_none_or(|line| state.payoff.hurries(line, instruction.action, size))
+            {
                 let raised = runtime.run_eagerly(&mut state, instruction, runtime.host_side(), fresh, is_timed)?;
                 drop(state);
                 match raised {

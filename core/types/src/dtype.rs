@@ -77,6 +77,7 @@ impl DType {
     }
 
     /// The type of a complex number's parts; any other type is its own.
+    #[inline]
     pub const fn real(self) -> DType {
         match self {
             DType::C64 => DType::F32,

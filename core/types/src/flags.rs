@@ -21,6 +21,12 @@ impl Flags {
     }
 
     #[inline]
+    #[doc(hidden)]
+    pub const fn from_bits(bits: u8) -> Flags {
+        Flags(bits & Flags::ALL.0)
+    }
+
+    #[inline]
     pub const fn any(self) -> bool {
         self.0 != 0
     }

@@ -208,6 +208,7 @@ impl Op {
     }
 
     /// Time for one element, in additions, roughly. The planner weighs recomputing a value by it.
+    #[inline]
     #[doc(hidden)]
     pub fn cost(self) -> u32 {
         self.row().cost

@@ -1,17 +1,14 @@
 //! Reductions and scans, with no planning.
 
-use std::mem::MaybeUninit;
 use std::sync::{Mutex, PoisonError};
 
 use ndfuse_core::backend::{Arg, Place, Stage, StageArg};
 use ndfuse_core::bytecode::{Fold, Instruction};
 use ndfuse_core::kernel::{Expr, Kernel, Node, Sink};
 use ndfuse_core::{Axes, DType, Flags, Result};
-use ndfuse_loops::{Position, Source, Strided, Target};
 use rustc_hash::FxHashMap;
 
-use crate::nest::FOLD_TILE;
-use crate::program::folder;
+use super::dense_folds;
 use crate::variants::Variants;
 use crate::{Cpu, MachineCode, launch};
 
@@ -34,28 +31,12 @@ impl Cpu {
         instruction: &Instruction<Arg<'_>>,
     ) -> Result<Flags> {
         let (input, out) = (instruction.reads().next().expect("a fold has an input"), &instruction.out);
-        let (from, size) = (input.layout.dtype, input.layout.size());
-        if from == dtype
-            && size <= FOLD_TILE
-            && size == axes.count_in(&input.layout.shape)
-            && input.layout.is_c_contiguous()
+        let from = input.layout.dtype;
+        // SAFETY: the caller's promises are passed on.
+        if let Some(raised) =
+            (from == dtype).then(|| unsafe { dense_folds::fold(&self.threads, fold, axes, input, out) }).flatten()
         {
-            let (folder, mut accumulator) = (folder(fold, dtype), MaybeUninit::<[u64; 8]>::uninit());
-            assert!(folder.accumulator_size <= size_of_val(&accumulator));
-            let accumulator = Strided { ptr: accumulator.as_mut_ptr().cast(), pitch: 0, step: 0 };
-            let values = Source { ptr: input.host_origin(), pitch: 0, repeated: false };
-            let (totals, position) =
-                (Target { ptr: out.host_origin(), pitch: 0 }, Position { start: 0, row: 0, col: 1 });
-            Flags::take();
-            // SAFETY: the input is one dense row, and the output is one element, or such a row for a scan.
-            unsafe {
-                (folder.start)(accumulator.ptr, 1);
-                (folder.fold)(accumulator, values, totals, position, 1, size);
-                if !matches!(fold, Fold::Scan(_)) {
-                    (folder.finish)(out.host_origin(), accumulator.ptr, 1);
-                }
-            }
-            return Ok(Flags::take() & fold.raises(dtype));
+            return Ok(raised & fold.raises(dtype));
         }
         let mut kernels = self.fold_kernels.0.lock().unwrap_or_else(PoisonError::into_inner);
         let make = || FoldKernel(fold_kernel(fold, from, dtype, out.layout.dtype), Variants::default());

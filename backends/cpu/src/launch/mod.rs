@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use ndfuse_core::backend::{Arg, Place, Report, Stage, StageArg};
 use ndfuse_core::{Error, Layout, Result};
+pub use single::{MOST_FOLDED_TASKS, folded_chunk};
 use smallvec::SmallVec;
 
 use crate::MachineCode;
@@ -16,21 +17,25 @@ use crate::nest::Nest;
 use crate::program::Access;
 use crate::scratch::Scratch;
 use crate::stream;
-use crate::threads::{Tasks, Threads};
+use crate::threads::{Tasks, Threads, nanoseconds};
 use crate::variants::{Variant, Variants};
 use crate::walker::{Origins, Walker, slot_bytes, splat};
 
-/// About how many additions of one byte a thread does in a nanosecond.
-const WORK_IN_A_NANOSECOND: usize = 100;
 /// The elements in a task: enough to hide the cost of starting one, and few enough to stay in the second-level cache.
 const TASK_ELEMENTS: usize = 1 << 14;
+/// Past this many, tasks grow instead, up to this factor.
+const PLENTY_OF_TASKS: usize = 128;
+const LARGEST_TASK_FACTOR: usize = 4;
 /// Mid-sized work is cut into this many tasks, provided that each has this many elements.
 const FEWEST_TASKS: usize = 4;
 const SMALLEST_TASK: usize = 1 << 11;
 
 /// How many tasks work of this size should have.
 fn wanted_tasks(elements: usize) -> usize {
-    (elements / TASK_ELEMENTS).max(1 << (elements / SMALLEST_TASK).clamp(1, FEWEST_TASKS).ilog2())
+    let many = elements / TASK_ELEMENTS;
+    many.min(PLENTY_OF_TASKS)
+        .max(many / LARGEST_TASK_FACTOR)
+        .max(1 << (elements / SMALLEST_TASK).clamp(1, FEWEST_TASKS).ilog2())
 }
 
 /// # Safety
@@ -108,9 +113,9 @@ impl Job<'_> {
         let work = |stage: &Bound| {
             let program = &stage.variant.program;
             let widest = program.operands.iter().map(|operand| operand.dtype.size()).max().unwrap_or(1);
-            stage.nest.size().saturating_mul(program.cost * widest)
+            nanoseconds(stage.nest.size(), program.cost, widest)
         };
-        self.threads.would_help(self.stages.iter().map(work).fold(0, usize::saturating_add) / WORK_IN_A_NANOSECOND)
+        self.threads.would_help(self.stages.iter().map(work).fold(0, usize::saturating_add))
     }
 
     /// Runs `work` on one or more threads, each with its tasks and a walker for every stage.

@@ -7,14 +7,14 @@ use ndfuse_core::bytecode::Fold;
 use smallvec::SmallVec;
 
 use super::{Job, TASK_ELEMENTS, layouts, wanted_tasks};
-use crate::nest::Nest;
+use crate::nest::{FOLD_TILE, Nest};
 use crate::walker::{Accumulators, Part};
 
 /// With this many tasks an axis is good enough, and those further in are not considered.
 const ENOUGH_TASKS: usize = 16;
 /// Each task along a folded axis has accumulators for the whole result, so they are limited in number, and in size
 /// relative to the elements that they fold.
-const MOST_FOLDED_TASKS: usize = 64;
+pub const MOST_FOLDED_TASKS: usize = 64;
 const ELEMENTS_PER_ACCUMULATOR: usize = 32;
 
 pub(super) unsafe fn run(job: &mut Job<'_>, stage: &Stage<'_>) {
@@ -52,16 +52,25 @@ pub(super) unsafe fn run(job: &mut Job<'_>, stage: &Stage<'_>) {
     });
 }
 
+fn folded_tasks(elements: usize, folded_elements: usize) -> usize {
+    wanted_tasks(elements).min(MOST_FOLDED_TASKS).min(folded_elements / ELEMENTS_PER_ACCUMULATOR).max(1)
+}
+
+/// The elements in each task, when a dense array of this size is reduced to one value.
+#[inline]
+pub fn folded_chunk(elements: usize) -> usize {
+    elements.div_ceil(folded_tasks(elements, elements)).next_multiple_of(FOLD_TILE)
+}
+
 /// The axis to cut, and the indices of it in each task.
 fn choose_cut(nest: &Nest, scans: bool) -> (usize, usize) {
-    let wanted = wanted_tasks(nest.size());
     let folded_elements: usize = nest.axes.iter().filter(|axis| axis.folded).map(|axis| axis.extent).product();
     let cut = |axis: usize| {
         let (extent, tile) = (nest.axes[axis].extent, nest.axes[axis].tile);
         let tasks = match nest.axes[axis].folded {
-            false => wanted,
+            false => wanted_tasks(nest.size()),
             true if scans => 1,
-            true => wanted.min(MOST_FOLDED_TASKS).min(folded_elements / ELEMENTS_PER_ACCUMULATOR).max(1),
+            true => folded_tasks(nest.size(), folded_elements),
         };
         let chunk = extent.div_ceil(tasks).next_multiple_of(tile);
         (extent.div_ceil(chunk).min(ENOUGH_TASKS), axis, chunk)

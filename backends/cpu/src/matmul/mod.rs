@@ -3,18 +3,20 @@
 //! The result is cut into blocks by its shape alone, so its bits do not depend on the number of threads.
 
 mod sums;
+mod symmetric;
 mod vector;
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use half::f16;
 use ndfuse_core::backend::Arg;
-use ndfuse_core::bytecode::Instruction;
-use ndfuse_core::{DType, Flags, Kind, Result, Scalar, Stop};
+use ndfuse_core::bytecode::{Action, Instruction, Operand};
+use ndfuse_core::{DType, Flags, Kind, Layout, Result, Scalar, Stop};
 use smallvec::{SmallVec, smallvec};
 
 use crate::scratch::Scratch;
 use crate::threads::Threads;
+use symmetric::Strips;
 use vector::{Share, VectorProduct};
 
 /// Fewer multiplications than this are not cut into blocks.
@@ -73,6 +75,15 @@ pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> R
         unreachable!("a product has two factors")
     };
     let (dtype, stack) = (out.layout.dtype, out.layout.ndim() - 2);
+    if let Some([flat_out, flat_a, flat_b]) =
+        (stack > 0).then(|| without_stack(out.layout, a.layout, b.layout)).flatten()
+    {
+        let inputs = [Arg { layout: &flat_a, ..*a }, Arg { layout: &flat_b, ..*b }].map(Operand::Array);
+        // SAFETY: these are the same elements.
+        return unsafe {
+            matmul(threads, &Instruction::new(Action::Matmul, Arg { layout: &flat_out, ..*out }, inputs))
+        };
+    }
     let (rows, inner, cols) = (a.layout.shape[stack], a.layout.shape[stack + 1], b.layout.shape[stack + 1]);
     let count: usize = out.layout.shape[..stack].iter().product();
     let products = rows.max(cols).saturating_mul(inner * rows.min(cols).max(THIN_PRODUCT_WEIGHT));
@@ -134,7 +145,10 @@ pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> R
     };
     // SAFETY: the products lie inside the arrays, and no two jobs write the same block.
     unsafe {
-        if count > 1 || !by_vectors(dtype, &Product { rows, cols, ..product(0) }, &share) {
+        let whole = Product { rows, cols, ..product(0) };
+        if let Some(strips) = Strips::of(whole, dtype.size()).filter(|_| count == 1) {
+            share(strips.count(), &|strip| strips.run(strip, |part| multiply_in_pieces(dtype, part, stop)));
+        } else if count > 1 || !by_vectors(dtype, &whole, &share) {
             share(jobs.div_ceil(jobs_in_a_task), &|task| {
                 (task * jobs_in_a_task..jobs.min((task + 1) * jobs_in_a_task))
                     .for_each(|job| multiply_in_pieces(dtype, product(job), stop));
@@ -143,6 +157,25 @@ pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> R
     }
     // SAFETY: the output is dense and has just been written.
     Ok(unsafe { reported(raised.into_inner() | Flags::take().bits(), out) })
+}
+
+/// A stack times one matrix as one tall product, if its rows are evenly spaced.
+fn without_stack(out: &Layout, a: &Layout, b: &Layout) -> Option<[Layout; 3]> {
+    let last = out.ndim() - 1;
+    if !b.axes().take(last - 1).all(|(extent, stride)| extent == 1 || stride == 0) {
+        return None;
+    }
+    let matrix = |model: &Layout, (rows, pitch): (usize, isize)| Layout {
+        shape: smallvec![rows, model.shape[last]],
+        strides: smallvec![pitch, model.strides[last]],
+        ..*model
+    };
+    let tall = |model: &Layout| {
+        let rows = Layout { shape: model.shape[..last].into(), strides: model.strides[..last].into(), ..*model };
+        let [rows] = rows.merged_axes()[..] else { return None };
+        Some(matrix(model, rows))
+    };
+    Some([tall(out)?, tall(a)?, matrix(b, (b.shape[last - 1], b.strides[last - 1]))])
 }
 
 /// The library ends the process if it is refused working memory, so that much is asked for first.
@@ -158,7 +191,7 @@ unsafe fn reported(raised: u8, out: &Arg<'_>) -> Flags {
     }
     // SAFETY: the caller vouches for the result.
     let shown = unsafe { visible_exceptions(out) };
-    shown.each().filter(|(flag, _)| raised & flag.bits() != 0).fold(Flags::NONE, |all, (flag, _)| all | flag)
+    shown & Flags::from_bits(raised)
 }
 
 /// A power of two, so that the usual numbers of threads share the blocks evenly.
@@ -185,10 +218,10 @@ unsafe fn by_vectors(dtype: DType, product: &Product, share: &Share<'_>) -> bool
     // SAFETY: the caller vouches for the product, and each arm has its element type.
     unsafe {
         match dtype {
-            DType::F32 => VectorProduct::<f32>::of(product).map(|product| product.run(share)).is_some(),
-            DType::F64 => VectorProduct::<f64>::of(product).map(|product| product.run(share)).is_some(),
-            DType::C64 => VectorProduct::<gemm::c32>::of(product).map(|product| product.run(share)).is_some(),
-            DType::C128 => VectorProduct::<gemm::c64>::of(product).map(|product| product.run(share)).is_some(),
+            DType::F32 => VectorProduct::<f32>::of(product).is_some_and(|product| product.run(share)),
+            DType::F64 => VectorProduct::<f64>::of(product).is_some_and(|product| product.run(share)),
+            DType::C64 => VectorProduct::<gemm::c32>::of(product).is_some_and(|product| product.run(share)),
+            DType::C128 => VectorProduct::<gemm::c64>::of(product).is_some_and(|product| product.run(share)),
             _ => false,
         }
     }

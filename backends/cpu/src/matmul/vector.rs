@@ -1,19 +1,23 @@
 //! Matrix-vector and dot products. They are bound by memory, and the library neither streams nor shares them.
 
 use std::ops::Range;
-use std::sync::OnceLock;
+
+use ndfuse_core::Stop;
 
 use super::Product;
 use super::sums::{Element, add_rows, sums_of, total};
+use crate::scratch::Scratch;
 
-/// The rows that are read side by side.
+/// The rows that are read side by side: for dot products, and to be added up.
 const ROWS: usize = 4;
+const ADDED_ROWS: usize = 8;
 /// The sums in flight in one dot product whose elements lie apart.
 const STRANDS: usize = 8;
 /// Shorter dot products of dense rows are mostly their final sum, and the library does them better, but for the very
 /// short.
 const SHORTEST_DOT: usize = 64;
 const VERY_SHORT_DOT: usize = 12;
+const CACHE_LINE: usize = 64;
 const TASK_ELEMENTS: usize = 1 << 14;
 pub const MOST_TASKS: usize = 32;
 /// A task that takes part of the summed axis has results of its own, so it must sum at least this many terms in each.
@@ -63,11 +67,11 @@ impl<T: Element> VectorProduct<T> {
         self.along == 1 && self.step == 1 && self.terms >= SHORTEST_DOT
     }
 
-    /// Computes the product.
+    /// Computes the product, unless working memory is refused. Says whether it did.
     ///
     /// # Safety
     /// The product's matrices are valid, hold `T`, and its result is dense and nobody else's.
-    pub unsafe fn run(&self, share: &Share<'_>) {
+    pub unsafe fn run(&self, share: &Share<'_>) -> bool {
         if self.along == 1 && self.step != 1 && self.terms >= SHORTEST_DOT && self.outputs > 1 {
             // SAFETY: these are the vector's elements, and their dense copy outlives the product.
             return unsafe {
@@ -80,25 +84,40 @@ impl<T: Element> VectorProduct<T> {
         let piece = |extent: usize, tasks: usize, task: usize| task * extent / tasks..(task + 1) * extent / tasks;
         let count = wanted.min(self.terms / FEWEST_TERMS);
         if count < 2 || (!self.adds_rows() && self.outputs >= wanted * ROWS) {
-            return share(wanted, &|task| {
+            share(wanted, &|task| {
                 let outputs = piece(self.outputs, wanted, task);
                 // SAFETY: these results are this task's alone.
                 unsafe { self.compute(self.out.add(outputs.start), outputs, 0..self.terms) }
             });
+            return true;
         }
-        let parts: Vec<OnceLock<Vec<T>>> = (0..count).map(|_| OnceLock::new()).collect();
+        // A power of two is shared evenly by the usual numbers of threads. Each part has cache lines of its own.
+        let (count, pitch) = (1 << count.ilog2(), self.outputs.next_multiple_of(CACHE_LINE / size_of::<T>()));
+        let Ok(room) = Scratch::new(count * pitch * size_of::<T>()) else { return false };
+        let parts = VectorProduct { out: room.ptr().cast::<T>(), ..*self };
         share(count, &|task| {
-            let mut part = vec![T::default(); self.outputs];
-            // SAFETY: the part has room for every result.
-            unsafe { self.compute(part.as_mut_ptr(), 0..self.outputs, piece(self.terms, count, task)) };
-            _ = parts[task].set(part);
+            // SAFETY: the task's part has room for every result.
+            unsafe { parts.compute(parts.out.add(task * pitch), 0..self.outputs, piece(self.terms, count, task)) };
         });
-        // SAFETY: the result is dense, and all tasks have finished.
-        let out = unsafe { std::slice::from_raw_parts_mut(self.out, self.outputs) };
-        out.fill(T::default());
-        for part in parts.iter().filter_map(OnceLock::get) {
-            out.iter_mut().zip(part).for_each(|(total, &part)| *total = *total + part);
+        if Stop::current().is_asked() {
+            return true;
         }
+        // SAFETY: the result is dense, and every task has written its part.
+        unsafe {
+            let out = std::slice::from_raw_parts_mut(self.out, self.outputs);
+            let part = |task: usize| std::slice::from_raw_parts(parts.out.add(task * pitch), self.outputs);
+            out.copy_from_slice(part(0));
+            (1..count)
+                .for_each(|task| out.iter_mut().zip(part(task)).for_each(|(total, &part)| *total = *total + part));
+        }
+        true
+    }
+
+    /// The row for a term, given that for the first, and its factor.
+    #[inline(always)]
+    unsafe fn scaled_row(&self, first: *const T, term: usize) -> (*const T, T) {
+        // SAFETY: the caller's term is one of the vector's.
+        (first.wrapping_offset(term as isize * self.along), unsafe { *self.vector.offset(term as isize * self.step) })
     }
 
     /// Writes these outputs, summed over these terms, from `out` on.
@@ -140,13 +159,16 @@ impl<T: Element> VectorProduct<T> {
                 return;
             }
             out.fill(T::default());
-            let scaled = |term: usize| (at(outputs.start, term), *self.vector.offset(term as isize * self.step));
-            let whole = terms.start + terms.len() / ROWS * ROWS;
-            for term in (terms.start..whole).step_by(ROWS) {
-                add_rows::<T, ROWS>(out, std::array::from_fn(|k| scaled(term + k)));
+            let (first, mut rows) = (at(outputs.start, 0), [(std::ptr::null(), T::default()); ADDED_ROWS]);
+            let whole = terms.start + terms.len() / ADDED_ROWS * ADDED_ROWS;
+            for term in (terms.start..whole).step_by(ADDED_ROWS) {
+                for (row, term) in rows.iter_mut().zip(term..) {
+                    *row = self.scaled_row(first, term);
+                }
+                add_rows(out, rows);
             }
             for term in whole..terms.end {
-                add_rows(out, [scaled(term)]);
+                add_rows(out, [self.scaled_row(first, term)]);
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Threads that stay awake briefly after a job. Waking one takes tens of microseconds, as long as a whole kernel on a
 //! mid-sized array; one that is still awake joins in well under one.
 
-use std::cell::{Cell, UnsafeCell};
+use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Condvar, Mutex, Once, OnceLock, PoisonError};
@@ -9,7 +9,7 @@ use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 /// How long a thread polls before it sleeps.
-const PATIENCE: Duration = Duration::from_micros(150);
+pub const PATIENCE: Duration = Duration::from_micros(150);
 
 /// The fields of [`Pool::gate`]: the helpers inside, those that are invited, whether they may enter, and the job's number.
 const INSIDE: u64 = 0xffff;
@@ -103,14 +103,6 @@ fn poll(holds: impl Fn() -> bool, between_rounds: fn()) -> bool {
         }
         between_rounds();
     }
-}
-
-/// Notes a job that would gain from helpers that are awake, and says whether such jobs come often enough to keep
-/// them so.
-pub fn is_in_demand() -> bool {
-    thread_local!(static LATEST: Cell<Option<Instant>> = const { Cell::new(None) });
-    let now = Instant::now();
-    LATEST.replace(Some(now)).is_some_and(|latest| now - latest < PATIENCE)
 }
 
 /// How many forks lie between the first call and this process. Asking for the process's number costs a system call.

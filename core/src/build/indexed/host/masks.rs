@@ -48,6 +48,42 @@ fn bits(block: &[u8; BLOCK]) -> u64 {
     packed.enumerate().fold(0, |bits, (at, byte)| bits | byte << (8 * at))
 }
 
+#[inline(always)]
+fn first_bits(mask: &[u8]) -> u64 {
+    match mask.first_chunk() {
+        Some(block) => bits(block),
+        None => mask.iter().rev().fold(0, |bits, &byte| bits << 1 | u64::from(byte != 0)),
+    }
+}
+
+/// Moves at most `limit` elements of `N` bytes between their true places in `table` and a `packed` run of them.
+///
+/// # Safety
+/// `table` has an element for each of the mask's and `packed` has `limit`. Both are dense, and they do not overlap.
+pub unsafe fn pack<const GATHER: bool, const N: usize>(mask: &[u8], table: *mut u8, packed: *mut u8, limit: usize) {
+    let (table, packed, mut done) = (table.cast::<[u8; N]>(), packed.cast::<[u8; N]>(), 0);
+    let mut move_run = |position: usize, count: usize| {
+        let (in_table, in_packed) = (table.wrapping_add(position), packed.wrapping_add(done));
+        let (from, to) = if GATHER { (in_table, in_packed) } else { (in_packed, in_table) };
+        if done + count <= limit {
+            // SAFETY: both hold these elements.
+            unsafe { to.copy_from_nonoverlapping(from, count) };
+            done += count;
+        }
+    };
+    for start in (0..mask.len()).step_by(BLOCK) {
+        let mut found = first_bits(&mask[start..]);
+        if found == u64::MAX {
+            move_run(start, BLOCK);
+            continue;
+        }
+        while found != 0 {
+            move_run(start + found.trailing_zeros() as usize, 1);
+            found &= found - 1;
+        }
+    }
+}
+
 /// Visits the positions of at most `limit` true elements in batches, each with the number that came before it.
 /// Returns how many there were.
 #[inline(always)]
@@ -55,10 +91,7 @@ pub fn each_true(mask: &[u8], limit: usize, mut visit: impl FnMut(usize, &mut [i
     let mut batch = [MaybeUninit::<isize>::uninit(); BATCH + BLOCK];
     let (mut done, mut held, mut start) = (0, 0, 0);
     while start < mask.len() && done < limit {
-        let mut found = match mask[start..].first_chunk() {
-            Some(block) => bits(block),
-            None => mask[start..].iter().rev().fold(0, |bits, &byte| bits << 1 | u64::from(byte != 0)),
-        };
+        let mut found = first_bits(&mask[start..]);
         while found != 0 {
             batch[held % (BATCH + BLOCK)].write((start + found.trailing_zeros() as usize) as isize);
             (held, found) = (held + 1, found & (found - 1));

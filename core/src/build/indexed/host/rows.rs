@@ -3,7 +3,7 @@
 use ndfuse_types::{DType, Flags, Op};
 
 use super::keys::{each_indexed, to_offsets};
-use super::masks::{bytes, each_true};
+use super::masks::{bytes, each_true, pack};
 use super::walk::{Walk, first_outside};
 use crate::array::{Dims, View};
 
@@ -78,6 +78,17 @@ pub unsafe fn transfer(
         return Ok(Flags::NONE);
     }
     let block = &other.shape()[..other.ndim() + indexed - table.ndim()];
+    if let Keys::Mask(mask) = keys
+        && indexed == table.ndim()
+        && transfer != Transfer::Add
+        && table.layout.is_c_contiguous()
+        && other.layout.is_c_contiguous()
+    {
+        let pack = if transfer == Transfer::Gather { packer::<true>(size) } else { packer::<false>(size) };
+        // SAFETY: the mask has the table's shape, and both arrays are dense.
+        unsafe { pack(bytes(at(mask), mask.size()), at(table), at(other), other.size()) };
+        return Ok(Flags::NONE);
+    }
     let walk = Walk::new(other.layout.axes().take(block.len()), size);
     let mut rows = Rows { table: at(table), other: at(other), block: walk, row: Dims::new(), unit: size };
     if indexed < table.ndim() {
@@ -188,6 +199,16 @@ fn copier<const GATHER: bool>(unit: usize) -> Mover {
         16 => copy::<GATHER, 16>,
         24 => copy::<GATHER, 24>,
         _ => copy::<GATHER, 0>,
+    }
+}
+
+fn packer<const GATHER: bool>(size: usize) -> unsafe fn(&[u8], *mut u8, *mut u8, usize) {
+    match size {
+        1 => pack::<GATHER, 1>,
+        2 => pack::<GATHER, 2>,
+        4 => pack::<GATHER, 4>,
+        8 => pack::<GATHER, 8>,
+        _ => pack::<GATHER, 16>,
     }
 }
 

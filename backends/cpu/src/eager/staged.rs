@@ -1,99 +1,30 @@
-//! Elementwise instructions, as one tile.
+//! Elementwise instructions on any layouts and types, as one tile.
 
 use ndfuse_core::backend::Arg;
 use ndfuse_core::bytecode::{Instruction, Operand};
 use ndfuse_core::{DType, Flags, Layout, Op, Signature};
-use ndfuse_loops::{MapLoop, Source, Target, cast_loop, map_loop};
+use ndfuse_loops::{Source, Target, cast_loop, map_loop};
 
+use super::LARGEST_ELEMENT;
 use crate::scratch::Scratch;
 use crate::strided::{self, Run};
-use crate::threads::turn_round;
 
 /// Operands that must be gathered or cast are staged whole, so larger instructions go to a kernel.
 const MOST_STAGED_ELEMENTS: usize = 4096;
 /// Shorter rows are better gathered into one.
 const SHORTEST_ROW: usize = 8;
-const LARGEST_ELEMENT: usize = 16;
-const PIECE_ELEMENTS: usize = 512;
+/// From this many additions, in a large enough array, a kernel's threads repay its launch.
+const MOST_ADDITIONS: usize = 40_000;
 
 /// # Safety
-/// As for [`ndfuse_core::backend::Backend::execute`], and an input overlaps the output exactly or not at all.
-#[inline]
+/// As for [`super::map`].
+#[inline(never)]
 pub unsafe fn map(op: Op, signature: &Signature, instruction: &Instruction<Arg<'_>>) -> Option<Flags> {
-    // SAFETY: the caller's promises are passed on.
-    unsafe { map_vectors(op, signature, instruction).or_else(|| map_any(op, signature, instruction)) }
-}
-
-/// The commonest case: dense arrays of one size, and scalars, with nothing to cast.
-#[inline]
-unsafe fn map_vectors(op: Op, signature: &Signature, instruction: &Instruction<Arg<'_>>) -> Option<Flags> {
-    let (out, dtype) = (&instruction.out, op.computes_in(signature));
-    let size = dense_size(out.layout, signature.output)?;
-    let mut sources = [Source { ptr: std::ptr::null(), pitch: 0, repeated: true }; 3];
-    let mut updates = false;
-    for ((source, input), &wanted) in sources.iter_mut().zip(&instruction.inputs).zip(&signature.inputs) {
-        match input {
-            Operand::Scalar(scalar) => source.ptr = scalar.bytes().as_ptr(),
-            Operand::Array(input) if dense_size(input.layout, wanted) == Some(size) => {
-                (source.ptr, source.repeated) = (input.host_origin(), false);
-                updates |= source.ptr == out.host_origin();
-            }
-            Operand::Array(_) => return None,
-        }
-    }
-    let (run, raises) = (map_loop(op, dtype)?, op.raises(dtype));
-    let backwards = size >= 4 * PIECE_ELEMENTS && turn_round();
-    // SAFETY: every array is a vector of this size, of the loop's types.
-    let compute = || unsafe {
-        let target = Target { ptr: out.host_origin(), pitch: 0 };
-        if backwards { run_backwards(run, target, sources, signature, size) } else { run(target, &sources, 1, size) }
-    };
-    if !raises.any() {
-        compute();
-        return Some(Flags::NONE);
-    }
-    // Reading the flags is slow. If the work can be repeated, stale ones are ruled out only when some are set.
-    if !updates {
-        compute();
-    }
-    if !Flags::take().any() && !updates {
-        return Some(Flags::NONE);
-    }
-    compute();
-    Some(Flags::take() & raises)
-}
-
-/// Runs a loop on vectors a piece at a time, the last piece first.
-#[inline(never)]
-unsafe fn run_backwards(run: MapLoop, target: Target, mut sources: [Source; 3], signature: &Signature, size: usize) {
-    let (pieces, rest) = (size / PIECE_ELEMENTS, size % PIECE_ELEMENTS);
-    let place = |start: *const u8, dtype: DType| {
-        let bytes = PIECE_ELEMENTS * dtype.size();
-        (start.wrapping_add(pieces * bytes), -(bytes as isize))
-    };
-    for (source, &dtype) in sources.iter_mut().zip(&signature.inputs).filter(|(source, _)| !source.repeated) {
-        (source.ptr, source.pitch) = place(source.ptr, dtype);
-    }
-    let (end, pitch) = place(target.ptr, signature.output);
-    let before = sources.map(|source| Source { ptr: source.ptr.wrapping_offset(source.pitch), ..source });
-    // SAFETY: the rest, and the pieces as rows that run towards the start, make up the caller's vectors.
-    unsafe {
-        run(Target { ptr: end.cast_mut(), pitch }, &sources, 1, rest);
-        run(Target { ptr: end.cast_mut().offset(pitch), pitch }, &before, pieces, PIECE_ELEMENTS);
-    }
-}
-
-/// The size of an array that has this type and is dense in C order.
-#[inline]
-fn dense_size(layout: &Layout, dtype: DType) -> Option<usize> {
-    let grow = |size: usize, (extent, stride)| (stride == size as isize || extent == 1).then_some(size * extent);
-    if layout.dtype == dtype { layout.axes().rev().try_fold(1, grow) } else { None }
-}
-
-#[inline(never)]
-unsafe fn map_any(op: Op, signature: &Signature, instruction: &Instruction<Arg<'_>>) -> Option<Flags> {
     let (out, dtype) = (instruction.out.layout, op.computes_in(signature));
     let size = out.size();
+    if size > MOST_STAGED_ELEMENTS && size.saturating_mul(op.cost().max(1) as usize) >= MOST_ADDITIONS {
+        return None;
+    }
     let is_dense = out.is_c_contiguous() || out.is_f_contiguous();
     let lines_up = |layout: &Layout| layout.axes().eq(out.axes()) || layout.size() == 1;
     let aligned = is_dense && instruction.reads().all(|input| lines_up(input.layout));
@@ -229,14 +160,4 @@ impl Staging<'_> {
         self.used += (elements * dtype.size()).next_multiple_of(LARGEST_ELEMENT);
         Some(Target { ptr, pitch: (self.cols * dtype.size()) as isize })
     }
-}
-
-/// # Safety
-/// `out` is a dense int64 vector that nothing else touches.
-pub unsafe fn range(out: &Arg<'_>) -> Flags {
-    for position in 0..out.layout.size() {
-        // SAFETY: this is an element of the vector.
-        unsafe { out.host_origin().cast::<i64>().add(position).write(position as i64) };
-    }
-    Flags::NONE
 }

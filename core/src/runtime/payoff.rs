@@ -1,0 +1,97 @@
+//! Which lines of a loop gain nothing by waiting in the queue, so that their mid-sized operations may run at once.
+//!
+//! Waiting pays when fusion saves more passes over memory than queueing and planning cost. It does not for one
+//! operation between two reads, nor for a few whose shapes change at every turn. Only counts decide, never times, so a
+//! program runs the same kernels each time.
+
+use rustc_hash::FxHashMap;
+
+use crate::bytecode::{Action, Line};
+use crate::plan::Entry;
+
+/// Costs, as the bytes of a pass that takes as long: for a flush, and for each instruction in it.
+const FLUSH_COST: (usize, usize) = (48 << 10, 8 << 10);
+const PLAN_COST: (usize, usize) = (192 << 10, 24 << 10);
+/// A longer batch is taken to have paid.
+const LONGEST_JUDGED: usize = 32;
+/// A line runs at once after this many flushes in a row have not paid.
+const PATIENCE: u8 = 16;
+/// What runs at once cannot show that it would have fused, so after this many operations every line waits again.
+const HURRIED_OPERATIONS: u32 = 4096;
+const MOST_LINES: usize = 256;
+
+/// A line, an operation on it, and the power of two in its size. Names are told apart by their addresses.
+type Site = (usize, u32, usize, u32);
+
+fn site(line: Line, action: Action, size: usize) -> Site {
+    (line.file.as_ptr().addr(), line.number, action.name().as_ptr().addr(), size.leading_zeros())
+}
+
+#[derive(Default)]
+pub(super) struct Payoff {
+    /// The flushes in a row that have not paid.
+    losses: FxHashMap<Site, u8>,
+    /// How many operations may yet run at once.
+    allowance: u32,
+}
+
+impl Payoff {
+    /// Whether any line may run at once.
+    #[inline]
+    pub fn hurries_some(&self) -> bool {
+        self.allowance > 0
+    }
+
+    /// Whether an operation of this size from this line should run at once.
+    #[inline]
+    pub fn hurries(&mut self, line: Line, action: Action, size: usize) -> bool {
+        let hurries = self.hurries_some() && self.losses.get(&site(line, action, size)) == Some(&PATIENCE);
+        self.allowance -= u32::from(hurries);
+        if hurries && self.allowance == 0 {
+            self.losses.clear();
+        }
+        hurries
+    }
+
+    /// Learns from a flush that did these entries in so many kernels. Those of `limit` elements always wait.
+    pub fn judge<'a>(
+        &mut self,
+        entries: impl Iterator<Item = &'a Entry> + Clone,
+        kernels: usize,
+        was_planned: bool,
+        limit: usize,
+    ) {
+        let count = entries.clone().take(LONGEST_JUDGED + 1).count();
+        let cost_of = |(flush, each): (usize, usize)| flush + each * count;
+        let cost = cost_of(FLUSH_COST) + if was_planned { cost_of(PLAN_COST) } else { 0 };
+        let is_slight = |entry: &Entry| {
+            let widest = entry.instruction.arrays().map(|view| view.dtype().size()).max().unwrap_or(0);
+            entry.size() < limit && entry.size().saturating_mul(widest * count.saturating_sub(kernels)) < cost
+        };
+        // Unfused, a sum might add in another order, and the same call should always give the same bits.
+        let has_fused_fold =
+            || count > kernels && entries.clone().any(|entry| matches!(entry.instruction.action, Action::Fold { .. }));
+        let has_lost = count <= LONGEST_JUDGED && entries.clone().all(is_slight) && !has_fused_fold();
+        if !has_lost && self.losses.is_empty() {
+            return;
+        }
+        if self.losses.len() >= MOST_LINES {
+            *self = Payoff::default();
+        }
+        let mut latest = None;
+        for site in entries.map(|entry| site(entry.origin.into(), entry.instruction.action, entry.size())) {
+            if latest.replace(site) == Some(site) {
+                continue;
+            }
+            if !has_lost {
+                self.losses.remove(&site);
+                continue;
+            }
+            let losses = self.losses.entry(site).or_default();
+            *losses = PATIENCE.min(*losses + 1);
+            if *losses == PATIENCE && self.allowance == 0 {
+                self.allowance = HURRIED_OPERATIONS;
+            }
+        }
+    }
+}
