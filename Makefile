@@ -44,8 +44,8 @@ test-c: system-packages
 	tests/c/run.sh dev
 
 # These choose their own devices and settings, so they run once.
-ONCE := bench buffers check config examples faults growth interrupts kernels libraries native_table plugins pool \
-	processes profile profile_page random_fit random_programs runner shared sharing_fake_cuda sharing_gpu \
+ONCE := bench buffers check config examples faults growth interrupts kernels libraries loops native_table plugins \
+	pool processes profile profile_page random_fit random_programs runner shared sharing_fake_cuda sharing_gpu \
 	sharing_opencl trace
 ON_RANKS := tests/python/test_dist.py tests/python/test_mpi.py
 REPEATED := $(ONCE:%=--ignore tests/python/test_%.py) $(ON_RANKS:%=--ignore %)

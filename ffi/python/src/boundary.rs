@@ -1,7 +1,6 @@
-//! The edge between CPython and Rust: entry from a type slot, errors on the way out, and the making of types.
+//! The edge between CPython and Rust: entry from a type slot, and errors on the way out.
 
 use std::any::Any;
-use std::ffi::{CStr, c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use ndfuse_core::Error;
@@ -149,103 +148,4 @@ fn panicked(panic: &(dyn Any + Send)) -> PyErr {
 pub unsafe fn argument<'py>(pointer: &*mut ffi::PyObject) -> &Object<'py> {
     // SAFETY: `Bound` is a transparent wrapper of a non-null object pointer, and a reference to one never drops it.
     unsafe { &*std::ptr::from_ref(pointer).cast() }
-}
-
-/// A type's slot numbers with their functions or tables.
-pub type Slots = Vec<(c_int, *mut c_void)>;
-
-/// Makes a type whose instances are a `T`, which CPython finds the named fields of by their offsets.
-///
-/// # Safety
-/// `T` must begin with an object header, and each slot must have the signature that CPython expects of it.
-pub unsafe fn make_type<'py, T>(
-    py: Python<'py>,
-    name: &'static CStr,
-    flags: u32,
-    offsets: &[(&'static CStr, usize)],
-    mut slots: Slots,
-) -> PyResult<Object<'py>> {
-    let member = |&(name, offset): &(&CStr, usize)| ffi::PyMemberDef {
-        name: name.as_ptr(),
-        type_code: ffi::Py_T_PYSSIZET,
-        offset: offset as isize,
-        flags: ffi::Py_READONLY,
-        doc: std::ptr::null(),
-    };
-    let members: Vec<_> = offsets.iter().map(member).chain([ffi::PyMemberDef::default()]).collect();
-    slots.extend([(ffi::Py_tp_members, members.leak().as_mut_ptr().cast()), (0, std::ptr::null_mut())]);
-    let mut slots: Vec<_> = slots.into_iter().map(|(slot, pfunc)| ffi::PyType_Slot { slot, pfunc }).collect();
-    let (name, basicsize) = (name.as_ptr(), size_of::<T>() as c_int);
-    let mut spec = ffi::PyType_Spec { name, basicsize, itemsize: 0, flags, slots: slots.as_mut_ptr() };
-    // SAFETY: both tables end in a zeroed entry, and the caller vouches for their contents.
-    unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyType_FromSpec(&mut spec)) }
-}
-
-/// A new instance of `class` that holds `value`, whose header is overwritten.
-///
-/// # Safety
-/// The instances of `class` must be a `T`, outside the garbage collector and freed by `PyObject_Free`.
-#[inline(always)]
-pub unsafe fn instantiate<'py, T>(py: Python<'py>, class: &Py<PyAny>, value: T) -> Native<Object<'py>> {
-    // SAFETY: the block has room for a `T`, and `PyObject_Init` makes it an object with one reference.
-    unsafe {
-        let block = ffi::PyObject_Malloc(size_of::<T>()).cast::<T>();
-        if block.is_null() {
-            return Err(PyMemoryError::new_err(()).into());
-        }
-        block.write(value);
-        Ok(Bound::from_owned_ptr(py, ffi::PyObject_Init(block.cast(), class.as_ptr().cast())))
-    }
-}
-
-/// Drops and frees an object that [`instantiate`] made.
-///
-/// # Safety
-/// It must be a `T` of a type from [`make_type`], with no reference left, and the thread must hold the GIL.
-#[inline]
-pub unsafe fn destroy<T>(object: *mut ffi::PyObject) {
-    // SAFETY: nothing else can reach the object. An instance owns a reference to its heap type.
-    unsafe {
-        let class = ffi::Py_TYPE(object);
-        object.cast::<T>().drop_in_place();
-        ffi::PyObject_Free(object.cast());
-        ffi::Py_DECREF(class.cast());
-    }
-}
-
-/// The start of every object, which CPython changes while Rust holds references to the rest.
-#[repr(transparent)]
-pub struct Header(std::cell::UnsafeCell<std::mem::MaybeUninit<ffi::PyObject>>);
-
-impl Header {
-    #[inline]
-    pub fn blank() -> Header {
-        Header(std::mem::MaybeUninit::uninit().into())
-    }
-}
-
-/// A reference that one of our objects owns. Unlike a `Py`, it is released at once when a type slot drops it.
-pub struct Held(Object<'static>);
-
-impl Held {
-    #[inline]
-    pub fn new(object: &Object<'_>) -> Held {
-        // SAFETY: a `Held` lives inside an object, which is used and dropped only under the GIL.
-        Held(unsafe { Bound::from_borrowed_ptr(Python::assume_attached(), object.as_ptr()) })
-    }
-
-    #[inline]
-    pub fn get<'py>(&self, py: Python<'py>) -> &Object<'py> {
-        self.0.as_unbound().bind(py)
-    }
-}
-
-#[inline]
-pub fn has_type(object: &Object<'_>, class: &Py<PyAny>) -> bool {
-    object.get_type_ptr().cast() == class.as_ptr()
-}
-
-pub fn reference_count(object: &Object<'_>) -> isize {
-    // SAFETY: the object is alive.
-    unsafe { ffi::Py_REFCNT(object.as_ptr()) }
 }

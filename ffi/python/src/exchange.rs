@@ -9,9 +9,10 @@ use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 
 use crate::Object;
-use crate::boundary::{Header, Native, OrDecline, destroy, instantiate, make_type};
+use crate::boundary::{Native, OrDecline};
 use crate::caller::record;
 use crate::numpy::{NumpyArray, array_on};
+use crate::object::{Header, destroy, instantiate, make_type};
 
 /// The `base` of an exported array.
 #[repr(C)]

@@ -4,21 +4,23 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ndfuse_core::{Layout, View};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PySequence, PyString, PyTuple};
+use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PySequence, PyString, PyTuple};
 use smallvec::SmallVec;
 
 use crate::arguments::Call;
 use crate::array::{self, Array};
-use crate::boundary::{Native, OrDecline, reference_count, unless_declined};
+use crate::boundary::{Native, OrDecline, unless_declined};
 use crate::caller::report;
 use crate::function::Function;
 use crate::numpy::{NumpyArray, numpy};
+use crate::object::reference_count;
 use crate::operand::{is_sequence, runtime_of};
 use crate::profile::TimedCall;
 use crate::{Object, exchange};
 
 /// Lists and tuples are searched for arrays to this depth, which also ends the search of one that contains itself.
 const DEEPEST_NESTING: usize = 8;
+const SHORT_LIST: usize = 8;
 
 /// What a NumPy function does with its arguments.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -162,7 +164,7 @@ impl<'py> Crossing<'py> {
             return unless_declined(self.take_back(array, references).map(Some), || Ok(None));
         }
         let is_container = is_sequence(result) || is_named_tuple(result)?;
-        if !is_container || depth == 0 || reference_count(result) != references as isize {
+        if !is_container || depth == 0 || reference_count(result) != references as isize || lists_numbers(result) {
             return Ok(None);
         }
         self.adopt_common_base(result)?;
@@ -224,6 +226,16 @@ impl Lent<'_> {
         }
         self.view.with_layout(Layout { offset: offset / size, ..layout.clone() }).ok()
     }
+}
+
+/// Whether this looks like the result of `tolist`, which is not worth searching for arrays.
+fn lists_numbers(object: &Object<'_>) -> bool {
+    let first = object
+        .cast_exact::<PyList>()
+        .ok()
+        .filter(|list| list.len() > SHORT_LIST)
+        .and_then(|list| list.get_item(0).ok());
+    first.is_some_and(|first| first.is_exact_instance_of::<PyFloat>() || first.is_exact_instance_of::<PyInt>())
 }
 
 fn is_named_tuple(object: &Object<'_>) -> PyResult<bool> {

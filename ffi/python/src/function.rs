@@ -11,14 +11,12 @@ use pyo3::types::{PyDict, PyNotImplemented, PyString, PyTuple, PyType};
 
 use crate::Object;
 use crate::arguments::{Call, text};
-use crate::boundary::{
-    Header, Held, Native, OrDecline, Stop, argument, destroy, enter_for_object, has_type, instantiate, make_type,
-    unless_declined,
-};
+use crate::boundary::{Native, OrDecline, Stop, argument, enter_for_object, unless_declined};
 use crate::device;
 use crate::fallback::{self, Role};
 use crate::native::{Ufunc, UfuncMethod};
 use crate::numpy::numpy;
+use crate::object::{Header, Held, destroy, has_type, instantiate, make_type};
 
 /// The stable ABI names this flag only from Python 3.12, but it has meant the same since 3.8.
 const HAVE_VECTORCALL: u32 = 1 << 11;

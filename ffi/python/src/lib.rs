@@ -24,6 +24,7 @@ mod libraries;
 mod mpi;
 mod native;
 mod numpy;
+mod object;
 mod operand;
 mod profile;
 mod sharing;

@@ -12,10 +12,11 @@ use pyo3::types::PyTuple;
 
 use super::Array;
 use crate::arguments::integers;
-use crate::boundary::{Native, OrDecline, Slots, argument, enter, enter_for_object, unless_declined};
+use crate::boundary::{Native, OrDecline, argument, enter, enter_for_object, unless_declined};
 use crate::caller::in_ndfuse;
 use crate::native::{imaginary_part, real_part, swap_axes};
 use crate::numpy::descriptor;
+use crate::object::Slots;
 use crate::{Object, exchange};
 
 type Getter = for<'py> fn(&Object<'py>, &View) -> Native<Object<'py>>;

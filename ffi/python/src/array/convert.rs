@@ -11,10 +11,11 @@ use pyo3::types::{PyDict, PyFloat, PyString};
 
 use super::Array;
 use crate::Object;
-use crate::boundary::{Held, Native, Slots, argument, enter, enter_for_object, without_panic};
+use crate::boundary::{Native, argument, enter, enter_for_object, without_panic};
 use crate::caller::record;
 use crate::exchange;
 use crate::fallback::{Role, call_method};
+use crate::object::{Held, Slots};
 
 /// The value of an array with one element, which must also have no axes unless `any_shape`.
 fn sole_element(array: &Object<'_>, any_shape: bool) -> Native<Option<Number>> {

@@ -13,12 +13,13 @@ use smallvec::SmallVec;
 use super::Array;
 use crate::Object;
 use crate::arguments::{integer, small_int};
-use crate::boundary::{Native, Slots, Stop, argument, enter, enter_for_object, require, unless_declined};
+use crate::boundary::{Native, Stop, argument, enter, enter_for_object, require, unless_declined};
 use crate::caller::record;
 use crate::fallback::{Role, call_method};
 use crate::native::assign;
 use crate::native::indexing::{get_picked, set_picked};
 use crate::numpy::make_scalar;
+use crate::object::Slots;
 use crate::operand::{element, value};
 
 type Indices = SmallVec<[Index; 4]>;

@@ -5,6 +5,7 @@ mod convert;
 mod deferred;
 mod index;
 mod operators;
+mod scalar_first;
 
 use std::cell::{Cell, OnceCell, Ref, RefCell, UnsafeCell};
 use std::ffi::c_void;
@@ -20,8 +21,10 @@ use pyo3::types::PyType;
 
 pub use deferred::{compact_all_but, map_deferred};
 pub use index::basic_index;
+pub use scalar_first::note_ufunc_call;
 
-use crate::boundary::{Header, Held, Native, destroy, enter_for_object, has_type, instantiate, make_type};
+use crate::boundary::{Native, enter_for_object};
+use crate::object::{Header, Held, destroy, has_type, instantiate, make_type};
 use crate::{Object, exchange};
 
 #[repr(C)]

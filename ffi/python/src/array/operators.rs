@@ -9,9 +9,10 @@ use pyo3::prelude::*;
 use super::Array;
 use crate::Object;
 use crate::arguments::Call;
-use crate::boundary::{Native, Slots, argument, enter_for_object, require, unless_declined};
+use crate::boundary::{Native, argument, enter_for_object, require, unless_declined};
 use crate::fallback::{self, Role};
 use crate::native::{Ufunc, elementwise, matmul_in_place};
+use crate::object::Slots;
 
 /// Applies Python's own operator to exported arrays, so that NumPy decides when to defer to the other operand.
 #[cold]

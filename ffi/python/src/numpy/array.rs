@@ -8,7 +8,8 @@ use pyo3::prelude::*;
 
 use super::{descriptor, numpy};
 use crate::Object;
-use crate::boundary::{Header, argument, has_type, reference_count};
+use crate::boundary::argument;
+use crate::object::{Header, has_type, reference_count};
 
 // Places in NumPy's table of functions.
 const NEW_FROM_DESCR: usize = 94;

@@ -83,6 +83,12 @@ pub fn descriptor(py: Python<'_>, dtype: DType) -> &Object<'_> {
     numpy().descriptors[dtype as usize].bind(py)
 }
 
+/// The class of this type's NumPy scalars.
+#[inline]
+pub fn scalar_type(py: Python<'_>, dtype: DType) -> &Object<'_> {
+    numpy().scalar_types[dtype as usize].bind(py)
+}
+
 /// The type whose NumPy scalars have this class.
 #[inline]
 pub fn dtype_of_scalar_type(class: *mut ffi::PyObject) -> Option<DType> {

@@ -6,7 +6,8 @@ use pyo3::prelude::*;
 
 use super::{dtype_of_scalar_type, numpy};
 use crate::Object;
-use crate::boundary::{Header, Native, instantiate};
+use crate::boundary::Native;
+use crate::object::{Header, instantiate};
 
 #[repr(C)]
 struct ScalarObject {

@@ -1,0 +1,199 @@
+"""The short ways that loops over small and mid-sized arrays take on `cpu`, which must change no answer."""
+
+import contextlib
+import itertools
+import warnings
+
+import numpy
+import pytest
+from counting import Counted, noise
+
+import ndfuse as np
+from support import DTYPES, agree, run_python, sample, works
+
+
+@contextlib.contextmanager
+def eager_below(size):
+    np.configure(eager_below=size)
+    try:
+        yield
+    finally:
+        np.configure(eager_below=None)
+
+
+@pytest.fixture(autouse=True)
+def fresh():
+    with np.use("cpu"), eager_below(4000):
+        yield
+
+
+def test_a_line_that_fuses_with_nothing_comes_to_run_at_once():
+    (a, plain_a), (b, plain_b) = noise(9000), noise(9000, seed=1)
+    with Counted() as counted:
+        for step in range(200):
+            a += b
+            plain_a += plain_b
+            assert a[step] == plain_a[step]
+    assert counted.kernels == 200
+    assert 170 <= counted.eager_kernels < 200
+
+
+def test_slices_that_keep_growing_are_not_planned_again_and_again():
+    (a, plain_a), (b, plain_b) = noise(6000), noise(6000, seed=1)
+    with Counted() as counted:
+        for end in range(5000, 5200):
+            a[:end] += 0.5 * b[:end][::-1]
+            plain_a[:end] += 0.5 * plain_b[:end][::-1]
+            assert a[7] == plain_a[7]
+    assert counted.eager_kernels >= 2 * 170
+    numpy.testing.assert_array_equal(a, plain_a)
+
+
+@pytest.mark.parametrize(
+    ("size", "statement"),
+    [(30_000, "(2 * a + a)[0]"), (200_000, "(a + a)[0]"), (4200, "(a[1:] * a[:-1]).sum()")],
+)
+def test_work_that_gains_by_waiting_goes_on_waiting(size, statement):
+    names, code = {"a": noise(size)[0]}, compile(statement, "loop.py", "eval")
+    with Counted() as counted:
+        for _ in range(100):
+            eval(code, names)
+    assert (counted.kernels, counted.eager_kernels) == (100, 0)
+
+
+def test_a_line_that_ran_at_once_fuses_again_when_the_program_changes():
+    def add(a, b):
+        return a + b
+
+    a, _ = noise(20_000)
+    for _ in range(50):
+        add(a, a)[0]
+    for _ in range(4200):
+        (add(a, a) * 2 - 1)[0]
+    with Counted() as counted:
+        (add(a, a) * 2 - 1)[0]
+    assert counted.kernels == 1
+
+
+@pytest.mark.parametrize("size", [9000, 60_000, 200_000])
+def test_every_turn_of_a_loop_warns_of_its_last_element(size):
+    a, zero_at_end = np.ones(size), np.ones(size)
+    zero_at_end[-1] = 0
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for _ in range(60):
+            assert (a / zero_at_end)[-1] == numpy.inf
+    assert [str(warning.message) for warning in caught] == ["divide by zero encountered in divide"] * 60
+
+
+SHAPES = [(1025,), (4095,), (4096,), (9001,), (31_000,), (70, 50), (3, 1024), (2, 1025), (500, 3), (9, 1, 20, 17)]
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_a_reduction_has_the_same_bits_with_and_without_a_kernel(shape):
+    axes = [None, *range(len(shape)), *itertools.combinations(range(len(shape)), 2)]
+    for dtype, name, axis in itertools.product(["f2", "f4", "f8", "c16"], ["sum", "max", "argmin"], axes):
+        if name == "argmin" and isinstance(axis, tuple):
+            continue
+        plain = sample(shape, dtype)
+        a = np.array(plain)
+        np.flush()
+        at_once = numpy.array(getattr(a, name)(axis))
+        with eager_below(0):
+            planned = numpy.array(getattr(a, name)(axis))
+        assert at_once.tobytes() == planned.tobytes(), (dtype, name, axis)
+        if name != "sum":
+            numpy.testing.assert_array_equal(at_once, getattr(plain, name)(axis))
+
+
+@pytest.mark.parametrize("place", [0, 1023, 1024, 29_999, None])
+def test_any_and_all_find_one_element_anywhere(place):
+    mask = numpy.zeros(30_000, bool)
+    if place is not None:
+        mask[place] = True
+    works("m.any(), m.all(), n.any(), n.all(), m.max(), n.min()", m=mask, n=~mask)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_columns_and_reversed_vectors(dtype):
+    for length in (1, 7, 256, 257, 700):
+        m = sample((length, 5), dtype)
+        works("m[:, 1] = m[::-1, 2]; m[:, 0] += m[:, 4]; m[::-1, 3] *= m[::-1, 3]; m[:, 2] == m[:, 1]", m=m, ulps=4)
+        works("m[:, 1] = 1; np.where(m[:, 0] == 1, m[::-1, 2], m[:, 4])", m=m)
+
+
+def test_parts_of_rows_and_columns():
+    parts = [":", "2:", ":-2", "::-2", "9:", "3:4:5", "4:1", "::0"]
+    for index, part in itertools.product([0, -1, 5, -6, 7], parts):
+        for source in (f"m[{index}, {part}]", f"m[{part}, {index}]", f"m.T[::-1][{index}]"):
+            agree(source, m=sample((5, 6)), native=None)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f4", "f8", "c16"])
+def test_masks_with_long_runs(dtype):
+    mask = numpy.ones(1000, bool)
+    mask[[3, 200, 201, 999]] = mask[400:600] = False
+    works("b[m] = a[m][::-1].copy(); a[m].copy()", a=sample(1000, dtype), b=sample(1000, dtype, 1), m=mask)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c16", "i4"])
+@pytest.mark.parametrize("side", [128, 129, 333])
+def test_a_matrix_times_its_transpose_is_symmetric(dtype, side):
+    whole = sample((70, side), dtype).round()
+    works("a.T @ a, a[::-1, ::-1].T @ a[::-1, ::-1], a.T @ a[::-1], a.T[1:] @ a[:, :-1]", a=whole)
+    if dtype in ("f4", "f8"):
+        a = np.array(sample((side, 90), dtype))
+        product = numpy.asarray(a @ a.T)
+        numpy.testing.assert_array_equal(product, product.T)
+
+
+def test_a_stack_times_one_matrix():
+    a, b = sample((6, 5, 4, 30)).round(), sample((30, 9)).round()
+    for left in ("a", "a[:, :, :1]", "a[::2]", "a[::-1, ::-1, ::-1]", "a[..., ::-1]", "a[:1, :1, :1]"):
+        works(f"{left} @ b, {left} @ b[:, 0], {left} @ b[None, ::-1]", a=a, b=b)
+
+
+SCALARS_FIRST = """
+import fractions, operator, warnings, numpy, ndfuse
+
+class Own(numpy.float64):
+    def __mul__(self, other): return "own"
+    def __rsub__(self, other): return "own, reflected"
+
+def outcome(work, *operands):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            result = work(*operands)
+            result = type(result).__name__, str(getattr(result, "dtype", "")), str(result)
+        except Exception as error:
+            result = type(error).__name__
+    return result, [str(warning.message) for warning in caught]
+
+def outcomes(np):
+    scalars = [kind(3) for kind in (numpy.float64, numpy.float32, numpy.complex128, numpy.int64, numpy.int8, Own)]
+    arrays = [np.array([0, 2], dtype) for dtype in "?bQefdD"] + [np.array(2.0), np.zeros(0)]
+    others = [*scalars, *arrays, 2, 2.5, [1], "text", None, fractions.Fraction(1, 2), numpy.ma.array([1.0], mask=[1])]
+    works = operator.add, operator.sub, operator.mul, operator.truediv, operator.imul
+    pairs = [(a, b) for a in scalars for b in others]
+    return [outcome(work, a, b) for work in works for a, b in pairs] + [outcome(operator.sub, b, a) for a, b in pairs]
+
+def slot():
+    import ctypes
+    get = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_int)(("PyType_GetSlot", ctypes.pythonapi))
+    return get(numpy.float64, 29)
+
+wanted, numpys = outcomes(numpy), slot()
+row = ndfuse.ones(3)
+for _ in range(300):
+    numpy.float64(2) * row
+assert slot() != numpys
+assert outcomes(numpy) == wanted
+differing = [(got, want) for got, want in zip(outcomes(ndfuse), wanted) if got != want]
+assert not differing, differing
+"""
+
+
+def test_numpys_scalars_work_as_before_once_their_operators_are_wrapped():
+    child = run_python(SCALARS_FIRST)
+    assert (child.returncode, child.stderr) == (0, "")
