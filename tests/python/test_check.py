@@ -68,7 +68,7 @@ def test_a_program_that_raises_is_checked_too():
 
 def test_a_run_on_the_reference_is_not_said_to_agree():
     child = check("-c", "import numpy; numpy.arange(5).sum()", NDFUSE_DEVICE="ndarray")
-    assert child.stderr == "ndfuse: nothing was checked, since no device but the reference was used\n"
+    assert child.stderr == "ndfuse: nothing was checked: no work ran on a device other than the reference\n"
 
 
 def test_an_iterative_solver_raises_no_false_alarm():

@@ -128,7 +128,7 @@ def test_fallbacks_can_warn():
 
 
 def test_fallbacks_can_raise_and_then_change_nothing():
-    errors = [f"{message}, and NDFUSE_FALLBACK is error" for message in MESSAGES]
+    errors = [f"{message}, and the fallback setting is error" for message in MESSAGES]
     assert run_python(FALLBACKS, NDFUSE_FALLBACK="error").stdout.splitlines() == [*errors, "[3. 1. 2.]"]
 
 

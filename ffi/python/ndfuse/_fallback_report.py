@@ -36,6 +36,6 @@ def report(target: Any, is_error: bool) -> None:
     else:
         message = f"ndfuse: {name_of(target)} falls back to NumPy at {file}:{line}"
     if is_error:
-        raise RuntimeError(f"{message}, and NDFUSE_FALLBACK is error")
+        raise RuntimeError(f"{message}, and the fallback setting is error")
     registry = frame.f_globals.setdefault("__warningregistry__", {})
     warnings.warn_explicit(message, RuntimeWarning, file, line, frame.f_globals.get("__name__", "<string>"), registry)

@@ -63,7 +63,7 @@ impl Check {
             }
         }
         if reports.is_empty() {
-            let text = "nothing was checked, since no device but the reference was used\n".into();
+            let text = "nothing was checked: no work ran on a device other than the reference\n".into();
             reports.push(Report { status: 0, text, origin: None });
         } else if !is_whole {
             reports.push(Report::unfinished("the rest of the run could not be recorded"));
