@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use ndfuse_codegen::Tuning;
+use ndfuse_codegen::{Driver, Tuning};
 use ndfuse_conformance::{Options, Report, case_names, run};
 use ndfuse_core::Runtime;
 use ndfuse_cuda::{Nvrtc, Target};

@@ -32,9 +32,9 @@ impl Cpu {
     ) -> Result<Flags> {
         let (input, out) = (instruction.reads().next().expect("a fold has an input"), &instruction.out);
         let from = input.layout.dtype;
-        // SAFETY: the caller's promises are passed on.
-        if let Some(raised) =
-            (from == dtype).then(|| unsafe { dense_folds::fold(&self.threads, fold, axes, input, out) }).flatten()
+        if from == dtype
+            // SAFETY: the caller's promises are passed on.
+            && let Some(raised) = unsafe { dense_folds::fold(&self.threads, fold, axes, input, out) }
         {
             return Ok(raised & fold.raises(dtype));
         }
