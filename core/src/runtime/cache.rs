@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::payoff::Payoff;
 use super::profile::compiling;
 use super::replay::Schedules;
 use crate::backend::{Compiler, Program};
@@ -19,6 +20,7 @@ pub(super) struct Caches {
     pub kernels: [KernelCache; 2],
     /// A flush borrows them.
     pub schedules: Option<Box<Schedules>>,
+    pub payoff: Payoff,
 }
 
 /// A kernel that goes unused for a whole generation is dropped, which bounds the cache.

@@ -76,8 +76,8 @@ impl Runtime {
             // Planning that is done only for those who watch does not count.
             let was_planned = state.stats.plans != plans && self.replays();
             let limit = self.eager_below().saturating_mul(HURRIED_FACTOR);
-            state.payoff.judge(done, (state.stats.kernels - kernels) as usize, was_planned, limit);
-            self.hurries_some.store(state.payoff.hurries_some(), Relaxed);
+            state.caches.payoff.judge(done, (state.stats.kernels - kernels) as usize, was_planned, limit);
+            self.hurries_some.store(state.caches.payoff.hurries_some(), Relaxed);
         }
         let mut stays = stays.iter().copied();
         entries.retain_mut(|entry| {

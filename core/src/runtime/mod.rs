@@ -33,7 +33,6 @@ use crate::array::{Base, Key};
 use crate::backend::pool::Pool;
 use crate::backend::{Backend, physical_memory};
 use cache::Caches;
-use payoff::Payoff;
 use profile::Profiler;
 use queue::Queue;
 
@@ -55,7 +54,7 @@ pub struct Runtime {
     eager_below: AtomicUsize,
     /// Every operation is planned alone, as soon as it is recorded.
     fusion_is_off: AtomicBool,
-    /// A copy of [`Payoff::hurries_some`], to be read without the lock.
+    /// A copy of [`payoff::Payoff::hurries_some`], to be read without the lock.
     hurries_some: AtomicBool,
     observer: OnceLock<Box<dyn Observer>>,
     profiler: Profiler,
@@ -69,7 +68,6 @@ struct State {
     key: Key,
     queue: Queue,
     caches: Caches,
-    payoff: Payoff,
     stats: Stats,
 }
 
@@ -97,8 +95,8 @@ impl Runtime {
     fn start(device: Box<dyn Backend>, host: Option<Box<dyn Backend>>) -> &'static Runtime {
         // SAFETY: this is the runtime's only key, and it goes under the lock.
         let key = unsafe { Key::new() };
-        let (queue, caches, payoff, stats) = Default::default();
-        let state = State { key, queue, caches, payoff, stats };
+        let (queue, caches, stats) = Default::default();
+        let state = State { key, queue, caches, stats };
         let is_pooled = device.memory().is_none_or(|memory| memory.is_pooled());
         Box::leak(Box::new(Runtime {
             fuses: device.compiler().is_some(),
@@ -143,7 +141,7 @@ impl Runtime {
     /// Sets the size from which operations are queued. At 0 all are.
     pub fn set_eager_below(&self, elements: usize) {
         self.eager_below.store(elements, Relaxed);
-        self.lock().payoff = Payoff::default();
+        self.lock().caches.payoff = Default::default();
     }
 
     /// The largest array worth trying to allocate, in bytes.

@@ -88,7 +88,7 @@ impl Recorder<'_> {
             let (is_timed, line) = (self.note_line(), (!is_due).then(|| self.caller.place()));
             let mut state = runtime.lock();
             if runtime.is_ready_on_host(&state, instruction)
-                && line.is_none_or(|line| state.payoff.hurries(line, instruction.action, size))
+                && line.is_none_or(|line| state.caches.payoff.hurries(line, instruction.action, size))
             {
                 let raised = runtime.run_eagerly(&mut state, instruction, runtime.host_side(), fresh, is_timed)?;
                 drop(state);
