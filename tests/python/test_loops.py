@@ -153,15 +153,15 @@ def test_a_stack_times_one_matrix():
         works(f"{left} @ b, {left} @ b[:, 0], {left} @ b[None, ::-1]", a=a, b=b)
 
 
-SCALARS_FIRST = """
-import fractions, operator, warnings, numpy, ndfuse
+SCALAR_ARITHMETIC = """
+import fractions, operator, warnings, numpy
 
 class Own(numpy.float64):
     def __mul__(self, other): return "own"
     def __rsub__(self, other): return "own, reflected"
 
 def outcome(work, *operands):
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, numpy.errstate(all="warn"):
         warnings.simplefilter("always")
         try:
             result = work(*operands)
@@ -171,29 +171,30 @@ def outcome(work, *operands):
     return result, [str(warning.message) for warning in caught]
 
 def outcomes(np):
-    scalars = [kind(3) for kind in (numpy.float64, numpy.float32, numpy.complex128, numpy.int64, numpy.int8, Own)]
+    scalars = [kind(3) for kind in (numpy.float32, numpy.complex128, numpy.int64, numpy.int8, Own)]
+    tiny = float(numpy.finfo(float).tiny)
+    edges = [0.0, -0.0, 0.1, -3.0, 1 - 2**-53, tiny, 5e-324, 1e-200, 1.7e308, numpy.inf, numpy.nan]
     arrays = [np.array([0, 2], dtype) for dtype in "?bQefdD"] + [np.array(2.0), np.zeros(0)]
-    others = [*scalars, *arrays, 2, 2.5, [1], "text", None, fractions.Fraction(1, 2), numpy.ma.array([1.0], mask=[1])]
-    works = operator.add, operator.sub, operator.mul, operator.truediv, operator.imul
-    pairs = [(a, b) for a in scalars for b in others]
-    return [outcome(work, a, b) for work in works for a, b in pairs] + [outcome(operator.sub, b, a) for a, b in pairs]
+    others = [0, -7, 2**53 + 1, 10**400, True, 1j, [1], "text", None, fractions.Fraction(1, 2), numpy.ma.masked]
+    pairs = [(a, b) for a in [*scalars, numpy.float64(3)] for b in scalars + arrays + others]
+    pairs += [(numpy.float64(a), b) for a in edges for b in [*edges, *map(numpy.float64, edges), *others]]
+    works = operator.add, operator.sub, operator.mul, operator.truediv
+    return [outcome(work, *order) for work in works for a, b in pairs for order in ((a, b), (b, a))]
 
-def slot():
+def multiplication():
     import ctypes
     get = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_int)(("PyType_GetSlot", ctypes.pythonapi))
     return get(numpy.float64, 29)
 
-wanted, numpys = outcomes(numpy), slot()
-row = ndfuse.ones(3)
-for _ in range(300):
-    numpy.float64(2) * row
-assert slot() != numpys
-assert outcomes(numpy) == wanted
-differing = [(got, want) for got, want in zip(outcomes(ndfuse), wanted) if got != want]
-assert not differing, differing
+wanted, numpys = outcomes(numpy), multiplication()
+import ndfuse
+assert multiplication() != numpys
+for np in (numpy, ndfuse):
+    differing = [(got, want) for got, want in zip(outcomes(np), wanted, strict=True) if got != want]
+    assert not differing, differing
 """
 
 
-def test_numpys_scalars_work_as_before_once_their_operators_are_wrapped():
-    child = run_python(SCALARS_FIRST)
+def test_numpys_scalars_work_as_they_did_before_their_operators_were_wrapped():
+    child = run_python(SCALAR_ARITHMETIC)
     assert (child.returncode, child.stderr) == (0, "")

@@ -42,6 +42,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     function::add_types(module)?;
     array::add_type(module)?;
     native::install(module)?;
+    numpy::wrap_scalar_operators(py);
     libraries::install(module)?;
     caller::install(module)?;
     module.add_function(wrap_pyfunction!(conformance::conformance, module)?)?;

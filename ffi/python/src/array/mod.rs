@@ -5,7 +5,6 @@ mod convert;
 mod deferred;
 mod index;
 mod operators;
-mod scalar_first;
 
 use std::cell::{Cell, OnceCell, Ref, RefCell, UnsafeCell};
 use std::ffi::c_void;
@@ -21,7 +20,6 @@ use pyo3::types::PyType;
 
 pub use deferred::{compact_all_but, map_deferred};
 pub use index::basic_index;
-pub use scalar_first::note_ufunc_call;
 
 use crate::boundary::{Native, enter_for_object};
 use crate::object::{Header, Held, destroy, has_type, instantiate, make_type};

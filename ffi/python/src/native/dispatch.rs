@@ -27,7 +27,6 @@ fn look_up<'py>(theirs: &Object<'py>) -> Option<Object<'py>> {
 pub fn array_ufunc<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
     let [array, ufunc, method, inputs @ ..] = call.positional else { return Err(Stop::Declined) };
     require(Array::of(array).is_some())?;
-    inputs.first().inspect(|first| array::note_ufunc_call(first));
     let (method, call) = (text(method)?, Call { positional: inputs, ..call });
     match look_up(ufunc).as_ref().and_then(Function::of) {
         Some(function) if method == "__call__" => function.call(call),

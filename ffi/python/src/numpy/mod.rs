@@ -2,6 +2,7 @@
 
 mod array;
 mod scalar;
+mod scalar_operators;
 
 use std::ffi::c_void;
 use std::sync::OnceLock;
@@ -13,6 +14,7 @@ use pyo3::prelude::*;
 
 pub use array::{NumpyArray, array_on, dtype_of_descriptor};
 pub use scalar::{is_scalar, make_scalar, read_scalar};
+pub use scalar_operators::wrap_scalar_operators;
 
 use crate::Object;
 
@@ -85,7 +87,7 @@ pub fn descriptor(py: Python<'_>, dtype: DType) -> &Object<'_> {
 
 /// The class of this type's NumPy scalars.
 #[inline]
-pub fn scalar_type(py: Python<'_>, dtype: DType) -> &Object<'_> {
+fn scalar_type(py: Python<'_>, dtype: DType) -> &Object<'_> {
     numpy().scalar_types[dtype as usize].bind(py)
 }
 

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use super::{dtype_of_scalar_type, numpy};
 use crate::Object;
 use crate::boundary::Native;
-use crate::object::{Header, instantiate};
+use crate::object::{Header, has_type, instantiate};
 
 #[repr(C)]
 struct ScalarObject {
@@ -37,6 +37,14 @@ pub fn make_scalar(py: Python<'_>, scalar: Scalar) -> Native<Object<'_>> {
         scalar.write(object.value.as_mut_ptr().cast());
         instantiate(py, &numpy.scalar_types[dtype as usize], object)
     }
+}
+
+/// The value of a float64, though not of a subclass.
+#[inline(always)]
+pub fn read_double(object: &Object<'_>) -> Option<f64> {
+    let value = object.as_ptr().cast::<u8>().wrapping_add(std::mem::offset_of!(ScalarObject, value));
+    // SAFETY: an instance of this class holds its value after its header.
+    has_type(object, &numpy().scalar_types[DType::F64 as usize]).then(|| unsafe { value.cast::<f64>().read() })
 }
 
 /// Whether this is a NumPy scalar of any type.

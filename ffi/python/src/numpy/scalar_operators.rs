@@ -1,22 +1,26 @@
-//! A short way for `x[i] * row`, and other arithmetic with one of NumPy's scalars on the left.
+//! Short ways through `+`, `-`, `*` and `/` of NumPy's scalars, which loops over elements and rows are made of.
 //!
-//! The scalar's operator reaches our array through a ufunc and `__array_ufunc__`, which takes longer than the
-//! arithmetic on a small array. So once a program has come that way often, the scalar types' operators are wrapped.
+//! In `x[i] * row`, NumPy reaches our array through a ufunc and `__array_ufunc__`. In `x[i] * x[j]`, it clears and
+//! reads the processor's flags. Either takes longer than the arithmetic, so the operators are wrapped, and NumPy's own
+//! get whatever is not plain.
 
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use ndfuse_core::{DType, Op};
+use ndfuse_core::{DType, Number, Op, Scalar};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
+use pyo3::types::PyFloat;
 
-use super::Array;
+use super::scalar::read_double;
+use super::{make_scalar, scalar_type};
 use crate::Object;
+use crate::arguments::small_int;
+use crate::array::Array;
 use crate::boundary::{argument, enter_for_object, unless_declined};
 use crate::native::elementwise;
-use crate::numpy::{dtype_of_scalar_type, scalar_type};
+use crate::object::has_type;
 
-const CALLS_BEFORE_WRAPPING: u32 = 200;
 const TYPES: [DType; 4] = [DType::F64, DType::F32, DType::C128, DType::I64];
 /// Each with its slot, and that slot's place in CPython's `PyNumberMethods`.
 const OPERATORS: [(Op, c_int, usize); 4] = [
@@ -28,23 +32,13 @@ const OPERATORS: [(Op, c_int, usize); 4] = [
 /// The words between the end of a type's header and its `tp_as_number`.
 const WORDS_BEFORE_NUMBER_METHODS: usize = 9;
 
-static CALLS: AtomicU32 = AtomicU32::new(0);
 static NUMPYS: [[AtomicPtr<c_void>; OPERATORS.len()]; TYPES.len()] =
     [const { [const { AtomicPtr::new(std::ptr::null_mut()) }; OPERATORS.len()] }; TYPES.len()];
 
-/// Notes a call of a ufunc that NumPy has handed to us, with this first input.
-#[inline]
-pub fn note_ufunc_call(first: &Object<'_>) {
-    let calls = CALLS.load(Relaxed);
-    if calls < CALLS_BEFORE_WRAPPING && dtype_of_scalar_type(first.get_type_ptr().cast()).is_some() {
-        CALLS.store(calls + 1, Relaxed);
-        if calls + 1 == CALLS_BEFORE_WRAPPING {
-            [wrap::<0>, wrap::<1>, wrap::<2>, wrap::<3>].iter().for_each(|wrap| wrap(first.py()));
-        }
-    }
+pub fn wrap_scalar_operators(py: Python<'_>) {
+    [wrap::<0>, wrap::<1>, wrap::<2>, wrap::<3>].iter().for_each(|wrap| wrap(py));
 }
 
-#[cold]
 fn wrap<const TYPE: usize>(py: Python<'_>) {
     let class = scalar_type(py, TYPES[TYPE]).as_ptr();
     let wrappers: [ffi::binaryfunc; _] =
@@ -64,7 +58,6 @@ fn wrap<const TYPE: usize>(py: Python<'_>) {
     }
 }
 
-/// NumPy's own operator, except for a scalar of just this type and one of our arrays.
 unsafe extern "C" fn operate<const TYPE: usize, const OPERATOR: usize>(
     a: *mut PyObject,
     b: *mut PyObject,
@@ -72,13 +65,43 @@ unsafe extern "C" fn operate<const TYPE: usize, const OPERATOR: usize>(
     // SAFETY: CPython holds the GIL, and passes live objects. `wrap` kept the slot's function before it set this one.
     unsafe {
         let numpys = std::mem::transmute::<*mut c_void, ffi::binaryfunc>(NUMPYS[TYPE][OPERATOR].load(Relaxed));
-        let (scalar, array) = (argument(&a), argument(&b));
-        if Array::of(array).is_none() || !scalar.is_exact_instance(scalar_type(scalar.py(), TYPES[TYPE])) {
+        let (op, left, right) = (OPERATORS[OPERATOR].0, argument(&a), argument(&b));
+        if TYPES[TYPE] == DType::F64
+            && let Some(result) = plain_result(op, left, right)
+            && let Ok(made) = make_scalar(left.py(), Scalar::new(DType::F64, Number::Float(result)))
+        {
+            return made.into_ptr();
+        }
+        if Array::of(right).is_none() || !has_type(left, scalar_type(left.py(), TYPES[TYPE]).as_unbound()) {
             return numpys(a, b);
         }
         enter_for_object(|py| {
             let in_numpy = || Ok(Bound::from_owned_ptr_or_err(py, numpys(a, b))?);
-            unless_declined(elementwise(OPERATORS[OPERATOR].0, [scalar, array], None, None), in_numpy)
+            unless_declined(elementwise(op, [left, right], None, None), in_numpy)
         })
+    }
+}
+
+/// The result, if each operand is a float64 or a Python number, and it shows that there is nothing to warn of.
+#[inline(always)]
+fn plain_result(op: Op, left: &Object<'_>, right: &Object<'_>) -> Option<f64> {
+    let (a, b) = (double(left)?, double(right)?);
+    let (result, cannot_underflow) = match op {
+        Op::Add => (a + b, true),
+        Op::Subtract => (a - b, true),
+        Op::Multiply => (a * b, a == 0.0 || b == 0.0),
+        _ => (a / b, a == 0.0),
+    };
+    (result.is_finite() && (cannot_underflow || result.abs() > f64::MIN_POSITIVE)).then_some(result)
+}
+
+#[inline(always)]
+fn double(object: &Object<'_>) -> Option<f64> {
+    if let Some(value) = read_double(object) {
+        Some(value)
+    } else if let Ok(float) = object.cast_exact::<PyFloat>() {
+        Some(float.value())
+    } else {
+        i32::try_from(small_int(object)?).ok().map(f64::from)
     }
 }
