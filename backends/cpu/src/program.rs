@@ -257,7 +257,7 @@ impl Program {
         let (mut start, mut width) = (0, None);
         for (at, step) in self.steps.iter().enumerate() {
             let lanes = emit::lanes(step.work);
-            let held = self.steps[start..at].iter().filter(|s| !s.is_backup && self.operands[s.out].last_use >= at);
+            let held = self.steps[start..at].iter().filter(|s| self.operands[s.out].last_use >= at);
             let joins = match lanes {
                 emit::Lanes::Unknown => false,
                 emit::Lanes::Any => true,

@@ -95,8 +95,7 @@ impl<'a> Loop<'a> {
 
     /// The step before `at` that leaves this operand in registers.
     fn maker(&self, operand: OperandId, at: usize) -> Option<usize> {
-        (self.steps.start..at)
-            .find(|&maker| self.program.steps[maker].out == operand && !self.program.steps[maker].is_backup)
+        (self.steps.start..at).find(|&maker| self.program.steps[maker].out == operand)
     }
 
     /// Whether a step of the segment after `at` reads the registers that `maker` filled.
@@ -105,7 +104,7 @@ impl<'a> Loop<'a> {
         let last_use = self.program.operands[step.out].last_use;
         let later = &self.program.steps[at + 1..self.steps.end];
         let is_read = || last_use < self.steps.end || later.iter().any(|later| later.inputs().contains(&step.out));
-        maker == at || (!step.is_backup && last_use > at && is_read())
+        maker == at || (last_use > at && is_read())
     }
 
     fn is_stored(&self, step: &Step) -> bool {

@@ -5,7 +5,7 @@ use ndfuse_core::DType;
 use super::operations::{self, Constant, HIGH_HALF, LOAD, PAND, PXOR, compare_equal, compare_greater};
 use super::{Loop, REGISTERS, SCALARS, VECTOR_BYTES};
 use crate::emit::x86::{Integer, R11, RSP, Rm, Vex};
-use crate::program::{Access, Home, OperandId, Step};
+use crate::program::{Access, Home, OperandId, Step, Work};
 
 /// How much of a row one pass through the steps takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,6 +62,11 @@ impl Loop<'_> {
         let resident = |input: OperandId| self.residents.iter().find(|known| known.0 == input).map(|known| known.1);
         let mut inputs: Vec<(OperandId, Option<u8>)> =
             step.inputs().iter().zip(held).map(|(&input, held)| (input, held.or(resident(input)))).collect();
+        if let (Work::Cast(from, to), &[(input, None)]) = (step.work, &inputs[..])
+            && from == to
+        {
+            return self.load(out, input, pass, vector);
+        }
         let is_in_memory = |&(input, register): &(OperandId, Option<u8>)| {
             let is_splat = matches!(self.program.operands[input].home, Home::Scalar(_));
             register.is_none() && (is_splat || (pass != Pass::Element && !self.is_steady(input)))
