@@ -161,6 +161,15 @@ impl Nest {
         }
     }
 
+    /// Makes the tiles of long rows shorter, for a program whose slots would otherwise leave the first-level cache.
+    pub fn shorten_tiles(&mut self) {
+        if let [.., along] = &mut self.axes[..]
+            && along.tile >= FOLD_TILE
+        {
+            along.tile /= 2;
+        }
+    }
+
     /// Whether an argument with contiguous rows is too large for the caches, and comes in long enough pieces.
     pub fn is_worth_streaming(&self, arg: usize) -> bool {
         let (along, down) = (self.along(), &self.axes[self.down]);

@@ -95,6 +95,10 @@ impl Job<'_> {
         let variant = variants.get(stage.kernel, &accesses);
         if variant.program.slots == 0 && variant.program.folds.is_empty() && variant.program.steps.len() == 1 {
             nest.lengthen_tiles();
+        } else if variant.program.folds.is_empty()
+            && variant.program.steps.iter().filter(|step| step.is_backup).count() > 1
+        {
+            nest.shorten_tiles();
         }
         variant.warm(
             nest.size(),
