@@ -49,6 +49,20 @@ def test_slices_that_keep_growing_are_not_planned_again_and_again():
     numpy.testing.assert_array_equal(a, plain_a)
 
 
+@pytest.mark.parametrize("shrinks", [False, True])
+def test_a_loop_that_reads_nothing_waits_unless_its_shapes_keep_changing(shrinks):
+    def steps(v):
+        for _ in range(1400):
+            v = 0.5 * (v[shrinks:] + v[: len(v) - shrinks])
+        return v
+
+    v, plain = noise(7000)
+    with Counted() as counted:
+        result = steps(v)
+    assert (counted.eager_kernels > 1200) if shrinks else (counted.eager_kernels == 0)
+    numpy.testing.assert_array_equal(result, steps(plain))
+
+
 @pytest.mark.parametrize(
     ("size", "statement"),
     [(30_000, "(2 * a + a)[0]"), (200_000, "(a + a)[0]"), (4200, "(a[1:] * a[:-1]).sum()")],

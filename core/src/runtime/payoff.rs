@@ -4,17 +4,17 @@
 //! operation between two reads, nor for a few whose shapes change at every turn. Only counts decide, never times, so a
 //! program runs the same kernels each time.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::bytecode::{Action, Line};
 use crate::plan::Entry;
 
-/// Costs, as the bytes of a pass that takes as long: for a flush, and for each instruction in it.
-const FLUSH_COST: (usize, usize) = (48 << 10, 8 << 10);
+/// Costs, as the bytes of a pass that takes as long: for each kernel, and for each instruction.
+const QUEUE_COST: (usize, usize) = (48 << 10, 8 << 10);
 const PLAN_COST: (usize, usize) = (192 << 10, 24 << 10);
-/// A longer batch is taken to have paid.
-const LONGEST_JUDGED: usize = 32;
-/// A line runs at once after this many flushes in a row have not paid.
+/// A longer batch is a loop in itself. Its plan will be used again, unless it has more sizes than this too.
+const SHORT_BATCH: usize = 32;
+/// A line runs at once after waiting has not paid this many times in a row.
 const PATIENCE: u8 = 16;
 /// What runs at once cannot show that it would have fused, so after this many operations every line waits again.
 const HURRIED_OPERATIONS: u32 = 4096;
@@ -29,7 +29,7 @@ fn site(line: Line, action: Action, size: usize) -> Site {
 
 #[derive(Default)]
 pub(super) struct Payoff {
-    /// The flushes in a row that have not paid.
+    /// The times in a row that waiting has not paid.
     losses: FxHashMap<Site, u8>,
     /// How many operations may yet run at once.
     allowance: u32,
@@ -61,17 +61,7 @@ impl Payoff {
         was_planned: bool,
         limit: usize,
     ) {
-        let count = entries.clone().take(LONGEST_JUDGED + 1).count();
-        let cost_of = |(flush, each): (usize, usize)| flush + each * count;
-        let cost = cost_of(FLUSH_COST) + if was_planned { cost_of(PLAN_COST) } else { 0 };
-        let is_slight = |entry: &Entry| {
-            let widest = entry.instruction.arrays().map(|view| view.dtype().size()).max().unwrap_or(0);
-            entry.size() < limit && entry.size().saturating_mul(widest * count.saturating_sub(kernels)) < cost
-        };
-        // Unfused, a sum might add in another order, and the same call should always give the same bits.
-        let has_fused_fold =
-            || count > kernels && entries.clone().any(|entry| matches!(entry.instruction.action, Action::Fold { .. }));
-        let has_lost = count <= LONGEST_JUDGED && entries.clone().all(is_slight) && !has_fused_fold();
+        let has_lost = has_lost(entries.clone(), kernels, was_planned, limit);
         if !has_lost && self.losses.is_empty() {
             return;
         }
@@ -94,4 +84,27 @@ impl Payoff {
             }
         }
     }
+}
+
+fn has_lost<'a>(
+    entries: impl Iterator<Item = &'a Entry> + Clone,
+    kernels: usize,
+    was_planned: bool,
+    limit: usize,
+) -> bool {
+    let count = entries.clone().count();
+    let cost_of = |(kernel, instruction): (usize, usize)| kernel * kernels + instruction * count;
+    let cost = cost_of(QUEUE_COST) + if was_planned { cost_of(PLAN_COST) } else { 0 };
+    let is_slight = |entry: &Entry| {
+        let widest = entry.instruction.arrays().map(|view| view.dtype().size()).max().unwrap_or(0);
+        entry.size() < limit && entry.size().saturating_mul(widest * count.saturating_sub(kernels)) < cost
+    };
+    // Unfused, a sum might add in another order, and the same call should always give the same bits.
+    let has_fused_fold =
+        || count > kernels && entries.clone().any(|entry| matches!(entry.instruction.action, Action::Fold { .. }));
+    let sizes = || entries.clone().map(Entry::size).collect::<FxHashSet<usize>>().len();
+    (count <= SHORT_BATCH || was_planned)
+        && entries.clone().all(is_slight)
+        && !has_fused_fold()
+        && (count <= SHORT_BATCH || sizes() > SHORT_BATCH)
 }

@@ -82,14 +82,13 @@ impl Recorder<'_> {
             Action::Fold { .. } => instruction.out.size() == 1,
             action => action == Action::Matmul,
         };
-        let mut declined = false;
+        let (mut declined, mut is_hurried) = (false, false);
         let is_due = small || (on_host && size / UNFUSED_EAGER_FACTOR < eager_below && gains_little());
         if is_due || (size / HURRIED_FACTOR < eager_below && runtime.hurries_some.load(Relaxed)) {
             let (is_timed, line) = (self.note_line(), (!is_due).then(|| self.caller.place()));
             let mut state = runtime.lock();
-            if runtime.is_ready_on_host(&state, instruction)
-                && line.is_none_or(|line| state.caches.payoff.hurries(line, instruction.action, size))
-            {
+            is_hurried = line.is_some_and(|line| state.caches.payoff.hurries(line, instruction.action, size));
+            if (is_due || is_hurried) && runtime.is_ready_on_host(&state, instruction) {
                 let raised = runtime.run_eagerly(&mut state, instruction, runtime.host_side(), fresh, is_timed)?;
                 drop(state);
                 match raised {
@@ -101,8 +100,8 @@ impl Recorder<'_> {
                 }
             }
         }
-        // A small write that had to wait clears the way, so that the ones after it in a loop need not.
-        let clears_the_way = small && !fresh && on_host;
+        // A small write or a hurried line that had to wait clears the way, so that those after it in a loop need not.
+        let clears_the_way = (small && !fresh && on_host) || is_hurried;
         self.enqueue(instruction, fresh, declined, declined || clears_the_way)
     }
 
