@@ -20,9 +20,17 @@ from ._science import PROGRAMS
 Timing = dict[str, float]
 Table = dict[str, dict[str, Timing | None]]
 
+# Runs `_measure` without importing ndfuse, which would change how fast NumPy is in that process.
+MEASURE_APART = """
+import runpy, sys, types
+package = sys.modules["ndfuse_bench"] = types.ModuleType("ndfuse_bench")
+package.__path__ = [sys.argv.pop(1)]
+runpy.run_module("ndfuse_bench._measure", run_name="__main__")
+"""
+
 
 def measure(engine: str, name: str) -> Timing | None:
-    command = [sys.executable, "-m", "ndfuse.bench._measure", engine, name]
+    command = [sys.executable, "-c", MEASURE_APART, os.path.dirname(__file__), engine, name]
     child = subprocess.run(command, capture_output=True, text=True, check=False)
     if child.returncode:
         print(f"{name} failed on {engine}:\n{child.stderr[-1000:]}", file=sys.stderr)
