@@ -1,51 +1,39 @@
 """Times plain NumPy programs on ndfuse and its peers, side by side, and checks every result against NumPy's.
 
-Each program runs on each engine in a fresh process. `first` is the first call, with any compilation, and `best` the
-fastest of four more. The clock stops when the results are computed. Where they are installed, CuPy takes
-part on CUDA, and Numba and JAX on any other device.
+Each program runs on each engine in a fresh process, and the engines take turns. `first` is the first call, with any
+compilation, and `best` the fastest of seven more. The clock stops when the results are computed. Where they are
+installed, CuPy takes part on CUDA, and Numba and JAX on any other device.
 """
 
 import argparse
 import importlib.util
-import json
+import math
 import os
-import subprocess
 import sys
 from statistics import geometric_mean
+
+import numpy
 
 from .. import _native
 from . import _sizes
 from ._science import PROGRAMS
+from ._turns import Timing, measure
 
-Timing = dict[str, float]
 Table = dict[str, dict[str, Timing | None]]
-
-# Runs `_measure` without importing ndfuse, which would change how fast NumPy is in that process.
-MEASURE_APART = """
-import runpy, sys, types
-package = sys.modules["ndfuse_bench"] = types.ModuleType("ndfuse_bench")
-package.__path__ = [sys.argv.pop(1)]
-runpy.run_module("ndfuse_bench._measure", run_name="__main__")
-"""
-
-
-def measure(engine: str, name: str) -> Timing | None:
-    command = [sys.executable, "-c", MEASURE_APART, os.path.dirname(__file__), engine, name]
-    child = subprocess.run(command, capture_output=True, text=True, check=False)
-    if child.returncode:
-        print(f"{name} failed on {engine}:\n{child.stderr[-1000:]}", file=sys.stderr)
-        return None
-    timing: Timing = json.loads(child.stdout.splitlines()[-1])
-    return timing
 
 
 def print_row(name: str, row: dict[str, Timing | None]) -> None:
     cells = [
         f"{t['best'] * 1e3:.1f} ({t['first'] * 1e3:.0f})" if t else "failed" if t is None else "" for t in row.values()
     ]
-    ours, numpy = row["ndfuse"], row["numpy"]
-    ratio = f"{numpy['best'] / ours['best']:.1f}x" if ours and numpy else "-"
+    ours, theirs = row["ndfuse"], row["numpy"]
+    ratio = f"{theirs['best'] / ours['best']:.1f}x" if ours and theirs else "-"
     print("|", " | ".join([name, *cells, ratio]), "|", flush=True)
+
+
+def bytes_moved(name: str) -> int:
+    program = PROGRAMS[name]
+    return program.passes * math.prod(program.shapes[0]) * numpy.dtype(program.dtype).itemsize
 
 
 def print_summary(table: Table, peers: list[str]) -> None:
@@ -56,10 +44,10 @@ def print_summary(table: Table, peers: list[str]) -> None:
             ratios = [theirs[call] / ours[call] for theirs, ours in pairs]
             mean, worst = geometric_mean(ratios), min(ratios)
             print(f"{call} call: {mean:.2f}x {peer} (geometric mean of {len(ratios)}; worst {worst:.2f}x)")
-    copies = [t["bytes"] / t["best"] for t in table.get("copy", {}).values() if t]
+    copies = [bytes_moved("copy") / t["best"] for t in table.get("copy", {}).values() if t]
     for name, row in table.items():
-        if copies and (ours := row["ndfuse"]) and ours["bytes"]:
-            rate = ours["bytes"] / ours["best"]
+        if copies and (ours := row["ndfuse"]) and bytes_moved(name):
+            rate = bytes_moved(name) / ours["best"]
             print(f"{name}: {rate / 1e9:.1f} GB/s, {rate / max(copies):.0%} of the fastest copy")
 
 
@@ -103,7 +91,7 @@ def main() -> int:
     table: Table = {}
     print("| ms: best (first) |", " | ".join(engines), "| speed-up |\n|---" + "|---:" * (len(engines) + 1) + "|")
     for name in options.names or PROGRAMS:
-        table[name] = {engine: measure(engine, name) for engine in engines}
+        table[name] = measure(engines, name)
         print_row(name, table[name])
     print_summary(table, peers)
     return int(any(row["ndfuse"] is None for row in table.values()))

@@ -1,16 +1,18 @@
-"""Times one program on one engine, in the process that runs this module, and prints the result as JSON."""
+"""Runs one program on one engine, once for each line of input, and answers each with the seconds that it took."""
 
-import json
+import os
 import sys
 import time
+from collections.abc import Sequence
 
 import numpy
 
-from ._engines import ENGINES, Numpy, unfused
+from ._engines import ENGINES, Numpy, Runner, unfused
 from ._programs import Array, Program
 from ._science import PROGRAMS
 
-LATER_CALLS = 4
+NAP_SECONDS = 0.01
+MOST_NAPS = 50
 
 
 def make_inputs(program: Program) -> list[Array]:
@@ -18,27 +20,45 @@ def make_inputs(program: Program) -> list[Array]:
     return [rng.uniform(0.5, 1.5, shape).astype(program.dtype) for shape in program.shapes]
 
 
-def measure(engine: Numpy, program: Program) -> dict[str, float]:
-    """The times, or nothing if the program has no version for the engine."""
-    run = engine.prepare(program)
-    if run is None:
-        return {}
-    inputs, seconds = make_inputs(program), []
-    wanted = program.body(numpy, unfused, *(values.copy() for values in inputs))
-    for _ in range(1 + LATER_CALLS):
-        results = arrays = []
-        # Elementwise work, unlike a copy, leaves the arrays on the device.
-        arrays = [engine.np.array(values) * 1 for values in inputs]
-        engine.finish(arrays)
-        start = time.perf_counter()
-        results = list(run(*arrays))
-        engine.finish(results)
-        seconds.append(time.perf_counter() - start)
+def time_call(engine: Numpy, run: Runner, inputs: Sequence[Array]) -> tuple[float, list[Array]]:
+    # Elementwise work, unlike a copy, leaves the arrays on the device.
+    arrays = [engine.np.array(values) * 1 for values in inputs]
+    engine.finish(arrays)
+    start = time.perf_counter()
+    results = list(run(*arrays))
+    engine.finish(results)
+    return time.perf_counter() - start, results
+
+
+def check(engine: Numpy, program: Program, inputs: Sequence[Array], results: Sequence[Array]) -> None:
     tolerance = 1e-5 if program.dtype == "f4" else 1e-10
-    for got, want in zip(results, wanted, strict=True):
+    for got, want in zip(results, program.body(numpy, unfused, *inputs), strict=True):
         numpy.testing.assert_allclose(engine.to_host(got), want, rtol=tolerance, atol=tolerance, strict=True)
-    return {"first": seconds[0], "best": min(seconds[1:]), "bytes": program.passes * inputs[0].nbytes}
+
+
+def wait_until_idle() -> None:
+    """Threads that poll for more work would take processors from the next engine."""
+    for _ in range(MOST_NAPS):
+        busy = time.process_time()
+        time.sleep(NAP_SECONDS)
+        if time.process_time() - busy < NAP_SECONDS / 10:
+            return
+
+
+def serve(engine_name: str, program: Program) -> None:
+    """Ends with no answer if the program has no version for the engine, and with an error if its results are wrong."""
+    with open(os.dup(1), "w") as answers:
+        os.dup2(2, 1)  # what an engine prints is no answer
+        engine = ENGINES[engine_name]()
+        if run := engine.prepare(program):
+            inputs, results = make_inputs(program), list[Array]()
+            for _ in sys.stdin:
+                results.clear()
+                seconds, results = time_call(engine, run, inputs)
+                wait_until_idle()
+                print(seconds, file=answers, flush=True)
+            check(engine, program, inputs, results)
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(ENGINES[sys.argv[1]](), PROGRAMS[sys.argv[2]])))
+    serve(sys.argv[1], PROGRAMS[sys.argv[2]])
