@@ -65,6 +65,16 @@ def test_special_values(dtype):
     works("np.sinc(a.real[:2])", a=SPECIAL.astype(dtype))
 
 
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_each_part_of_a_complex_exponential_is_accurate(dtype):
+    rng, limits = numpy.random.default_rng(0), numpy.finfo(dtype)
+    angles = rng.uniform(-1, 1, LARGE) * 10 ** rng.uniform(-3, 9, LARGE)
+    z = (rng.uniform(-0.8, 1, LARGE) * numpy.log(limits.max) + 1j * angles).astype(dtype)
+    found, wanted = numpy.asarray(np.exp(np.array(z))), numpy.exp(z.astype(numpy.clongdouble))
+    errors = abs(found.view(limits.dtype) - wanted.view(numpy.longdouble))
+    assert (errors <= 4 * numpy.spacing(abs(found.view(limits.dtype)))).all()
+
+
 @pytest.mark.parametrize("view", VIEWS)
 @pytest.mark.parametrize("order", [1, 2])
 def test_gradient(view, order):

@@ -13,6 +13,7 @@ mod system_math;
 mod truncate;
 
 pub use boolean::Bool;
+pub use complex::divide as divide_complex;
 pub use dispatch::{Visitor, visit_cast, visit_op};
 pub use float16::round_to_odd;
 pub use half::f16;

@@ -2,6 +2,7 @@
 
 mod casts;
 mod complex;
+mod complex_exp;
 mod division;
 mod half;
 mod math;
@@ -39,7 +40,7 @@ pub fn table() -> Table {
                 (_, DType::F16) => half::lookup(op),
                 (Kind::Float, _) => division::lookup(op, from).or_else(|| math::lookup(op, from)),
                 (Kind::Unsigned | Kind::Signed, _) => division::lookup(op, from).or_else(|| power::lookup(op, from)),
-                (Kind::Complex, _) => complex::lookup(op, from),
+                (Kind::Complex, _) => complex::lookup(op, from).or_else(|| complex_exp::lookup(op, from)),
                 (Kind::Bool, _) => None,
             };
             if better.is_some() {
