@@ -44,6 +44,13 @@ def test_products_with_a_vector_in_any_layout(dtype):
         works(f"m = {view}; m @ v, m @ v[::-1], v @ m.T, m[0] @ v[::-1], np.vdot(m[-1], v)", a=a, v=v)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_points_times_a_small_matrix(dtype):
+    for rows, inner, cols in itertools.product([50, 30_001], [2, 3, 4], [2, 3, 4]):
+        a, b = sample((rows, inner), dtype).round(), sample((inner, cols), dtype, 1).round()
+        works("a @ b, a[::-2, ::-1] @ b[::-1], np.asfortranarray(a) @ np.asfortranarray(b)", a=a, b=b)
+
+
 def test_views_and_options():
     for source in [
         "np.dot(a.T, a.T[:, ::-1].mT), np.inner(a.T, a.T), np.vdot(a.T, a), np.kron(a.T, a[0].T)",

@@ -2,6 +2,7 @@
 //!
 //! The result is cut into blocks by its shape alone, so its bits do not depend on the number of threads.
 
+mod narrow;
 mod sums;
 mod symmetric;
 mod vector;
@@ -54,6 +55,13 @@ struct Matrix {
     ptr: *mut u8,
     row: isize,
     col: isize,
+}
+
+impl Matrix {
+    #[inline(always)]
+    fn at<T>(self, row: usize, col: usize) -> *mut T {
+        self.ptr.cast::<T>().wrapping_offset(row as isize * self.row + col as isize * self.col)
+    }
 }
 
 /// `out = a @ b`, with `a` of `rows` by `inner` elements.
@@ -276,6 +284,8 @@ unsafe fn multiply(dtype: DType, product: Product) {
             DType::F64 if is_tiny => plain(product, |sum, a: f64, b| sum + a * b, |sum: f64| sum),
             DType::C64 if is_tiny => plain(product, |sum, a: gemm::c32, b| sum + a * b, |sum: gemm::c32| sum),
             DType::C128 if is_tiny => plain(product, |sum, a: gemm::c64, b| sum + a * b, |sum: gemm::c64| sum),
+            DType::F32 if narrow::multiply::<f32>(&product) => {}
+            DType::F64 if narrow::multiply::<f64>(&product) => {}
             DType::F32 => tuned(product, 0.0f32, 1.0),
             DType::F64 => tuned(product, 0.0f64, 1.0),
             DType::C64 => tuned(product, gemm::c32::ZERO, gemm::c32::ONE),
@@ -310,15 +320,12 @@ unsafe fn plain<T: Copy, Sum: Copy + Default>(
     finish: impl Fn(Sum) -> T,
 ) {
     let Product { out, a, b, rows, inner, cols } = product;
-    let at = |matrix: Matrix, row: usize, col: usize| {
-        matrix.ptr.cast::<T>().wrapping_offset(row as isize * matrix.row + col as isize * matrix.col)
-    };
     if cols == 1 || inner <= SHORT_SUM {
         for (row, col) in (0..rows).flat_map(|row| (0..cols).map(move |col| (row, col))) {
             // SAFETY: all indices lie inside the caller's matrices, which hold elements of `T`.
             unsafe {
-                let sum = (0..inner).fold(Sum::default(), |sum, k| add(sum, *at(a, row, k), *at(b, k, col)));
-                *at(out, row, col) = finish(sum);
+                let sum = (0..inner).fold(Sum::default(), |sum, k| add(sum, *a.at(row, k), *b.at(k, col)));
+                *out.at(row, col) = finish(sum);
             }
         }
         return;
@@ -329,10 +336,10 @@ unsafe fn plain<T: Copy, Sum: Copy + Default>(
         // SAFETY: all indices lie inside the caller's matrices, which hold elements of `T`.
         unsafe {
             for k in 0..inner {
-                let factor = *at(a, row, k);
-                sums.iter_mut().enumerate().for_each(|(col, sum)| *sum = add(*sum, factor, *at(b, k, col)));
+                let factor = *a.at(row, k);
+                sums.iter_mut().enumerate().for_each(|(col, sum)| *sum = add(*sum, factor, *b.at(k, col)));
             }
-            sums.iter_mut().enumerate().for_each(|(col, sum)| *at(out, row, col) = finish(std::mem::take(sum)));
+            sums.iter_mut().enumerate().for_each(|(col, sum)| *out.at(row, col) = finish(std::mem::take(sum)));
         }
     }
 }

@@ -1,6 +1,16 @@
-//! The inner loops of products with a vector. Each is inlined into a function that has fused multiply-adds.
+//! The inner loops of thin products. Each is inlined into a function that has fused multiply-adds.
 
+use std::array::from_fn;
 use std::ops::Add;
+
+/// Whether the processor multiplies and adds in one step.
+#[inline]
+pub fn processor_fuses() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+    #[cfg(not(target_arch = "x86_64"))]
+    return cfg!(target_arch = "aarch64");
+}
 
 pub trait Element: Copy + Default + Send + Sync + Add<Output = Self> {
     /// `self * factor + sum`, with no product rounded.
@@ -14,6 +24,16 @@ pub trait Element: Copy + Default + Send + Sync + Add<Output = Self> {
     unsafe fn dots<const N: usize, const LANES: usize>(rows: [*const Self; N], vector: &[Self]) -> [Self; N] {
         // SAFETY: the caller's promise is passed on.
         unsafe { dots::<Self, N, LANES>(rows, vector) }
+    }
+
+    /// Adds each row times its factor.
+    ///
+    /// # Safety
+    /// Each row must be as long as `out`.
+    #[inline(always)]
+    unsafe fn add_rows<const N: usize>(out: &mut [Self], rows: [(*const Self, Self); N]) {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { add_rows(out, rows) }
     }
 }
 
@@ -53,7 +73,7 @@ macro_rules! elements {
                         }
                     }
                     let [like, unlike] = std::hint::black_box(sums);
-                    let re: [$real; PARTS / 2] = std::array::from_fn(|at| like[2 * at] - like[2 * at + 1]);
+                    let re: [$real; PARTS / 2] = from_fn(|at| like[2 * at] - like[2 * at + 1]);
                     *result = Self::new(total(re), total(unlike));
                     for (at, &factor) in (vector.len() - tail.len()..).zip(tail) {
                         // SAFETY: as above.
@@ -61,6 +81,34 @@ macro_rules! elements {
                     }
                 }
                 totals
+            }
+
+            /// The steps of `fused`, on whole registers of parts.
+            #[inline(always)]
+            unsafe fn add_rows<const N: usize>(out: &mut [Self], mut rows: [(*const Self, Self); N]) {
+                const PARTS: usize = 32 / size_of::<$real>();
+                type Parts = [$real; PARTS];
+                let spread = |(_, z): (_, Self)| [[z.re; PARTS], from_fn(|lane| [-z.im, z.im][lane % 2])];
+                let factors: [[Parts; 2]; N] = std::hint::black_box(rows.map(spread));
+                let (chunks, tail) = out.as_chunks_mut::<{ PARTS / 2 }>();
+                // SAFETY: each row has these elements, as `out` does, and each is two parts.
+                unsafe {
+                    for (at, chunk) in chunks.iter_mut().enumerate() {
+                        // Without this the compiler vectorises across chunks, with a shuffle for every part.
+                        std::hint::black_box(());
+                        let mut sums: Parts = *chunk.as_ptr().cast();
+                        for (&(row, _), [like, unlike]) in rows.iter().zip(&factors) {
+                            let values: Parts = *row.add(at * PARTS / 2).cast();
+                            for lane in 0..PARTS {
+                                let sum = values[lane].mul_add(like[lane], sums[lane]);
+                                sums[lane] = values[lane ^ 1].mul_add(unlike[lane], sum);
+                            }
+                        }
+                        *chunk.as_mut_ptr().cast() = sums;
+                    }
+                    rows.iter_mut().for_each(|(row, _)| *row = row.add(chunks.len() * PARTS / 2));
+                    add_rows(tail, rows);
+                }
             }
         }
     };
@@ -119,7 +167,7 @@ pub fn total<T: Element, const LANES: usize>(mut values: [T; LANES]) -> T {
 
 /// Adds each row, which must be as long as `out`, times its factor.
 #[inline(always)]
-pub unsafe fn add_rows<T: Element, const N: usize>(out: &mut [T], rows: [(*const T, T); N]) {
+unsafe fn add_rows<T: Element, const N: usize>(out: &mut [T], rows: [(*const T, T); N]) {
     for (at, sum) in out.iter_mut().enumerate() {
         for (row, factor) in rows {
             // SAFETY: the row has this element, as `out` does.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use ndfuse_core::Stop;
 
 use super::Product;
-use super::sums::{Element, add_rows, sums_of, total};
+use super::sums::{Element, processor_fuses, sums_of, total};
 use crate::scratch::Scratch;
 
 /// The rows that are read side by side: for dot products, and to be added up.
@@ -18,7 +18,7 @@ const STRANDS: usize = 8;
 const SHORTEST_DOT: usize = 64;
 const VERY_SHORT_DOT: usize = 12;
 const CACHE_LINE: usize = 64;
-const TASK_ELEMENTS: usize = 1 << 14;
+const TASK_BYTES: usize = 1 << 17;
 pub const MOST_TASKS: usize = 32;
 /// A task that takes part of the summed axis has results of its own, so it must sum at least this many terms in each.
 pub const FEWEST_TERMS: usize = 64;
@@ -44,10 +44,6 @@ unsafe impl<T> Sync for VectorProduct<T> {}
 impl<T: Element> VectorProduct<T> {
     /// `None` unless one side is a vector, the library is no better, and the processor multiplies and adds in one step.
     pub fn of(&Product { out, a, b, rows, inner: terms, cols }: &Product) -> Option<VectorProduct<T>> {
-        #[cfg(target_arch = "x86_64")]
-        let fuses = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
-        #[cfg(not(target_arch = "x86_64"))]
-        let fuses = cfg!(target_arch = "aarch64");
         let (matrix, across, along, vector, step) = match (rows, cols) {
             (_, 1) => (a.ptr, a.row, a.col, b.ptr, b.row),
             (1, _) => (b.ptr, b.col, b.row, a.ptr, a.col),
@@ -56,7 +52,7 @@ impl<T: Element> VectorProduct<T> {
         let (out, matrix, vector) = (out.ptr.cast(), matrix.cast_const().cast(), vector.cast_const().cast());
         let product = VectorProduct { out, matrix, vector, across, along, step, outputs: rows * cols, terms };
         let suits_library = along == 1 && product.outputs > 1 && (VERY_SHORT_DOT + 1..SHORTEST_DOT).contains(&terms);
-        (fuses && !suits_library).then_some(product)
+        (processor_fuses() && !suits_library).then_some(product)
     }
 
     fn adds_rows(&self) -> bool {
@@ -80,7 +76,7 @@ impl<T: Element> VectorProduct<T> {
                 VectorProduct { vector: dense.as_ptr(), step: 1, ..*self }.run(share)
             };
         }
-        let wanted = (self.outputs.saturating_mul(self.terms) / TASK_ELEMENTS).clamp(1, MOST_TASKS);
+        let wanted = (self.outputs.saturating_mul(self.terms) / (TASK_BYTES / size_of::<T>())).clamp(1, MOST_TASKS);
         let piece = |extent: usize, tasks: usize, task: usize| task * extent / tasks..(task + 1) * extent / tasks;
         let count = wanted.min(self.terms / FEWEST_TERMS);
         if count < 2 || (!self.adds_rows() && self.outputs >= wanted * ROWS) {
@@ -165,10 +161,10 @@ impl<T: Element> VectorProduct<T> {
                 for (row, term) in rows.iter_mut().zip(term..) {
                     *row = self.scaled_row(first, term);
                 }
-                add_rows(out, rows);
+                T::add_rows(out, rows);
             }
             for term in whole..terms.end {
-                add_rows(out, [self.scaled_row(first, term)]);
+                T::add_rows(out, [self.scaled_row(first, term)]);
             }
         }
     }
