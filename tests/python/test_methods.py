@@ -32,6 +32,12 @@ def test_keys_of_any_kind(keys):
     works(f"a.searchsorted({keys}), np.searchsorted(a[:0], {keys}), np.searchsorted([1, 2], a)", a=numpy.arange(20))
 
 
+@pytest.mark.parametrize("dtype", ["u1", "i8", "f4", "f8", "c16"])
+def test_keys_that_lie_close(dtype):
+    table, keys = numpy.sort(with_specials(1000, dtype)), numpy.sort(with_specials(LARGE, dtype))
+    works("[a.searchsorted(k, side) for k in (b, b[::-1]) for side in ('left', 'right')]", a=table, b=keys)
+
+
 def test_bad_orders():
     a = sample((3, 4))
     fails("np.sort(a, 2)", numpy.exceptions.AxisError, a=a)
@@ -50,6 +56,13 @@ def test_transforms(dtype, shape):
         for call, norm in zip(calls, [None, "ortho", "forward", "backward"] * 2, strict=False):
             # Errors are relative to the largest element.
             works(f"x = np.fft.{name}{call[:-1]}, norm={norm!r}); x / float(abs(x).max().round() + 1)", ulps=16, a=a)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i2", "f4", "f8", "c8", "c16"])
+def test_transforms_of_one_signal(dtype):
+    for length, call in [(512, "fft(a)"), (1009, "ifft(a)"), (2000, "fft(a[::-2])"), (600, "ifft(a, axis=-1)")]:
+        works(f"x = np.fft.{call}; x / float(abs(x).max().round() + 1)", ulps=16, a=sample(length, dtype))
+    works("np.fft.fft(a), np.fft.ifft(a)", native=None, ulps=64, a=numpy.eye(1, 600, dtype="f2")[0])
 
 
 def test_shifts_and_bad_transforms():

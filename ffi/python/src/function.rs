@@ -11,6 +11,7 @@ use pyo3::types::{PyDict, PyNotImplemented, PyString, PyTuple, PyType};
 
 use crate::Object;
 use crate::arguments::{Call, text};
+use crate::array::Array;
 use crate::boundary::{Native, OrDecline, Stop, argument, enter_for_object, unless_declined};
 use crate::device;
 use crate::fallback::{self, Role};
@@ -42,9 +43,15 @@ pub struct Function {
     /// NumPy's own, which takes the calls that the implementation declines.
     target: Held,
     implementation: Implementation,
-    /// A Python function that gets the calls that the implementation declines, and may return `NotImplemented`.
-    composition: OnceLock<Held>,
+    composition: OnceLock<Composition>,
     role: Role,
+}
+
+/// A Python function that gets the calls that the implementation declines, and may return `NotImplemented`.
+struct Composition {
+    function: Held,
+    /// NumPy's library routine is the faster while every array is on `cpu` and has fewer elements than this.
+    library_below: Option<usize>,
 }
 
 struct Classes {
@@ -111,7 +118,7 @@ impl Function {
             Implementation::NumpyAlone => Err(Stop::Declined),
         };
         match (result, self.composition.get()) {
-            (Err(Stop::Declined), Some(composition)) => call_composition(composition.get(call.py), call),
+            (Err(Stop::Declined), Some(composition)) => composition.call(self.target(call.py), call),
             (result, _) => result,
         }
     }
@@ -135,13 +142,22 @@ impl Function {
     }
 }
 
-fn call_composition<'py>(composition: &Object<'py>, call: Call<'_, 'py>) -> Native<Object<'py>> {
-    let keywords = call.names.map(|_| PyDict::new(call.py));
-    for ((name, value), keywords) in call.keywords().zip(keywords.iter().cycle()) {
-        keywords.set_item(name, value)?;
+impl Composition {
+    fn call<'py>(&self, target: &Object<'py>, call: Call<'_, 'py>) -> Native<Object<'py>> {
+        let mut views = call.positional.iter().filter_map(Array::of).map(|array| array.view());
+        if self
+            .library_below
+            .is_some_and(|size| views.all(|view| view.size() < size && view.runtime().device() == "cpu"))
+        {
+            return fallback::call(target, Role::Library, call);
+        }
+        let keywords = call.names.map(|_| PyDict::new(call.py));
+        for ((name, value), keywords) in call.keywords().zip(keywords.iter().cycle()) {
+            keywords.set_item(name, value)?;
+        }
+        let result = self.function.get(call.py).call(PyTuple::new(call.py, call.positional)?, keywords.as_ref())?;
+        if result.is_exact_instance_of::<PyNotImplemented>() { Err(Stop::Declined) } else { Ok(result) }
     }
-    let result = composition.call(PyTuple::new(call.py, call.positional)?, keywords.as_ref())?;
-    if result.is_exact_instance_of::<PyNotImplemented>() { Err(Stop::Declined) } else { Ok(result) }
 }
 
 unsafe extern "C" fn vectorcall(
@@ -252,11 +268,13 @@ fn fallback_method<'py>(target: &Object<'py>, role: &str) -> PyResult<Object<'py
 
 /// Has a Python function take the calls that this function or method would leave to NumPy.
 #[pyfunction]
-fn compose(function: &Object<'_>, composition: &Object<'_>) -> PyResult<()> {
+#[pyo3(signature = (function, composition, library_below=None))]
+fn compose(function: &Object<'_>, composition: &Object<'_>, library_below: Option<usize>) -> PyResult<()> {
+    let composition = Composition { function: Held::new(composition), library_below };
     let is_ours = has_type(function, &classes().function) || has_type(function, &classes().method);
     // SAFETY: the instances of both classes are `Function`s.
     let function = is_ours.then(|| unsafe { &*function.as_ptr().cast::<Function>() });
-    let composed = function.is_some_and(|function| function.composition.set(Held::new(composition)).is_ok());
+    let composed = function.is_some_and(|function| function.composition.set(composition).is_ok());
     if composed { Ok(()) } else { Err(PyValueError::new_err("only ndfuse's functions are composed, and only once")) }
 }
 

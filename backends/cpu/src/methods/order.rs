@@ -119,7 +119,14 @@ unsafe fn search_by<K: Key>(
                 (found < key) | (right & (found == key))
             };
             // Each answer lies from `low` to `low + span`, and no probe passes the end even if the table is unsorted.
-            let (mut lows, mut span) = ([0; SEARCHES], length);
+            let (mut low, mut span) = (0, length);
+            // Keys that lie close, as sorted ones do, go the same way for as long as the least and the greatest do.
+            let (least, most) = wanted.iter().fold((wanted[0], wanted[0]), |(a, b), &key| (a.min(key), b.max(key)));
+            while span > 1 && precedes(low + span / 2, least) == precedes(low + span / 2, most) {
+                low += if precedes(low + span / 2, least) { span / 2 } else { 0 };
+                span -= span / 2;
+            }
+            let mut lows = [low; SEARCHES];
             while span > 1 {
                 let half = span / 2;
                 for (low, &key) in lows.iter_mut().zip(&wanted) {

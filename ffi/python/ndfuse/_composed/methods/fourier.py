@@ -14,7 +14,7 @@ from .routing import Array, extends, laid_like
 _roll, _zeros_like = stand_in(numpy.roll), stand_in(numpy.zeros_like)
 # From this many elements, `cpu` transforms faster than NumPy. Real signals cost it as much as complex ones, so there
 # it wins only by sharing several between threads.
-_MANY, _MANY_REAL = 8192, 65536
+_MANY, _MANY_REAL = 512, 65536
 
 Step = Callable[[Array, int], Array]
 
@@ -74,27 +74,27 @@ def _transform(a: Any, sizes: Any, axes: Any, norm: Any, last: Step, others: Ste
     return laid_like(a, x)
 
 
-def _has_many(a: Array, *rest: Any, **keywords: Any) -> bool:
-    return bool(a.size >= _MANY)
-
-
-def _has_many_real(a: Array, *rest: Any, **keywords: Any) -> bool:
-    return bool(a.size >= _MANY_REAL and a.size > max(a.shape))
+def _has_several(a: Array, *rest: Any, **keywords: Any) -> bool:
+    return bool(a.size > max(a.shape))
 
 
 def _extend(name: str, last: Step, others: Step) -> None:
     """Register the functions of one, two and any number of axes."""
-    wins = _has_many if last is others else _has_many_real
+    wins = (_MANY, None) if last is others else (_MANY_REAL, _has_several)
 
-    @extends(getattr(numpy.fft, name), wins)
+    @extends(getattr(numpy.fft, name), *wins)
     def one(a: Any, n: Any = None, axis: Any = -1, norm: Any = None, out: Any = None) -> Array:
+        is_plain = last is others and n is norm is out is None and type(axis) is int and axis == -1
+        # The commonest call takes less time than working through its arguments would.
+        if is_plain and type(a) is ndarray and a.ndim == 1 and a.size and a.dtype.char != "e":
+            return record_method(name, [a]) if last is _forward else record_method(name, [a]) * (1 / a.size)
         return _transform(a, n if n is None else [n], [axis], norm, last, others) if out is None else NotImplemented
 
-    @extends(getattr(numpy.fft, f"{name}2"), wins)
+    @extends(getattr(numpy.fft, f"{name}2"), *wins)
     def two(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None, out: Any = None) -> Array:
         return _transform(a, s, axes, norm, last, others) if out is None else NotImplemented
 
-    @extends(getattr(numpy.fft, f"{name}n"), wins)
+    @extends(getattr(numpy.fft, f"{name}n"), *wins)
     def many(a: Any, s: Any = None, axes: Any = None, norm: Any = None, out: Any = None) -> Array:
         # NumPy warns of sizes without axes.
         every = list(range(a.ndim)) if axes is None and s is None and type(a) is ndarray else axes

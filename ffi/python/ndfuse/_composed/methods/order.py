@@ -53,8 +53,8 @@ def _has_many_keys(a: Array, v: Any = None, *rest: Any, **keywords: Any) -> bool
     return type(v) is ndarray and v.size >= _MANY
 
 
-@extends(numpy.searchsorted, _has_many_keys)
-@extends(numpy.ndarray.searchsorted, _has_many_keys)
+@extends(numpy.searchsorted, _MANY, _has_many_keys)
+@extends(numpy.ndarray.searchsorted, _MANY, _has_many_keys)
 def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
     a, v = (a, beside(a, v)) if type(a) is ndarray else (beside(v, a) if type(v) is ndarray else None, v)
     if a is None or v is None or a.ndim != 1 or side not in ("left", "right") or sorter is not None:

@@ -1,22 +1,26 @@
 """Chooses between a device's extension method and NumPy's own tuned routine, which on `cpu` is often the faster."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy
 
-from ..._native import fallback_function, ndarray
-from .._registry import composes, composes_method
+from ..._functions import stand_in
+from ..._native import compose, fallback_function, ndarray
 from ..common import empty_like
 
 Array = Any
 _Recording = TypeVar("_Recording", bound=Callable[..., Any])
 
 
-def extends(target: Any, wins_on_cpu: Callable[..., bool] | None = None) -> Callable[[_Recording], _Recording]:
+def extends(
+    target: Any, least_size: int = sys.maxsize, wins_on_cpu: Callable[..., bool] | None = None
+) -> Callable[[_Recording], _Recording]:
     """Make the decorated function the form of this function or array method that records an extension method.
 
-    It takes the calls on other devices than `cpu`, and those there of which `wins_on_cpu` is true.
+    It takes the calls on other devices than `cpu`. There it takes those with an array of `least_size` elements, unless
+    `wins_on_cpu` is false of them.
     """
     library = fallback_function(target, "library")
 
@@ -25,14 +29,14 @@ def extends(target: Any, wins_on_cpu: Callable[..., bool] | None = None) -> Call
             for argument in arguments:
                 if type(argument) is ndarray and argument.device != "cpu":
                     return recording(*arguments, **keywords)
-            if wins_on_cpu and arguments and type(arguments[0]) is ndarray and wins_on_cpu(*arguments, **keywords):
+            if type(arguments[0]) is ndarray and (wins_on_cpu is None or wins_on_cpu(*arguments, **keywords)):
                 result = recording(*arguments, **keywords)
                 if result is not NotImplemented:
                     return result
             return library(*arguments, **keywords)
 
         is_method = getattr(target, "__objclass__", None) is numpy.ndarray
-        (composes_method(target.__name__) if is_method else composes(target))(route)
+        compose(vars(ndarray)[target.__name__] if is_method else stand_in(target), route, least_size)
         return recording
 
     return register
