@@ -6,12 +6,23 @@
 //! In the default floating-point mode (round to nearest, no flushing of subnormals) every loop guarantees that:
 //!
 //! - the error is at most 4 ULP (the `accuracy` example measures it);
-//! - an element's result does not depend on its position, its neighbours or the length;
+//! - an element's result does not depend on its position, its neighbours, the length or the [`Width`];
 //! - special values, and the invalid, divide-by-zero and overflow flags, are those of the platform's libm;
 //! - the underflow flag is raised only for results below the normal range.
 
 #[cfg(target_arch = "x86_64")]
-mod avx2;
+mod x86;
+
+/// The registers that a loop uses.
+#[derive(Clone, Copy, Debug)]
+pub enum Width {
+    Avx2,
+    Avx512,
+}
+
+impl Width {
+    pub const WIDEST_FIRST: [Self; 2] = [Self::Avx512, Self::Avx2];
+}
 
 /// Writes `f(x[i])` to `out[i]` for `i < n`.
 ///
@@ -29,14 +40,21 @@ pub type Binary<T> = unsafe fn(out: *mut T, x: *const T, y: *const T, n: usize);
 
 macro_rules! lookup {
     ($function:ident, $arity:ident, $loop:ty) => {
-        /// The vector loop for the NumPy ufunc `name`, or `None` if the caller should use scalar libm.
-        #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-        pub fn $function(name: &str) -> Option<$loop> {
-            #[cfg(target_arch = "x86_64")]
-            if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
-                return avx2::$arity(name);
+        impl Width {
+            /// The loop of this width for the NumPy ufunc `name`, if there is one and the processor can run it.
+            #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+            pub fn $function(self, name: &str) -> Option<$loop> {
+                #[cfg(target_arch = "x86_64")]
+                if x86::has(self) {
+                    return x86::$arity(self, name);
+                }
+                None
             }
-            None
+        }
+
+        /// The widest loop for the NumPy ufunc `name`, or `None` if the caller should use scalar libm.
+        pub fn $function(name: &str) -> Option<$loop> {
+            Width::WIDEST_FIRST.into_iter().find_map(|width| width.$function(name))
         }
     };
 }

@@ -2,6 +2,7 @@
 
 mod support;
 
+use ndfuse_math::Width;
 use std::f64::consts::{E, FRAC_PI_2, FRAC_PI_4, PI};
 use support::functions::{BINARY, Float, Function, UNARY};
 use support::reference::worst_error;
@@ -36,13 +37,18 @@ fn f64_errors_are_within_bounds() {
 #[test]
 fn loops_exist_exactly_where_the_processor_allows() {
     #[cfg(target_arch = "x86_64")]
-    let supported = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+    let (avx2, avx512) = (
+        is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma"),
+        is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq"),
+    );
     #[cfg(not(target_arch = "x86_64"))]
-    let supported = false;
-    for name in UNARY.into_iter().chain(BINARY).chain(["cbrt", ""]) {
-        let (unary, binary) = (supported && UNARY.contains(&name), supported && BINARY.contains(&name));
-        assert_eq!((f32::unary(name).is_some(), f32::binary(name).is_some()), (unary, binary), "{name}");
-        assert_eq!((f64::unary(name).is_some(), f64::binary(name).is_some()), (unary, binary), "{name}");
+    let (avx2, avx512) = (false, false);
+    for (width, supported) in [(Width::Avx2, avx2), (Width::Avx512, avx2 && avx512)] {
+        for name in UNARY.into_iter().chain(BINARY).chain(["cbrt", ""]) {
+            let expected = (supported && UNARY.contains(&name), supported && BINARY.contains(&name));
+            assert_eq!((f32::unary(width, name).is_some(), f32::binary(width, name).is_some()), expected, "{name}");
+            assert_eq!((f64::unary(width, name).is_some(), f64::binary(width, name).is_some()), expected, "{name}");
+        }
     }
 }
 

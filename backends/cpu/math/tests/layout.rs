@@ -1,4 +1,4 @@
-//! A result does not depend on where its element lies, and nothing outside the output is written.
+//! A result does not depend on where its element lies or on the width of the loop, and nothing outside the output is written.
 
 mod support;
 
@@ -26,23 +26,24 @@ fn bits<T: Float>(values: &[T]) -> Vec<u64> {
 
 fn check_lengths<T: Float>() {
     let guard = T::nearest(12345.0);
-    for function in Function::<T>::all() {
+    for function in Function::<T>::at_all_widths() {
         let (x, y) = mixed_arguments(&function);
-        let alone: Vec<T> = (0..COUNT).map(|i| function.apply(&x[i..=i], &y[i..=i])[0]).collect();
-        assert_eq!(bits(&function.apply(&x, &y)), bits(&alone), "{} {}", T::NAME, function.name);
-        for length in 0..100 {
-            let start = length * 37;
-            let mut out = vec![guard; length + 9];
+        let widest = Function::<T>::named(function.name).unwrap();
+        let alone: Vec<T> = (0..COUNT).map(|i| widest.apply(&x[i..=i], &y[i..=i])[0]).collect();
+        assert_eq!(bits(&function.apply(&x, &y)), bits(&alone), "{}", function.label());
+        for length in 0..150 {
+            let start = length * 23;
+            let mut out = vec![guard; length + 17];
             // SAFETY: all three hold `length` elements from their offsets, and `out` is separate.
             unsafe { function.call(out[1..].as_mut_ptr(), x[start..].as_ptr(), y[start..].as_ptr(), length) };
-            let expected = [&[guard], &alone[start..start + length], &[guard; 8]].concat();
-            assert_eq!(bits(&out), bits(&expected), "{} {}, length {length}", T::NAME, function.name);
+            let expected = [&[guard], &alone[start..start + length], &[guard; 16]].concat();
+            assert_eq!(bits(&out), bits(&expected), "{}, length {length}", function.label());
         }
     }
 }
 
 fn check_in_place<T: Float>() {
-    for function in Function::<T>::all() {
+    for function in Function::<T>::at_all_widths() {
         let (x, y) = mixed_arguments(&function);
         let length = COUNT - 3;
         let (x, y) = (&x[..length], &y[..length]);
@@ -55,13 +56,13 @@ fn check_in_place<T: Float>() {
             function.call(both, both, both, length);
         }
         for (results, y) in [(over_x, y), (over_y, y), (over_both, x)] {
-            assert_eq!(bits(&results), bits(&function.apply(x, y)), "{} {}", T::NAME, function.name);
+            assert_eq!(bits(&results), bits(&function.apply(x, y)), "{}", function.label());
         }
     }
 }
 
 #[test]
-fn results_do_not_depend_on_position_or_length() {
+fn results_do_not_depend_on_position_length_or_width() {
     check_lengths::<f32>();
     check_lengths::<f64>();
 }

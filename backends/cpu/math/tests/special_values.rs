@@ -30,10 +30,10 @@ fn check_against_libm<T: Float>(function: &Function<T>, x: T, y: T) {
     let (expected, expected_flags) = flags_of(|| (function.libm)(x, y));
     let expected: f64 = expected.into();
     // One length for the padded tail and one for the interleaved loop.
-    for length in [1, 32] {
+    for length in [1, 64] {
         let (results, flags) = flags_of(|| function.apply(&vec![x; length], &vec![y; length]));
         let result: f64 = results[0].into();
-        let case = || format!("{} {}({x:?}, {y:?}) = {result:?}, length {length}", T::NAME, function.name);
+        let case = || format!("{}({x:?}, {y:?}) = {result:?}, length {length}", function.label());
         if expected.is_nan() {
             assert!(result.is_nan(), "{}", case());
         } else if expected == 0.0 || expected.is_infinite() {
@@ -68,7 +68,7 @@ fn edge_values<T: Float>() -> Vec<T> {
 
 fn check_edges<T: Float>() {
     let values = edge_values::<T>();
-    for function in Function::<T>::all() {
+    for function in Function::<T>::at_all_widths() {
         for &x in &values {
             for &y in if function.is_binary() { &values[..] } else { &values[..1] } {
                 check_against_libm(&function, x, y);
@@ -78,7 +78,7 @@ fn check_edges<T: Float>() {
 }
 
 fn check_samples<T: Float>() {
-    for function in Function::<T>::all() {
+    for function in Function::<T>::at_all_widths() {
         let (xs, ys) = function.arguments(10_000);
         for (x, y) in xs.into_iter().zip(ys) {
             check_against_libm(&function, x, y);

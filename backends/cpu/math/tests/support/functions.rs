@@ -1,5 +1,6 @@
 //! Every function of the crate, with its libm counterpart and a generator of arguments.
 
+use ndfuse_math::Width;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use std::f64::consts::FRAC_PI_2;
 use std::fmt::Debug;
@@ -20,8 +21,8 @@ pub trait Float: Copy + Debug + Into<f64> + 'static {
     fn bits(self) -> u64;
     /// The value `steps` bit patterns further from zero.
     fn step(self, steps: i32) -> Self;
-    fn unary(name: &str) -> Option<ndfuse_math::Unary<Self>>;
-    fn binary(name: &str) -> Option<ndfuse_math::Binary<Self>>;
+    fn unary(width: Width, name: &str) -> Option<ndfuse_math::Unary<Self>>;
+    fn binary(width: Width, name: &str) -> Option<ndfuse_math::Binary<Self>>;
     fn libm(name: &str) -> fn(Self, Self) -> Self;
 }
 
@@ -41,11 +42,11 @@ macro_rules! float {
             fn step(self, steps: i32) -> Self {
                 $type::from_bits(self.to_bits().wrapping_add_signed(steps.into()))
             }
-            fn unary(name: &str) -> Option<ndfuse_math::Unary<Self>> {
-                ndfuse_math::$unary(name)
+            fn unary(width: Width, name: &str) -> Option<ndfuse_math::Unary<Self>> {
+                width.$unary(name)
             }
-            fn binary(name: &str) -> Option<ndfuse_math::Binary<Self>> {
-                ndfuse_math::$binary(name)
+            fn binary(width: Width, name: &str) -> Option<ndfuse_math::Binary<Self>> {
+                width.$binary(name)
             }
             fn libm(name: &str) -> fn(Self, Self) -> Self {
                 match name {
@@ -81,20 +82,34 @@ float!(f64, unary_f64, binary_f64);
 /// A function's loop and its libm counterpart. Unary functions ignore `y`, so that one test serves both arities.
 pub struct Function<T> {
     pub name: &'static str,
+    pub width: Width,
     pub libm: fn(T, T) -> T,
     unary: Option<ndfuse_math::Unary<T>>,
     binary: Option<ndfuse_math::Binary<T>>,
 }
 
 impl<T: Float> Function<T> {
-    /// `None` on a processor without vector loops.
+    fn of_width(width: Width, name: &'static str) -> Option<Self> {
+        let (unary, binary, libm) = (T::unary(width, name), T::binary(width, name), black_box(T::libm(name)));
+        (unary.is_some() || binary.is_some()).then_some(Self { name, width, libm, unary, binary })
+    }
+
+    /// The widest loop, or `None` on a processor without vector loops.
     pub fn named(name: &'static str) -> Option<Self> {
-        let (unary, binary) = (T::unary(name), T::binary(name));
-        (unary.is_some() || binary.is_some()).then(|| Self { name, libm: black_box(T::libm(name)), unary, binary })
+        Width::WIDEST_FIRST.into_iter().find_map(|width| Self::of_width(width, name))
     }
 
     pub fn all() -> impl Iterator<Item = Self> {
         UNARY.into_iter().chain(BINARY).filter_map(Self::named)
+    }
+
+    /// Every function at each width that the processor has.
+    pub fn at_all_widths() -> impl Iterator<Item = Self> {
+        Self::all().flat_map(|widest| Width::WIDEST_FIRST.map(|width| Self::of_width(width, widest.name))).flatten()
+    }
+
+    pub fn label(&self) -> String {
+        format!("{:?} {} {}", self.width, T::NAME, self.name)
     }
 
     pub fn is_binary(&self) -> bool {

@@ -1,40 +1,42 @@
 //! The loops that run a kernel over arrays: interleaved blocks, then single registers, then a padded tail.
 
-use super::vector::{Element, Mask, Vector};
+use super::vector::{Element, Mask, Registers, Vector};
+use crate::{Binary, Unary, Width};
+use std::arch::x86_64::{__m256i, __m512i};
 use std::mem::transmute_copy;
 
 /// Registers in a block. Fewer leave the latency of the polynomials exposed; more spill as much as they gain.
 const INTERLEAVE: usize = 4;
 
 /// A kernel's results, and the rare lanes that it leaves to libm. Those lanes must not have raised any flag.
-pub type Evaluated<T, const N: usize> = (Vector<T, N>, Mask<T, N>);
+pub type Evaluated<T, R> = (Vector<T, R>, Mask<T, R>);
 
 /// A function of one argument. `evaluate` may branch on all lanes, but only between paths that agree on each lane.
 pub trait UnaryKernel {
     const LIBM_F32: fn(f32) -> f32;
     const LIBM_F64: fn(f64) -> f64;
-    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N>;
+    fn evaluate<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R>;
 }
 
 /// A function of two arguments, under the same terms as [`UnaryKernel`].
 pub trait BinaryKernel {
     const LIBM_F32: fn(f32, f32) -> f32;
     const LIBM_F64: fn(f64, f64) -> f64;
-    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>, y: Vector<T, N>) -> Evaluated<T, N>;
+    fn evaluate<T: Element, R: Registers>(x: Vector<T, R>, y: Vector<T, R>) -> Evaluated<T, R>;
 }
 
-/// Defines the loop for one kind of kernel.
+/// Defines the loop for one kind of kernel and one width of register.
 macro_rules! array_loop {
-    ($name:ident, $kernel:ident, $($input:ident),+) => {
+    ($features:literal, $register:ty, $name:ident, $kernel:ident, $($input:ident),+) => {
         /// # Safety
         ///
-        /// The processor has AVX2 and FMA, and the pointers meet the terms of [`crate::Unary`] or [`crate::Binary`].
-        #[target_feature(enable = "avx2,fma")]
+        /// The processor has the features, and the pointers meet the terms of [`crate::Unary`] or [`crate::Binary`].
+        #[target_feature(enable = $features)]
         pub unsafe fn $name<K: $kernel, T: Element>(out: *mut T, $($input: *const T,)+ n: usize) {
             /// Replaces the `rare` lanes of `results`, whose inputs must be readable, by libm's.
             #[cold]
             #[inline(never)]
-            #[target_feature(enable = "avx2,fma")]
+            #[target_feature(enable = $features)]
             unsafe fn patch<K: $kernel, T: Element>(results: *mut T, $($input: *const T,)+ mut rare: u64) {
                 // libm may use SSE encodings, which are slow on some processors while upper halves are in use.
                 std::arch::x86_64::_mm256_zeroupper();
@@ -54,10 +56,10 @@ macro_rules! array_loop {
 
             /// Finishes the results in a buffer, because `out` may be an input that libm has yet to read.
             #[inline(always)]
-            unsafe fn finish<K: $kernel, T: Element, const N: usize>(
-                (results, rare): Evaluated<T, N>,
+            unsafe fn finish<K: $kernel, T: Element, R: Registers>(
+                (results, rare): Evaluated<T, R>,
                 $($input: *const T,)+
-            ) -> Vector<T, N> {
+            ) -> Vector<T, R> {
                 if !rare.any() {
                     return results;
                 }
@@ -69,33 +71,34 @@ macro_rules! array_loop {
 
             /// Runs the elements that do not fill an interleaved block.
             #[inline(never)]
-            #[target_feature(enable = "avx2,fma")]
+            #[target_feature(enable = $features)]
             unsafe fn remainder<K: $kernel, T: Element>(out: *mut T, $($input: *const T,)+ mut done: usize, n: usize) {
+                let lanes = Vector::<T, $register>::LANES;
                 while done < n {
                     let count = n - done;
-                    let full = count >= T::LANES;
+                    let full = count >= lanes;
                     // SAFETY: only elements from `done` and below `n` are touched; padding lanes are never rare.
                     unsafe {
                         $(let $input = $input.add(done);)+
                         let evaluated = K::evaluate($(
                             if full { Vector::load($input) } else { Vector::load_first($input, count) }
                         ),+);
-                        let results = finish::<K, T, 1>(evaluated, $($input),+);
+                        let results = finish::<K, T, $register>(evaluated, $($input),+);
                         if full { results.store(out.add(done)) } else { results.store_first(out.add(done), count) }
                     }
-                    done += T::LANES;
+                    done += lanes;
                 }
             }
 
-            let mut done = 0;
-            while n - done >= INTERLEAVE * T::LANES {
+            let (mut done, block) = (0, Vector::<T, [$register; INTERLEAVE]>::LANES);
+            while n - done >= block {
                 // SAFETY: a whole block remains, and it is read before it is written.
                 unsafe {
                     $(let $input = $input.add(done);)+
                     let evaluated = K::evaluate($(Vector::load($input)),+);
-                    finish::<K, T, INTERLEAVE>(evaluated, $($input),+).store(out.add(done));
+                    finish::<K, T, [$register; INTERLEAVE]>(evaluated, $($input),+).store(out.add(done));
                 }
-                done += INTERLEAVE * T::LANES;
+                done += block;
             }
             if done < n {
                 // SAFETY: the pointers and the length are the caller's.
@@ -105,5 +108,21 @@ macro_rules! array_loop {
     };
 }
 
-array_loop!(unary_loop, UnaryKernel, x);
-array_loop!(binary_loop, BinaryKernel, x, y);
+array_loop!("avx2,fma", __m256i, unary_avx2, UnaryKernel, x);
+array_loop!("avx2,fma", __m256i, binary_avx2, BinaryKernel, x, y);
+array_loop!("avx512f,avx512dq", __m512i, unary_avx512, UnaryKernel, x);
+array_loop!("avx512f,avx512dq", __m512i, binary_avx512, BinaryKernel, x, y);
+
+pub fn unary_loop<K: UnaryKernel, T: Element>(width: Width) -> Unary<T> {
+    match width {
+        Width::Avx2 => unary_avx2::<K, T>,
+        Width::Avx512 => unary_avx512::<K, T>,
+    }
+}
+
+pub fn binary_loop<K: BinaryKernel, T: Element>(width: Width) -> Binary<T> {
+    match width {
+        Width::Avx2 => binary_avx2::<K, T>,
+        Width::Avx512 => binary_avx512::<K, T>,
+    }
+}

@@ -4,10 +4,10 @@
 use super::coefficients::{COS, COT_WIDENED, SIN, SIN_WIDENED};
 use super::driver::{Evaluated, UnaryKernel};
 use super::guard::power_of_two;
-use super::vector::{Constant, Element, ROUNDER, Vector, constant};
+use super::vector::{Constant, Element, ROUNDER, Registers, Vector, constant};
 use std::f64::consts::{FRAC_1_PI, FRAC_2_PI, FRAC_PI_2, PI};
 
-type Double<const N: usize> = Vector<f64, N>;
+type Double<R> = Vector<f64, R>;
 
 /// The next 33 bits of π/2 after `FRAC_PI_2`, so that the product with a 20-bit multiple is exact.
 const FRAC_PI_2_MIDDLE: f64 = 6.12323399538461e-17;
@@ -18,16 +18,16 @@ const PI_LOW: f64 = 1.2246467991473532e-16;
 const REDUCTION_LIMIT: Constant = constant(power_of_two(31), power_of_two(20));
 
 /// The sine and cosine of `x - k π/2`.
-struct Quadrant<const N: usize> {
+struct Quadrant<R> {
     /// `k + ROUNDER`.
-    rounded: Double<N>,
-    sin: Double<N>,
-    cos: Double<N>,
+    rounded: Double<R>,
+    sin: Double<R>,
+    cos: Double<R>,
 }
 
-impl<const N: usize> Quadrant<N> {
+impl<R: Registers> Quadrant<R> {
     #[inline(always)]
-    fn of(x: Double<N>) -> Self {
+    fn of(x: Double<R>) -> Self {
         let rounded = x.mul_add(FRAC_2_PI, ROUNDER);
         let k = rounded - ROUNDER;
         let coarse = k.neg_mul_add(FRAC_PI_2, x);
@@ -41,7 +41,7 @@ impl<const N: usize> Quadrant<N> {
 
     /// `sin(x + quarter_turns π/2)`.
     #[inline(always)]
-    fn sin_after(self, quarter_turns: u64) -> Double<N> {
+    fn sin_after(self, quarter_turns: u64) -> Double<R> {
         let k = self.rounded.add_bits(Vector::from_bits(quarter_turns));
         let odd = k.lowest_bit_as_sign().is_sign_negative();
         odd.select(self.cos, self.sin) ^ k.second_bit_to_sign().sign()
@@ -49,24 +49,24 @@ impl<const N: usize> Quadrant<N> {
 }
 
 #[inline(always)]
-fn sin<const N: usize>(x: Double<N>) -> Double<N> {
+fn sin<R: Registers>(x: Double<R>) -> Double<R> {
     Quadrant::of(x).sin_after(0)
 }
 
 #[inline(always)]
-fn cos<const N: usize>(x: Double<N>) -> Double<N> {
+fn cos<R: Registers>(x: Double<R>) -> Double<R> {
     Quadrant::of(x).sin_after(1)
 }
 
 #[inline(always)]
-fn tan<const N: usize>(x: Double<N>) -> Double<N> {
+fn tan<R: Registers>(x: Double<R>) -> Double<R> {
     let Quadrant { rounded, sin, cos } = Quadrant::of(x);
     tan_from_ratio(rounded, sin, cos)
 }
 
 /// `tan(r + k π/2)`, given `k + ROUNDER` and `tan(r) = rise / run`.
 #[inline(always)]
-fn tan_from_ratio<const N: usize>(rounded: Double<N>, rise: Double<N>, run: Double<N>) -> Double<N> {
+fn tan_from_ratio<R: Registers>(rounded: Double<R>, rise: Double<R>, run: Double<R>) -> Double<R> {
     let sign = rounded.lowest_bit_as_sign();
     let odd = sign.is_sign_negative();
     (odd.select(run, rise) / odd.select(rise, run).opaque()) ^ sign
@@ -74,31 +74,31 @@ fn tan_from_ratio<const N: usize>(rounded: Double<N>, rise: Double<N>, run: Doub
 
 /// `x - half_turns π`, accurate enough for `f32`.
 #[inline(always)]
-fn reduce_widened<const N: usize>(x: Double<N>, half_turns: Double<N>) -> Double<N> {
+fn reduce_widened<R: Registers>(x: Double<R>, half_turns: Double<R>) -> Double<R> {
     half_turns.neg_mul_add(PI_LOW, half_turns.neg_mul_add(PI, x))
 }
 
 /// `sin(r + k π)`, given `k + ROUNDER`.
 #[inline(always)]
-fn sin_half_period<const N: usize>(r: Double<N>, rounded: Double<N>) -> Double<N> {
+fn sin_half_period<R: Registers>(r: Double<R>, rounded: Double<R>) -> Double<R> {
     let square = r * r;
     (r * square).mul_add(square.polynomial(SIN_WIDENED), r) ^ rounded.lowest_bit_as_sign()
 }
 
 #[inline(always)]
-fn sin_widened<const N: usize>(x: Double<N>) -> Double<N> {
+fn sin_widened<R: Registers>(x: Double<R>) -> Double<R> {
     let rounded = x.mul_add(FRAC_1_PI, ROUNDER);
     sin_half_period(reduce_widened(x, rounded - ROUNDER), rounded)
 }
 
 #[inline(always)]
-fn cos_widened<const N: usize>(x: Double<N>) -> Double<N> {
+fn cos_widened<R: Registers>(x: Double<R>) -> Double<R> {
     let rounded = x.mul_add(FRAC_1_PI, 0.5) + ROUNDER;
     sin_half_period(reduce_widened(x, rounded - ROUNDER - 0.5), rounded)
 }
 
 #[inline(always)]
-fn tan_widened<const N: usize>(x: Double<N>) -> Double<N> {
+fn tan_widened<R: Registers>(x: Double<R>) -> Double<R> {
     let rounded = x.mul_add(FRAC_2_PI, ROUNDER);
     let r = reduce_widened(x, (rounded - ROUNDER) * 0.5);
     let square = r * r;
@@ -114,10 +114,10 @@ macro_rules! trigonometric {
             const LIBM_F64: fn(f64) -> f64 = f64::$function;
 
             #[inline(always)]
-            fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N> {
+            fn evaluate<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
                 let rare = x.is_tiny_or_beyond(REDUCTION_LIMIT);
                 let magnitude = x.abs().without(rare);
-                let result: Vector<T, N> = if T::IS_DOUBLE {
+                let result: Vector<T, R> = if T::IS_DOUBLE {
                     $function(magnitude.cast()).cast()
                 } else {
                     let (low, high) = magnitude.cast::<f32>().widen();

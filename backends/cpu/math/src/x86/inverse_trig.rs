@@ -3,7 +3,7 @@
 use super::coefficients::{ASIN, ATAN};
 use super::driver::{BinaryKernel, Evaluated, UnaryKernel};
 use super::guard::{HUGE, TINY};
-use super::vector::{Constant, Element, Mask, Vector, constant};
+use super::vector::{Constant, Element, Mask, Registers, Vector, constant};
 use std::f64::consts::FRAC_PI_4;
 
 /// What `FRAC_PI_4` loses when it is rounded to the element type.
@@ -11,17 +11,17 @@ const FRAC_PI_4_LOW: Constant = constant(-2.1855694e-8, 3.061616997868383e-17);
 
 /// `octants π/4 + t (1 + series)`.
 #[inline(always)]
-fn angle<T: Element, const N: usize>(octants: Vector<T, N>, t: Vector<T, N>, series: Vector<T, N>) -> Vector<T, N> {
+fn angle<T: Element, R: Registers>(octants: Vector<T, R>, t: Vector<T, R>, series: Vector<T, R>) -> Vector<T, R> {
     octants.mul_add(FRAC_PI_4, t) + t.mul_add(series, octants * FRAC_PI_4_LOW)
 }
 
 /// The angle of the point `(run, rise)`, or of `(-run, rise)` where `mirrored`. Neither coordinate is negative.
 #[inline(always)]
-fn upper_half_plane_angle<T: Element, const N: usize>(
-    rise: Vector<T, N>,
-    run: Vector<T, N>,
-    mirrored: Mask<T, N>,
-) -> Vector<T, N> {
+fn upper_half_plane_angle<T: Element, R: Registers>(
+    rise: Vector<T, R>,
+    run: Vector<T, R>,
+    mirrored: Mask<T, R>,
+) -> Vector<T, R> {
     // The lower bound only changes the origin, where it avoids 0 / 0.
     let (small, large) = (rise.min(run), rise.max(run).max(TINY));
     // Near the diagonal, rotate by π/4; the difference is then exact.
@@ -44,7 +44,7 @@ impl UnaryKernel for Arctan {
     const LIBM_F64: fn(f64) -> f64 = f64::atan;
 
     #[inline(always)]
-    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N> {
+    fn evaluate<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
         let rare = x.is_tiny_or_beyond(HUGE);
         (upper_half_plane_angle(x.abs().without(rare), Vector::splat(1.0), Mask::none()) | x.sign(), rare)
     }
@@ -57,7 +57,7 @@ impl BinaryKernel for Arctan2 {
     const LIBM_F64: fn(f64, f64) -> f64 = f64::atan2;
 
     #[inline(always)]
-    fn evaluate<T: Element, const N: usize>(rise: Vector<T, N>, run: Vector<T, N>) -> Evaluated<T, N> {
+    fn evaluate<T: Element, R: Registers>(rise: Vector<T, R>, run: Vector<T, R>) -> Evaluated<T, R> {
         let rare = rise.is_tiny_or_beyond(HUGE) | run.is_tiny_or_beyond(HUGE);
         let angle = upper_half_plane_angle(rise.abs().without(rare), run.abs().without(rare), run.is_sign_negative());
         (angle | rise.sign(), rare)
@@ -66,7 +66,7 @@ impl BinaryKernel for Arctan2 {
 
 /// `(steep, t, series)` such that `t (1 + series)` is `acos(magnitude)` where `steep`, and `asin(magnitude)` elsewhere.
 #[inline(always)]
-fn reduce_sine<T: Element, const N: usize>(magnitude: Vector<T, N>) -> (Mask<T, N>, Vector<T, N>, Vector<T, N>) {
+fn reduce_sine<T: Element, R: Registers>(magnitude: Vector<T, R>) -> (Mask<T, R>, Vector<T, R>, Vector<T, R>) {
     // acos(m) = 2 asin(√((1 - m) / 2)).
     let steep = magnitude.above(0.5);
     let square = steep.select(magnitude.neg_mul_add(0.5, 0.5), magnitude * magnitude);
@@ -81,7 +81,7 @@ impl UnaryKernel for Arcsin {
     const LIBM_F64: fn(f64) -> f64 = f64::asin;
 
     #[inline(always)]
-    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N> {
+    fn evaluate<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
         let rare = x.is_tiny_or_beyond(1.0);
         let (steep, t, series) = reduce_sine(x.abs().without(rare));
         (angle(steep.select(2.0, 0.0), t ^ steep.as_sign(), series) | x.sign(), rare)
@@ -95,7 +95,7 @@ impl UnaryKernel for Arccos {
     const LIBM_F64: fn(f64) -> f64 = f64::acos;
 
     #[inline(always)]
-    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N> {
+    fn evaluate<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
         let rare = x.is_tiny_or_beyond(1.0);
         let (steep, t, series) = reduce_sine(x.abs().without(rare));
         let octants = steep.select(x.is_sign_negative().select(4.0, 0.0), 2.0);

@@ -2,7 +2,7 @@
 
 use super::driver::{BinaryKernel, Evaluated};
 use super::guard::HUGE;
-use super::vector::{Element, Vector};
+use super::vector::{Element, Registers, Vector};
 
 pub struct Hypot;
 
@@ -11,7 +11,7 @@ impl BinaryKernel for Hypot {
     const LIBM_F64: fn(f64, f64) -> f64 = f64::hypot;
 
     #[inline(always)]
-    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>, y: Vector<T, N>) -> Evaluated<T, N> {
+    fn evaluate<T: Element, R: Registers>(x: Vector<T, R>, y: Vector<T, R>) -> Evaluated<T, R> {
         let rare = x.is_tiny_or_beyond(HUGE) | y.is_tiny_or_beyond(HUGE);
         let (x, y) = (x.abs().without(rare), y.abs().without(rare));
         // Ordering makes the result symmetric, and leaves the rounding to the smaller square.

@@ -5,7 +5,7 @@ use super::coefficients::LOG;
 use super::driver::{Evaluated, UnaryKernel};
 use super::exp::LN_2_LOW;
 use super::guard::HUGE;
-use super::vector::{Constant, Element, ROUNDER, Vector, constant};
+use super::vector::{Constant, Element, ROUNDER, Registers, Vector, constant};
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, LOG10_2, LOG10_E};
 
 // What each constant loses when it is rounded to the element type.
@@ -16,16 +16,16 @@ const LOG10_2_LOW: Constant = constant(-1.4320989e-8, -2.8037281277851704e-18);
 const EXPONENT_BIAS: Constant = constant(127.0, 1023.0);
 
 /// `x = 2^k (1 + f)`, exactly.
-pub struct Split<T, const N: usize> {
-    pub k: Vector<T, N>,
-    pub f: Vector<T, N>,
+pub struct Split<T, R> {
+    pub k: Vector<T, R>,
+    pub f: Vector<T, R>,
     /// `2^k`, if that is finite.
-    scale: Vector<T, N>,
+    scale: Vector<T, R>,
 }
 
 /// `x` must be positive and normal.
 #[inline(always)]
-pub fn split<T: Element, const N: usize>(x: Vector<T, N>) -> Split<T, N> {
+pub fn split<T: Element, R: Registers>(x: Vector<T, R>) -> Split<T, R> {
     // The offset carries into the exponent field exactly when the significand is at least √2.
     let scale = x.add_bits(Vector::splat(1.0).sub_bits(FRAC_1_SQRT_2)) & f64::INFINITY;
     let k = (scale.shift_from_exponent() | ROUNDER) - (Vector::splat(ROUNDER) + EXPONENT_BIAS);
@@ -34,7 +34,7 @@ pub fn split<T: Element, const N: usize>(x: Vector<T, N>) -> Split<T, N> {
 
 /// `(s, t)` such that `ln(1 + f) = f - s t`. The product is small, so its rounding errors matter little.
 #[inline(always)]
-fn correction<T: Element, const N: usize>(f: Vector<T, N>) -> (Vector<T, N>, Vector<T, N>) {
+fn correction<T: Element, R: Registers>(f: Vector<T, R>) -> (Vector<T, R>, Vector<T, R>) {
     let s = f / (f + 2.0);
     let square = s * s;
     (s, square.neg_mul_add(square.polynomial(LOG.get::<T>()), f))
@@ -42,7 +42,7 @@ fn correction<T: Element, const N: usize>(f: Vector<T, N>) -> (Vector<T, N>, Vec
 
 /// `ln(2^k (1 + f))`.
 #[inline(always)]
-fn natural<T: Element, const N: usize>(k: Vector<T, N>, f: Vector<T, N>) -> Vector<T, N> {
+fn natural<T: Element, R: Registers>(k: Vector<T, R>, f: Vector<T, R>) -> Vector<T, R> {
     let (s, t) = correction(f);
     k.mul_add(LN_2, f + s.neg_mul_add(t, k * LN_2_LOW))
 }
@@ -54,7 +54,7 @@ impl UnaryKernel for Log {
     const LIBM_F64: fn(f64) -> f64 = f64::ln;
 
     #[inline(always)]
-    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N> {
+    fn evaluate<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
         let rare = x.is_not_positive_normal();
         let Split { k, f, .. } = split(x.without(rare));
         (natural(k, f), rare)
@@ -68,7 +68,7 @@ impl UnaryKernel for Log2 {
     const LIBM_F64: fn(f64) -> f64 = f64::log2;
 
     #[inline(always)]
-    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N> {
+    fn evaluate<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
         let rare = x.is_not_positive_normal();
         let Split { k, f, .. } = split(x.without(rare));
         let (s, t) = correction(f);
@@ -83,7 +83,7 @@ impl UnaryKernel for Log10 {
     const LIBM_F64: fn(f64) -> f64 = f64::log10;
 
     #[inline(always)]
-    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N> {
+    fn evaluate<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
         let rare = x.is_not_positive_normal();
         let Split { k, f, .. } = split(x.without(rare));
         let (s, t) = correction(f);
@@ -100,7 +100,7 @@ impl UnaryKernel for Log1p {
     const LIBM_F64: fn(f64) -> f64 = f64::ln_1p;
 
     #[inline(always)]
-    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N> {
+    fn evaluate<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
         let rare = x.is_tiny_or_beyond(HUGE) | x.is_sign_negative().and_not(x.abs().below(1.0));
         let x = x.without(rare);
         let Split { k, scale, .. } = split(x + 1.0);

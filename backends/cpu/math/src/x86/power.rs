@@ -7,10 +7,10 @@ use super::driver::{BinaryKernel, Evaluated};
 use super::exp::{EXP_NORMAL_LIMIT, LN_2_LOW, Reduced, Scaled, reduce};
 use super::guard::{HUGE, power_of_two};
 use super::log::{Split, split};
-use super::vector::{Element, Mask, ROUNDER, Vector};
+use super::vector::{Element, Mask, ROUNDER, Registers, Vector};
 use std::f64::consts::LN_2;
 
-type Double<const N: usize> = Vector<f64, N>;
+type Double<R> = Vector<f64, R>;
 
 const TWELFTH: f64 = 1.0 / 12.0;
 /// What `TWELFTH` lost in rounding.
@@ -27,7 +27,7 @@ impl BinaryKernel for Power {
     const LIBM_F64: fn(f64, f64) -> f64 = f64::powf;
 
     #[inline(always)]
-    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>, y: Vector<T, N>) -> Evaluated<T, N> {
+    fn evaluate<T: Element, R: Registers>(x: Vector<T, R>, y: Vector<T, R>) -> Evaluated<T, R> {
         let uncountable = y.is_sign_negative() | y.above(MOST_FACTORS) | y.differs_from(y.round());
         if !y.below(2.0 * MOST_FACTORS).and_not(uncountable).any() {
             return by_logarithm(x, y);
@@ -45,18 +45,18 @@ impl BinaryKernel for Power {
 }
 
 #[inline(always)]
-fn multiplied_out<T: Element, const N: usize>(x: Vector<T, N>, y: Vector<T, N>) -> Vector<T, N> {
+fn multiplied_out<T: Element, R: Registers>(x: Vector<T, R>, y: Vector<T, R>) -> Vector<T, R> {
     if T::IS_DOUBLE {
-        let (head, tail) = square_and_multiply::<N, true>(x.cast(), y.cast());
+        let (head, tail) = square_and_multiply::<R, true>(x.cast(), y.cast());
         return ((head + tail) | head.sign()).cast();
     }
     let (x, y) = (x.cast::<f32>().widen(), y.cast::<f32>().widen());
-    Vector::narrow(square_and_multiply::<N, false>(x.0, y.0).0, square_and_multiply::<N, false>(x.1, y.1).0).cast()
+    Vector::narrow(square_and_multiply::<R, false>(x.0, y.0).0, square_and_multiply::<R, false>(x.1, y.1).0).cast()
 }
 
 /// The power, and if `EXTENDED` what it lost in rounding. A step that only other lanes need multiplies by one.
 #[inline(always)]
-fn square_and_multiply<const N: usize, const EXTENDED: bool>(x: Double<N>, mut y: Double<N>) -> (Double<N>, Double<N>) {
+fn square_and_multiply<R: Registers, const EXTENDED: bool>(x: Double<R>, mut y: Double<R>) -> (Double<R>, Double<R>) {
     let (mut head, mut tail, mut started, mut bit) = (Vector::splat(1.0), Vector::splat(0.0), false, MOST_FACTORS);
     while bit >= 1.0 {
         if started {
@@ -81,7 +81,7 @@ fn square_and_multiply<const N: usize, const EXTENDED: bool>(x: Double<N>, mut y
 }
 
 #[inline(always)]
-fn by_logarithm<T: Element, const N: usize>(x: Vector<T, N>, y: Vector<T, N>) -> Evaluated<T, N> {
+fn by_logarithm<T: Element, R: Registers>(x: Vector<T, R>, y: Vector<T, R>) -> Evaluated<T, R> {
     let rare = y.is_tiny_or_beyond(HUGE);
     if !(rare | x.is_not_positive_normal()).any() {
         return positive_base(x, y);
@@ -99,7 +99,7 @@ fn by_logarithm<T: Element, const N: usize>(x: Vector<T, N>, y: Vector<T, N>) ->
 }
 
 #[inline(always)]
-fn positive_base<T: Element, const N: usize>(x: Vector<T, N>, y: Vector<T, N>) -> Evaluated<T, N> {
+fn positive_base<T: Element, R: Registers>(x: Vector<T, R>, y: Vector<T, R>) -> Evaluated<T, R> {
     if T::IS_DOUBLE {
         let (result, out_of_range) = power_extended(x.cast(), y.cast());
         return (result.cast(), out_of_range.cast());
@@ -112,14 +112,14 @@ fn positive_base<T: Element, const N: usize>(x: Vector<T, N>, y: Vector<T, N>) -
 
 /// `log2(2^k (1 + f))` to about 37 bits.
 #[inline(always)]
-fn log2_widened<const N: usize>(k: Double<N>, f: Double<N>) -> Double<N> {
+fn log2_widened<R: Registers>(k: Double<R>, f: Double<R>) -> Double<R> {
     let s = f / (f + 2.0);
     s.mul_add((s * s).polynomial(LOG2_WIDENED), k)
 }
 
 /// `2^x` to about 29 bits, saturating well outside the range of `f32`.
 #[inline(always)]
-fn exp2_widened<const N: usize>(mut x: Double<N>) -> Double<N> {
+fn exp2_widened<R: Registers>(mut x: Double<R>) -> Double<R> {
     const SATURATED: f64 = 200.0;
     if x.abs().above(SATURATED).any() {
         x = x.min(SATURATED).max(-SATURATED);
@@ -131,7 +131,7 @@ fn exp2_widened<const N: usize>(mut x: Double<N>) -> Double<N> {
 
 /// Leaves results at the edge of the normal range, or beyond it, to libm.
 #[inline(always)]
-fn power_extended<const N: usize>(x: Double<N>, y: Double<N>) -> Evaluated<f64, N> {
+fn power_extended<R: Registers>(x: Double<R>, y: Double<R>) -> Evaluated<f64, R> {
     let (log, log_low) = log_extended(x);
     let mut product = y * log;
     let mut product_low = y.mul_add(log_low, y.mul_sub(log, product));
@@ -150,7 +150,7 @@ fn power_extended<const N: usize>(x: Double<N>, y: Double<N>) -> Evaluated<f64, 
 
 /// `ln x` to about 64 bits, as the sum of two numbers.
 #[inline(always)]
-fn log_extended<const N: usize>(x: Double<N>) -> (Double<N>, Double<N>) {
+fn log_extended<R: Registers>(x: Double<R>) -> (Double<R>, Double<R>) {
     let Split { k, f, .. } = split(x);
     // ln(1 + f) = 2 atanh(u / 2), with u = f / (1 + f / 2).
     let half = f * 0.5;

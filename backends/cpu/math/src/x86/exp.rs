@@ -3,7 +3,7 @@
 use super::coefficients::{EXP, EXP2, EXPM1};
 use super::driver::{Evaluated, UnaryKernel};
 use super::guard::{MAX_FINITE, MIN_NORMAL};
-use super::vector::{Constant, Element, Mask, ROUNDER, Vector, constant};
+use super::vector::{Constant, Element, Mask, ROUNDER, Registers, Vector, constant};
 use std::f64::consts::{LN_2, LOG2_E};
 
 /// What `LN_2` loses when it is rounded to the element type.
@@ -16,22 +16,22 @@ const EXP2_NORMAL_LIMIT: Constant = constant(125.0, 1021.0);
 const EXP2_SATURATED: Constant = constant(160.0, 1080.0);
 
 /// `fraction * 2^k`, with `fraction` near 1.
-pub struct Scaled<T, const N: usize> {
-    pub fraction: Vector<T, N>,
+pub struct Scaled<T, R> {
+    pub fraction: Vector<T, R>,
     /// `k + ROUNDER`.
-    pub rounded: Vector<T, N>,
+    pub rounded: Vector<T, R>,
 }
 
-impl<T: Element, const N: usize> Scaled<T, N> {
+impl<T: Element, R: Registers> Scaled<T, R> {
     /// The value, which must be a normal number.
     #[inline(always)]
-    pub fn normal(self) -> Vector<T, N> {
+    pub fn normal(self) -> Vector<T, R> {
         self.fraction.add_bits(self.rounded.shift_to_exponent())
     }
 
     /// The value, by a multiplication that overflows or underflows when it should.
     #[inline(always)]
-    fn saturating(self) -> Vector<T, N> {
+    fn saturating(self) -> Vector<T, R> {
         let half = (self.rounded - ROUNDER).mul_add(0.5, ROUNDER).shift_to_exponent();
         let rest = self.rounded.shift_to_exponent().sub_bits(half);
         let value = self.fraction.add_bits(half) * rest.add_bits(1.0);
@@ -44,29 +44,29 @@ impl<T: Element, const N: usize> Scaled<T, N> {
 }
 
 /// `x = k ln 2 + high + low`, where `high` is exact.
-pub struct Reduced<T, const N: usize> {
+pub struct Reduced<T, R> {
     /// `k + ROUNDER`.
-    pub rounded: Vector<T, N>,
-    pub high: Vector<T, N>,
-    pub low: Vector<T, N>,
+    pub rounded: Vector<T, R>,
+    pub high: Vector<T, R>,
+    pub low: Vector<T, R>,
 }
 
 #[inline(always)]
-pub fn reduce<T: Element, const N: usize>(x: Vector<T, N>) -> Reduced<T, N> {
+pub fn reduce<T: Element, R: Registers>(x: Vector<T, R>) -> Reduced<T, R> {
     let rounded = x.mul_add(LOG2_E, ROUNDER);
     let k = rounded - ROUNDER;
     Reduced { rounded, high: k.neg_mul_add(LN_2, x), low: k * -Vector::splat(LN_2_LOW) }
 }
 
 #[inline(always)]
-pub fn exp<T: Element, const N: usize>(x: Vector<T, N>) -> Scaled<T, N> {
+pub fn exp<T: Element, R: Registers>(x: Vector<T, R>) -> Scaled<T, R> {
     let Reduced { rounded, high, .. } = reduce(x);
     let r = (rounded - ROUNDER).neg_mul_add(LN_2_LOW, high);
     Scaled { fraction: r.polynomial(EXP.get::<T>()).mul_add(r, 1.0).mul_add(r, 1.0), rounded }
 }
 
 #[inline(always)]
-fn exp2<T: Element, const N: usize>(x: Vector<T, N>) -> Scaled<T, N> {
+fn exp2<T: Element, R: Registers>(x: Vector<T, R>) -> Scaled<T, R> {
     let rounded = x + ROUNDER;
     let r = x - (rounded - ROUNDER);
     Scaled { fraction: r.polynomial(EXP2.get::<T>()).mul_add(r, 1.0), rounded }
@@ -74,7 +74,7 @@ fn exp2<T: Element, const N: usize>(x: Vector<T, N>) -> Scaled<T, N> {
 
 /// `exp(x) - 1` for `x` that is not tiny and within [`EXP_NORMAL_LIMIT`]. Both zeros give +0.
 #[inline(always)]
-pub fn expm1<T: Element, const N: usize>(x: Vector<T, N>) -> Vector<T, N> {
+pub fn expm1<T: Element, R: Registers>(x: Vector<T, R>) -> Vector<T, R> {
     let Reduced { rounded, high, low } = reduce(x);
     let r = high + low;
     let tail = (r * r).mul_add(r.polynomial(EXPM1.get::<T>()), low);
@@ -92,7 +92,7 @@ macro_rules! exponential {
             const LIBM_F64: fn(f64) -> f64 = f64::$function;
 
             #[inline(always)]
-            fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N> {
+            fn evaluate<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
                 let magnitude = x.abs();
                 if !magnitude.above($normal_limit).any() {
                     return ($function(x).normal(), Mask::none());
@@ -116,7 +116,7 @@ impl UnaryKernel for Expm1 {
     const LIBM_F64: fn(f64) -> f64 = f64::exp_m1;
 
     #[inline(always)]
-    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N> {
+    fn evaluate<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
         let rare = x.is_tiny_or_beyond(f64::INFINITY) | x.above(EXP_NORMAL_LIMIT).and_not(x.is_sign_negative());
         // Below -40 the result rounds to -1.
         let x = x.without(rare).max(-40.0);

@@ -2,7 +2,7 @@
 
 use super::driver::{Evaluated, UnaryKernel};
 use super::exp::{EXP_NORMAL_LIMIT, exp, expm1};
-use super::vector::{Element, Vector};
+use super::vector::{Element, Registers, Vector};
 
 pub struct Sinh;
 
@@ -11,7 +11,7 @@ impl UnaryKernel for Sinh {
     const LIBM_F64: fn(f64) -> f64 = f64::sinh;
 
     #[inline(always)]
-    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N> {
+    fn evaluate<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
         let rare = x.is_tiny_or_beyond(EXP_NORMAL_LIMIT);
         let e = expm1(x.abs().without(rare));
         (((e + e / (e + 1.0)) * 0.5) | x.sign(), rare)
@@ -25,7 +25,7 @@ impl UnaryKernel for Cosh {
     const LIBM_F64: fn(f64) -> f64 = f64::cosh;
 
     #[inline(always)]
-    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N> {
+    fn evaluate<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
         let rare = x.abs().above(EXP_NORMAL_LIMIT);
         let e = exp(x.abs().without(rare)).normal();
         (e.mul_add(0.5, Vector::splat(0.5) / e), rare)
@@ -39,7 +39,7 @@ impl UnaryKernel for Tanh {
     const LIBM_F64: fn(f64) -> f64 = f64::tanh;
 
     #[inline(always)]
-    fn evaluate<T: Element, const N: usize>(x: Vector<T, N>) -> Evaluated<T, N> {
+    fn evaluate<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
         let rare = x.is_tiny_or_beyond(f64::INFINITY);
         // Beyond 20 the result rounds to 1.
         let magnitude = x.abs().without(rare).min(20.0);
