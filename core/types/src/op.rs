@@ -125,7 +125,7 @@ operations! {
     Square        "square"         1 Numeric NUMBER  Same Rounding 1,
     Reciprocal    "reciprocal"     1 Numeric NUMBER  Same Division 4,
     Sqrt          "sqrt"           1 Inexact INEXACT Same Rounding 4,
-    Cbrt          "cbrt"           1 Inexact FLOAT   Same Never    40,
+    Cbrt          "cbrt"           1 Inexact FLOAT   Same Never    20,
     Maximum       "maximum"        2 Common  ANY     Same Never    1,
     Minimum       "minimum"        2 Common  ANY     Same Never    1,
     Fmax          "fmax"           2 Common  ANY     Same Never    2,
@@ -187,9 +187,9 @@ operations! {
     Sinh          "sinh"           1 Inexact INEXACT Same Rounding 20,
     Cosh          "cosh"           1 Inexact INEXACT Same Rounding 20,
     Tanh          "tanh"           1 Inexact INEXACT Same Rounding 20,
-    Arcsinh       "arcsinh"        1 Inexact INEXACT Same Rounding 80,
-    Arccosh       "arccosh"        1 Inexact INEXACT Same Rounding 80,
-    Arctanh       "arctanh"        1 Inexact INEXACT Same Poles    80,
+    Arcsinh       "arcsinh"        1 Inexact INEXACT Same Rounding 24,
+    Arccosh       "arccosh"        1 Inexact INEXACT Same Rounding 24,
+    Arctanh       "arctanh"        1 Inexact INEXACT Same Poles    24,
 }
 
 impl Op {

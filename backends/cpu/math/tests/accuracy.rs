@@ -9,7 +9,7 @@ use support::reference::worst_error;
 
 fn ulp_bound(name: &str) -> f64 {
     match name {
-        "power" => 1.0,
+        "power" | "cbrt" => 1.0,
         "exp" | "exp2" | "log" | "log2" | "log10" | "sin" | "cos" | "hypot" => 1.25,
         "expm1" | "log1p" | "arccos" | "arctan" => 1.75,
         _ => 3.0,
@@ -44,7 +44,7 @@ fn loops_exist_exactly_where_the_processor_allows() {
     #[cfg(not(target_arch = "x86_64"))]
     let (avx2, avx512) = (false, false);
     for (width, supported) in [(Width::Avx2, avx2), (Width::Avx512, avx2 && avx512)] {
-        for name in UNARY.into_iter().chain(BINARY).chain(["cbrt", ""]) {
+        for name in UNARY.into_iter().chain(BINARY).chain(["logaddexp", ""]) {
             let expected = (supported && UNARY.contains(&name), supported && BINARY.contains(&name));
             assert_eq!((f32::unary(width, name).is_some(), f32::binary(width, name).is_some()), expected, "{name}");
             assert_eq!((f64::unary(width, name).is_some(), f64::binary(width, name).is_some()), expected, "{name}");
@@ -80,6 +80,10 @@ fn check_exact_results<T: Float>() {
             (k, power) = (k + 1.0, power * -base);
         }
         assert_exact::<T>("power", base * base, 0.5, base);
+        if base.powi(3) < integer_limit {
+            assert_exact::<T>("cbrt", -base.powi(3), 0.0, -base);
+            assert_exact::<T>("cbrt", (base / 1024.0).powi(3), 0.0, base / 1024.0);
+        }
     }
     for (m, n) in (2..50).flat_map(|m| (1..m).map(move |n| (f64::from(m), f64::from(n)))) {
         assert_exact::<T>("hypot", m * m - n * n, 2.0 * m * n, m * m + n * n);

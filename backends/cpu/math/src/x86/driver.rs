@@ -54,18 +54,20 @@ macro_rules! array_loop {
                 }
             }
 
-            /// Finishes the results in a buffer, because `out` may be an input that libm has yet to read.
+            /// Finishes the results in a buffer, because `out` may be an input that libm has yet to read. Only
+            /// the `live` lanes have inputs.
             #[inline(always)]
             unsafe fn finish<K: $kernel, T: Element, R: Registers>(
                 (results, rare): Evaluated<T, R>,
                 $($input: *const T,)+
+                live: u64,
             ) -> Vector<T, R> {
                 if !rare.any() {
                     return results;
                 }
                 let mut buffer = results;
-                // SAFETY: a vector is an array of its lanes, and the caller vouches for the inputs of rare lanes.
-                unsafe { patch::<K, T>((&raw mut buffer).cast(), $($input,)+ rare.bits()) };
+                // SAFETY: a vector is an array of its lanes, and the caller vouches for the inputs of live lanes.
+                unsafe { patch::<K, T>((&raw mut buffer).cast(), $($input,)+ rare.bits() & live) };
                 buffer
             }
 
@@ -77,13 +79,13 @@ macro_rules! array_loop {
                 while done < n {
                     let count = n - done;
                     let full = count >= lanes;
-                    // SAFETY: only elements from `done` and below `n` are touched; padding lanes are never rare.
+                    // SAFETY: only elements from `done` and below `n` are touched.
                     unsafe {
                         $(let $input = $input.add(done);)+
                         let evaluated = K::evaluate($(
                             if full { Vector::load($input) } else { Vector::load_first($input, count) }
                         ),+);
-                        let results = finish::<K, T, $register>(evaluated, $($input),+);
+                        let results = finish::<K, T, $register>(evaluated, $($input,)+ (1 << count.min(lanes)) - 1);
                         if full { results.store(out.add(done)) } else { results.store_first(out.add(done), count) }
                     }
                     done += lanes;
@@ -96,7 +98,7 @@ macro_rules! array_loop {
                 unsafe {
                     $(let $input = $input.add(done);)+
                     let evaluated = K::evaluate($(Vector::load($input)),+);
-                    finish::<K, T, [$register; INTERLEAVE]>(evaluated, $($input),+).store(out.add(done));
+                    finish::<K, T, [$register; INTERLEAVE]>(evaluated, $($input,)+ u64::MAX).store(out.add(done));
                 }
                 done += block;
             }

@@ -93,6 +93,15 @@ impl UnaryKernel for Log10 {
     }
 }
 
+/// `ln(1 + x)` for `x` above -1 that is neither tiny nor near overflow. Both zeros give +0.
+#[inline(always)]
+pub fn log1p<T: Element, R: Registers>(x: Vector<T, R>) -> Vector<T, R> {
+    let Split { k, scale, .. } = split(x + 1.0);
+    // `f` is formed from `x` itself, because `x + 1` has lost its low bits.
+    let inverse_scale = Vector::splat(1.0).add_bits(1.0).sub_bits(scale);
+    natural(k, x.mul_add(inverse_scale, inverse_scale - 1.0))
+}
+
 pub struct Log1p;
 
 impl UnaryKernel for Log1p {
@@ -103,9 +112,6 @@ impl UnaryKernel for Log1p {
     fn evaluate<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
         let rare = x.is_tiny_or_beyond(HUGE) | x.is_sign_negative().and_not(x.abs().below(1.0));
         let x = x.without(rare);
-        let Split { k, scale, .. } = split(x + 1.0);
-        // `f` is formed from `x` itself, because `x + 1` has lost its low bits.
-        let inverse_scale = Vector::splat(1.0).add_bits(1.0).sub_bits(scale);
-        (natural(k, x.mul_add(inverse_scale, inverse_scale - 1.0)) | x.sign(), rare)
+        (log1p(x) | x.sign(), rare)
     }
 }

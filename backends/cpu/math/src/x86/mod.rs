@@ -4,11 +4,13 @@
 //! [`driver`], which enable those features.
 
 mod coefficients;
+mod cube_root;
 mod driver;
 mod exp;
 mod guard;
 mod hyperbolic;
 mod hypot;
+mod inverse_hyperbolic;
 mod inverse_trig;
 mod log;
 mod power;
@@ -46,6 +48,10 @@ pub fn unary<T: Element>(width: Width, name: &str) -> Option<Unary<T>> {
         "arcsin" => unary_loop::<inverse_trig::Arcsin, T>(width),
         "arccos" => unary_loop::<inverse_trig::Arccos, T>(width),
         "arctan" => unary_loop::<inverse_trig::Arctan, T>(width),
+        "arcsinh" => unary_loop::<inverse_hyperbolic::Arcsinh, T>(width),
+        "arccosh" => unary_loop::<inverse_hyperbolic::Arccosh, T>(width),
+        "arctanh" => unary_loop::<inverse_hyperbolic::Arctanh, T>(width),
+        "cbrt" => unary_loop::<cube_root::Cbrt, T>(width),
         _ => return None,
     })
 }

@@ -221,7 +221,7 @@ impl<T: Element, R: Registers> Vector<T, R> {
 }
 
 impl<T: Element, R: Register> Vector<T, R> {
-    /// Loads `count` elements and pads with 1, for which no function raises a flag.
+    /// Loads `count` elements and pads with 1, for which no kernel raises a flag.
     ///
     /// # Safety
     ///

@@ -6,11 +6,20 @@ use std::f64::consts::FRAC_PI_2;
 use std::fmt::Debug;
 use std::hint::black_box;
 
-pub const UNARY: [&str; 16] = [
+pub const UNARY: [&str; 20] = [
     "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "sinh", "cosh", "tanh", "arcsin",
-    "arccos", "arctan",
+    "arccos", "arctan", "arcsinh", "arccosh", "arctanh", "cbrt",
 ];
 pub const BINARY: [&str; 3] = ["power", "arctan2", "hypot"];
+
+unsafe extern "C" {
+    safe fn asinhf(x: f32) -> f32;
+    safe fn asinh(x: f64) -> f64;
+    safe fn acoshf(x: f32) -> f32;
+    safe fn acosh(x: f64) -> f64;
+    safe fn atanhf(x: f32) -> f32;
+    safe fn atanh(x: f64) -> f64;
+}
 
 pub trait Float: Copy + Debug + Into<f64> + 'static {
     const NAME: &str;
@@ -27,7 +36,7 @@ pub trait Float: Copy + Debug + Into<f64> + 'static {
 }
 
 macro_rules! float {
-    ($type:ident, $unary:ident, $binary:ident) => {
+    ($type:ident, $unary:ident, $binary:ident, $asinh:ident, $acosh:ident, $atanh:ident) => {
         impl Float for $type {
             const NAME: &str = stringify!($type);
             const DIGITS: i32 = $type::MANTISSA_DIGITS as i32;
@@ -66,6 +75,10 @@ macro_rules! float {
                     "arcsin" => |x, _| x.asin(),
                     "arccos" => |x, _| x.acos(),
                     "arctan" => |x, _| x.atan(),
+                    "arcsinh" => |x, _| $asinh(x),
+                    "arccosh" => |x, _| $acosh(x),
+                    "arctanh" => |x, _| $atanh(x),
+                    "cbrt" => |x, _| x.cbrt(),
                     "power" => $type::powf,
                     "arctan2" => $type::atan2,
                     "hypot" => $type::hypot,
@@ -76,8 +89,8 @@ macro_rules! float {
     };
 }
 
-float!(f32, unary_f32, binary_f32);
-float!(f64, unary_f64, binary_f64);
+float!(f32, unary_f32, binary_f32, asinhf, acoshf, atanhf);
+float!(f64, unary_f64, binary_f64, asinh, acosh, atanh);
 
 /// A function's loop and its libm counterpart. Unary functions ignore `y`, so that one test serves both arities.
 pub struct Function<T> {
@@ -166,11 +179,14 @@ fn draw<T: Float>(name: &str, rng: &mut StdRng) -> (f64, f64) {
         ("power", _) => (moderate.0.abs(), unit * 8.0),
         ("exp" | "expm1" | "sinh" | "cosh", 1) => (exponent * std::f64::consts::LN_2, 1.0),
         ("exp2", 1) => (exponent, 1.0),
-        ("log" | "log2" | "log10" | "arcsin" | "arccos", 1) => (1.0 + small, 1.0),
+        ("log" | "log2" | "log10" | "arcsin" | "arccos" | "arctanh", 1) => (1.0 + small, 1.0),
         ("log" | "log2" | "log10", 2) => (any.0.abs(), 1.0),
         ("log" | "log2" | "log10", 3) => (moderate.0.abs(), 1.0),
         ("log" | "log2" | "log10", _) => (f64::exp2(unit * 2.0), 1.0),
         ("log1p" | "arcsin" | "arccos", 2) => (small - 1.0, 1.0),
+        ("arccosh", 1 | 2) => (1.0 + small.abs(), 1.0),
+        ("arccosh", _) => (1.0 + moderate.0.abs(), 1.0),
+        ("arctanh", 3) => (unit, 1.0),
         ("sin" | "cos" | "tan", 1) => (large.round() * FRAC_PI_2, 1.0),
         ("sin" | "cos" | "tan" | "log1p" | "arctan", 3) => (large, 1.0),
         (_, 2) => (small, moderate.1),

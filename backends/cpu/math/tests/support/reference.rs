@@ -82,6 +82,10 @@ fn multiprecision(name: &str, x: f64, y: f64, constants: &mut Consts) -> BigFloa
         "arcsin" => a.asin(p, r, c),
         "arccos" => a.acos(p, r, c),
         "arctan" => a.atan(p, r, c),
+        "arcsinh" => a.asinh(p, r, c),
+        "arccosh" => a.acosh(p, r, c),
+        "arctanh" => a.atanh(p, r, c),
+        "cbrt" => a.cbrt(p, r),
         "power" => {
             let magnitude = a.abs().ln(p, r, c).mul(&b, p, r).exp(p, r, c);
             if x < 0.0 && y % 2.0 != 0.0 { magnitude.neg() } else { magnitude }
