@@ -120,12 +120,15 @@ def test_a_reduction_has_the_same_bits_with_and_without_a_kernel(shape):
             numpy.testing.assert_array_equal(at_once, getattr(plain, name)(axis))
 
 
-@pytest.mark.parametrize("place", [0, 1023, 1024, 29_999, None])
-def test_any_and_all_find_one_element_anywhere(place):
-    mask = numpy.zeros(30_000, bool)
+@pytest.mark.parametrize("size", [300, 30_000, 2**20 + 16])
+@pytest.mark.parametrize("place", [0, 15, 16, 255, 256, -17, -16, -1, None])
+def test_folds_of_bools_find_the_first_that_decides_them(size, place):
+    mask = numpy.zeros(size, bool)
     if place is not None:
-        mask[place] = True
-    works("m.any(), m.all(), n.any(), n.all(), m.max(), n.min()", m=mask, n=~mask)
+        mask[[place, -1]] = True
+    for m in (mask, ~mask, mask.reshape(4, -1), (mask * numpy.uint8(6)).view(bool)):
+        works("m.any(), m.all(), m.argmax(), m.argmin(), m.T.argmax(), m[1:].argmin(), m.argmax(-1)", m=m)
+    works("m.max(), m.min(), n.max(), n.min()", m=mask, n=~mask)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

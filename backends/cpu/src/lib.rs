@@ -17,6 +17,7 @@ mod scratch;
 mod stream;
 mod strided;
 mod threads;
+mod truths;
 mod variants;
 mod walker;
 

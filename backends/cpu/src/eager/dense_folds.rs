@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use ndfuse_core::backend::Arg;
 use ndfuse_core::bytecode::Fold;
-use ndfuse_core::{Axes, DType, Flags, Op, Stop};
+use ndfuse_core::{Axes, DType, Flags, Stop};
 use ndfuse_loops::{Folder, Position, Source, Strided, Target};
 
 use crate::launch::{MOST_FOLDED_TASKS, folded_chunk};
@@ -14,11 +14,10 @@ use crate::nest::FOLD_TILE;
 use crate::program::folder;
 use crate::scratch::Scratch;
 use crate::threads::{Threads, nanoseconds};
+use crate::truths;
 
 /// The time to fold an element, in additions.
 const FOLD_COST: usize = 2;
-/// `any` and `all` look at this many elements first, which mostly settles them.
-const FIRST_TRUTHS: usize = 1024;
 
 /// `None` if the fold is of no kind that is done here.
 ///
@@ -35,7 +34,7 @@ pub unsafe fn fold(threads: &Threads, fold: Fold, axes: Axes, input: &Arg<'_>, o
     // SAFETY: the input is dense, and the output has an element for each index of the other axes, or is a scan's row.
     unsafe {
         if size == axes.count_in(&input.layout.shape) {
-            let is_settled = dtype == DType::Bool && size > FIRST_TRUTHS && dense.settles_early(fold);
+            let is_settled = dtype == DType::Bool && truths::settle(fold, dense.values, size, dense.out);
             return Some(if is_settled { Flags::NONE } else { dense.fold(threads, scans) });
         }
         let is_one_task = size > 0 && folded_chunk(size) >= size;
@@ -76,21 +75,6 @@ struct Dense {
 unsafe impl Sync for Dense {}
 
 impl Dense {
-    /// Stores the result of `any` or `all`, if the first elements decide it.
-    unsafe fn settles_early(&self, fold: Fold) -> bool {
-        let decisive = match fold {
-            Fold::Reduce(Op::LogicalOr) => true,
-            Fold::Reduce(Op::LogicalAnd) => false,
-            _ => return false,
-        };
-        // SAFETY: the caller vouches for this many bools, and for one result.
-        unsafe {
-            let is_settled =
-                std::slice::from_raw_parts(self.values, FIRST_TRUTHS).iter().any(|&byte| (byte != 0) == decisive);
-            is_settled.then(|| self.out.write(decisive.into())).is_some()
-        }
-    }
-
     /// Reduces the rows or the columns of what merges into a matrix of whole tiles. The result must be dense.
     unsafe fn fold_matrix(&self, shape: &[usize], axes: Axes) -> Option<Flags> {
         let mut moving = shape.iter().enumerate().filter(|(_, extent)| **extent != 1).rev().peekable();

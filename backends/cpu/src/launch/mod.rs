@@ -16,10 +16,10 @@ use crate::emit::Splat;
 use crate::nest::Nest;
 use crate::program::Access;
 use crate::scratch::Scratch;
-use crate::stream;
 use crate::threads::{Tasks, Threads, nanoseconds};
 use crate::variants::{Variant, Variants};
 use crate::walker::{Origins, Walker, slot_bytes, splat};
+use crate::{stream, truths};
 
 /// The elements in a task: enough to hide the cost of starting one, and few enough to stay in the second-level cache.
 const TASK_ELEMENTS: usize = 1 << 14;
@@ -49,7 +49,7 @@ pub unsafe fn launch(threads: &Threads, mode: MachineCode, stages: &[Stage<'_>])
             shifted::run(&mut job, first, shift);
         } else if by_rows {
             rows::run(&mut job, stages);
-        } else {
+        } else if !truths::settle_stage(first) {
             single::run(&mut job, first);
         }
     }
