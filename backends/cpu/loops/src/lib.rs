@@ -13,15 +13,13 @@ mod copy;
 mod fold;
 mod map;
 mod table;
-#[cfg(test)]
-mod tests;
 mod tile;
 
 pub use copy::copy_tile;
-pub use fold::{Folder, first_half};
+pub use fold::{Combine, Folder, first_half};
 pub use map::MapLoop;
 use ndfuse_types::{DType, Op};
-use table::TABLE;
+pub use table::{TABLE, Table};
 pub use tile::{Position, Source, Strided, Target};
 
 /// The loop for `op` on the types of `op.signature(dtype)`, if there is such a signature.

@@ -21,15 +21,20 @@ pub struct Table {
 pub static TABLE: LazyLock<Table> = LazyLock::new(|| {
     #[cfg(target_arch = "x86_64")]
     {
-        if crate::avx2::detected() { crate::avx2::table() } else { Table::new::<false>() }
+        if crate::avx2::detected() { crate::avx2::table() } else { Table::portable() }
     }
     #[cfg(not(target_arch = "x86_64"))]
     Table::new::<true>()
 });
 
 impl Table {
+    /// The loops that need no vector instructions.
+    pub fn portable() -> Table {
+        Table::new::<false>()
+    }
+
     /// With `VECTOR` the loops are shaped for vector registers; on x86-64 they then need AVX2.
-    pub fn new<const VECTOR: bool>() -> Table {
+    pub(crate) fn new<const VECTOR: bool>() -> Table {
         Table {
             maps: std::array::from_fn(|op| DType::ALL.map(|dtype| map::for_op::<VECTOR>(Op::ALL[op], dtype))),
             casts: DType::ALL.map(|from| DType::ALL.map(|to| map::for_cast::<VECTOR>(from, to))),

@@ -39,14 +39,14 @@ fn offset(count: usize, distance: isize) -> isize {
 
 impl Source {
     #[inline(always)]
-    pub(crate) fn row<T>(&self, row: usize) -> *const T {
+    pub fn row<T>(&self, row: usize) -> *const T {
         self.ptr.wrapping_offset(offset(row, self.pitch)).cast()
     }
 }
 
 impl Target {
     #[inline(always)]
-    pub(crate) fn row<T>(&self, row: usize) -> *mut T {
+    pub fn row<T>(&self, row: usize) -> *mut T {
         self.ptr.wrapping_offset(offset(row, self.pitch)).cast()
     }
 }

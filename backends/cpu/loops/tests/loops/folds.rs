@@ -1,13 +1,12 @@
 //! Folds against one element at a time.
 
+use ndfuse_loops::{Combine, Folder, Position, Source, Strided, Target, arg_folder, reduce_folder, scan_folder};
 use ndfuse_types::element::{visit_cast, visit_op};
 use ndfuse_types::{DType, Flags, Number, Op, Scalar};
 use rand::RngExt;
 use rand::rngs::SmallRng;
 
 use super::support::{Evaluate, Tile, agree, cells, seeded, tables};
-use crate::fold::Combine;
-use crate::{Folder, Position, Source, Strided, Target, arg_folder, reduce_folder, scan_folder};
 
 const OPS: [Op; 4] = [Op::Add, Op::Multiply, Op::Maximum, Op::Minimum];
 const SHAPES: [(usize, usize); 12] =

@@ -1,12 +1,12 @@
 //! Every elementwise loop against its element function.
 
+use ndfuse_loops::{MapLoop, Source};
 use ndfuse_types::element::{visit_cast, visit_op};
 use ndfuse_types::{DType, Flags, Kind, Op, Scalar};
 use rand::RngExt;
 use rand::rngs::SmallRng;
 
 use super::support::{Evaluate, Tile, agree, cells, seeded, tables};
-use crate::{MapLoop, Source};
 
 /// Around the sizes of chunks, and of the blocks that are buffered.
 const SHAPES: [(usize, usize); 14] = [

@@ -2,12 +2,12 @@
 
 use std::f64::consts::PI;
 
+use ndfuse_loops::{MapLoop, Source};
 use ndfuse_types::DType::{self, *};
 use ndfuse_types::Number::{self, Bool as Truth, Complex, Float, Int};
 use ndfuse_types::{Flags, Op, Scalar};
 
 use super::support::{Tile, agree, seeded, tables};
-use crate::{MapLoop, Source};
 
 const INF: f64 = f64::INFINITY;
 const NAN: f64 = f64::NAN;

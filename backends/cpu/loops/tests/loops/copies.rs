@@ -1,9 +1,9 @@
 //! `copy_tile` against a loop over bytes.
 
+use ndfuse_loops::{Strided, copy_tile};
 use rand::RngExt;
 
 use super::support::{cells, seeded};
-use crate::{Strided, copy_tile};
 
 /// Pitches and steps, in elements, at which no two elements of the tile meet.
 fn arrangements(rows: usize, cols: usize) -> [(isize, isize); 8] {

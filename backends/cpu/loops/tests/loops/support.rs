@@ -2,20 +2,18 @@
 
 use std::sync::LazyLock;
 
+use ndfuse_loops::{Source, TABLE, Table, Target};
 use ndfuse_types::element::{Element, Visitor};
 use ndfuse_types::{DType, Kind, Number, Scalar};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
-
-use crate::table::{TABLE, Table};
-use crate::{Source, Target};
 
 /// What lies between and around the rows of a tile.
 const SENTINEL: u8 = 0xa5;
 const MARGIN: usize = 64;
 
 pub fn tables() -> [&'static Table; 2] {
-    static PORTABLE: LazyLock<Table> = LazyLock::new(Table::new::<false>);
+    static PORTABLE: LazyLock<Table> = LazyLock::new(Table::portable);
     [&TABLE, &PORTABLE]
 }
 
