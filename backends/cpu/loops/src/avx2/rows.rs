@@ -4,10 +4,14 @@
 //! which raises exceptions.
 
 use std::arch::x86_64::*;
+use std::hint::select_unpredictable;
 use std::mem::{transmute, transmute_copy};
 
 use ndfuse_types::DType;
 use ndfuse_types::element::Element;
+
+/// A search of a row up to this long goes on past what it finds, which costs less than a mispredicted branch.
+const UNBRANCHED_BYTES: usize = 512;
 
 /// Hides which lanes of a vector are used, so that the compiler fills none of them with something else.
 #[inline(always)]
@@ -201,17 +205,17 @@ pub unsafe fn position<T: Element>(row: &[T], wanted: T) -> usize {
     // SAFETY: the copies fill a vector, and every load lies in the row.
     unsafe {
         let wanted: __m256i = transmute_copy(&[wanted; 32]);
-        let mut index = 0;
-        loop {
-            // Up to two vectors are searched without a branch, which short rows would mispredict.
+        let (mut index, mut first) = (0, usize::MAX);
+        let goes_to_the_end = size_of_val(row) <= UNBRANCHED_BYTES;
+        while index < row.len() && (goes_to_the_end || first == usize::MAX) {
             let (low, high) = (index.min(row.len() - lanes), (index + lanes).min(row.len() - lanes));
             let found = matches::<T>(load(row, low), wanted)
                 | matches::<T>(load(row, high), wanted) << ((high - low) * size_of::<T>());
-            if found != 0 {
-                return low + found.trailing_zeros() as usize / size_of::<T>();
-            }
+            let at = low + found.trailing_zeros() as usize / size_of::<T>();
+            first = first.min(select_unpredictable(found != 0, at, usize::MAX));
             index += 2 * lanes;
         }
+        first
     }
 }
 
