@@ -206,17 +206,33 @@ pub unsafe fn position<T: Element>(row: &[T], wanted: T) -> usize {
     unsafe {
         let wanted: __m256i = transmute_copy(&[wanted; 32]);
         let (mut index, mut first) = (0, usize::MAX);
-        let goes_to_the_end = size_of_val(row) <= UNBRANCHED_BYTES;
-        while index < row.len() && (goes_to_the_end || first == usize::MAX) {
-            let (low, high) = (index.min(row.len() - lanes), (index + lanes).min(row.len() - lanes));
-            let found = matches::<T>(load(row, low), wanted)
-                | matches::<T>(load(row, high), wanted) << ((high - low) * size_of::<T>());
-            let at = low + found.trailing_zeros() as usize / size_of::<T>();
-            first = first.min(select_unpredictable(found != 0, at, usize::MAX));
+        if size_of_val(row) <= UNBRANCHED_BYTES {
+            while index < row.len() {
+                let (low, found) = matches_in_two(row, index, wanted);
+                let at = low + found.trailing_zeros() as usize / size_of::<T>();
+                first = first.min(select_unpredictable(found != 0, at, usize::MAX));
+                index += 2 * lanes;
+            }
+            return first;
+        }
+        loop {
+            let (low, found) = matches_in_two(row, index, wanted);
+            if found != 0 {
+                return low + found.trailing_zeros() as usize / size_of::<T>();
+            }
             index += 2 * lanes;
         }
-        first
     }
+}
+
+/// The [`matches`] of two vectors from `index` on, moved back to fit in the row, and where they then start.
+#[inline(always)]
+unsafe fn matches_in_two<T: Element>(row: &[T], index: usize, wanted: __m256i) -> (usize, u64) {
+    let lanes = size_of::<__m256i>() / size_of::<T>();
+    let (low, high) = (index.min(row.len() - lanes), (index + lanes).min(row.len() - lanes));
+    // SAFETY: the caller vouches for AVX2 and that the row fills a vector, so both loads lie in it.
+    let [first, second] = unsafe { [matches::<T>(load(row, low), wanted), matches::<T>(load(row, high), wanted)] };
+    (low, first | second << ((high - low) * size_of::<T>()))
 }
 
 /// A bit for each byte of the elements that are equal.
