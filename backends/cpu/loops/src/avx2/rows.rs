@@ -195,17 +195,17 @@ pub unsafe fn extreme<T: Element, const GREATEST: bool>(row: &[T]) -> Option<T> 
     }
 }
 
-/// Where `wanted` first occurs.
+/// Where `wanted` first occurs, or else the last place: another process may have written over it in shared memory.
 ///
 /// # Safety
-/// As for [`extreme`], and the row holds `wanted`.
+/// As for [`extreme`], and the row fills a vector.
 #[inline(always)]
 pub unsafe fn position<T: Element>(row: &[T], wanted: T) -> usize {
     let lanes = size_of::<__m256i>() / size_of::<T>();
     // SAFETY: the copies fill a vector, and every load lies in the row.
     unsafe {
         let wanted: __m256i = transmute_copy(&[wanted; 32]);
-        let (mut index, mut first) = (0, usize::MAX);
+        let (mut index, mut first) = (0, row.len() - 1);
         if size_of_val(row) <= UNBRANCHED_BYTES {
             while index < row.len() {
                 let (low, found) = matches_in_two(row, index, wanted);
@@ -215,13 +215,14 @@ pub unsafe fn position<T: Element>(row: &[T], wanted: T) -> usize {
             }
             return first;
         }
-        loop {
+        while index < row.len() {
             let (low, found) = matches_in_two(row, index, wanted);
             if found != 0 {
                 return low + found.trailing_zeros() as usize / size_of::<T>();
             }
             index += 2 * lanes;
         }
+        first
     }
 }
 
@@ -249,5 +250,19 @@ unsafe fn matches<T: Element>(values: __m256i, wanted: __m256i) -> u64 {
             _ => _mm256_cmpeq_epi64(values, wanted),
         };
         u64::from(_mm256_movemask_epi8(equal) as u32)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_search_for_a_value_that_is_gone_ends_in_the_row() {
+        if !is_x86_feature_detected!("avx2") {
+            return;
+        }
+        for len in [4, 64, 65, 1000] {
+            // SAFETY: the processor has AVX2, and four doubles fill a vector.
+            assert_eq!(unsafe { super::position(&vec![0.0f64; len], 1.0) }, len - 1);
+        }
     }
 }

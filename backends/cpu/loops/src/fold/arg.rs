@@ -41,7 +41,7 @@ impl<T: Element, const GREATEST: bool> Best<T, GREATEST> {
     #[inline(always)]
     unsafe fn offer_row<const VECTOR: bool>(&mut self, row: &[T], start: i64, step: i64) {
         #[cfg(target_arch = "x86_64")]
-        // SAFETY: the caller vouches for AVX2, and a row with an extreme fills a vector and holds that value.
+        // SAFETY: the caller vouches for AVX2, and a row with an extreme fills a vector.
         unsafe {
             if let Some(value) = extreme::in_any_order::<T, GREATEST, VECTOR>(row) {
                 // Most tiles of a long row hold nothing better, and need no search.
