@@ -206,6 +206,9 @@ pub unsafe fn position<T: Element>(row: &[T], wanted: T) -> usize {
     unsafe {
         let wanted: __m256i = transmute_copy(&[wanted; 32]);
         let (mut index, mut first) = (0, row.len() - 1);
+        if size_of::<T>() >= 4 && row.len() <= u64::BITS as usize {
+            return first.min(matching_elements(row, wanted).trailing_zeros() as usize);
+        }
         if size_of_val(row) <= UNBRANCHED_BYTES {
             while index < row.len() {
                 let (low, found) = matches_in_two(row, index, wanted);
@@ -226,6 +229,34 @@ pub unsafe fn position<T: Element>(row: &[T], wanted: T) -> usize {
     }
 }
 
+/// A bit for each element that is equal, in a row of at most 64 elements of four or eight bytes.
+#[inline(always)]
+unsafe fn matching_elements<T: Element>(row: &[T], wanted: __m256i) -> u64 {
+    let lanes = size_of::<__m256i>() / size_of::<T>();
+    // SAFETY: the caller vouches for AVX2 and that the row fills a vector, so every load lies in it.
+    unsafe {
+        let mut found = 0;
+        for vector in (0..(row.len() - 1) / lanes).rev() {
+            found = found << lanes | lane_bits::<T>(equal::<T>(load(row, vector * lanes), wanted));
+        }
+        let last = row.len() - lanes;
+        found | lane_bits::<T>(equal::<T>(load(row, last), wanted)) << last
+    }
+}
+
+/// A bit for each lane of a mask whose lanes have four or eight bytes.
+#[inline(always)]
+unsafe fn lane_bits<T>(mask: __m256i) -> u64 {
+    // SAFETY: the caller vouches for AVX2.
+    let bits = unsafe {
+        match size_of::<T>() {
+            4 => _mm256_movemask_ps(_mm256_castsi256_ps(mask)),
+            _ => _mm256_movemask_pd(_mm256_castsi256_pd(mask)),
+        }
+    };
+    u64::from(bits as u32)
+}
+
 /// The [`matches`] of two vectors from `index` on, moved back to fit in the row, and where they then start.
 #[inline(always)]
 unsafe fn matches_in_two<T: Element>(row: &[T], index: usize, wanted: __m256i) -> (usize, u64) {
@@ -240,16 +271,22 @@ unsafe fn matches_in_two<T: Element>(row: &[T], index: usize, wanted: __m256i) -
 #[inline(always)]
 unsafe fn matches<T: Element>(values: __m256i, wanted: __m256i) -> u64 {
     // SAFETY: the caller vouches for AVX2.
+    u64::from(unsafe { _mm256_movemask_epi8(equal::<T>(values, wanted)) } as u32)
+}
+
+/// All ones in the lanes that are equal.
+#[inline(always)]
+unsafe fn equal<T: Element>(values: __m256i, wanted: __m256i) -> __m256i {
+    // SAFETY: the caller vouches for AVX2.
     unsafe {
-        let equal = match (T::DTYPE, size_of::<T>()) {
+        match (T::DTYPE, size_of::<T>()) {
             (DType::F32 | DType::F64, _) => compare::<T, _CMP_EQ_OQ>(values, wanted),
             (DType::Bool, _) => _mm256_cmpeq_epi8(_mm256_min_epu8(values, _mm256_set1_epi8(1)), wanted),
             (_, 1) => _mm256_cmpeq_epi8(values, wanted),
             (_, 2) => _mm256_cmpeq_epi16(values, wanted),
             (_, 4) => _mm256_cmpeq_epi32(values, wanted),
             _ => _mm256_cmpeq_epi64(values, wanted),
-        };
-        u64::from(_mm256_movemask_epi8(equal) as u32)
+        }
     }
 }
 

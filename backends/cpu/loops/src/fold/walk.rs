@@ -14,7 +14,7 @@ pub fn folder<R: Reduction, const SCAN: bool, const VECTOR: bool>() -> Folder {
         start: start::<R>,
         fold: if const { VECTOR } { vector_fold::<R, SCAN> } else { scalar_fold::<R, SCAN> },
         merge: merge::<R>,
-        finish: finish::<R>,
+        finish: if const { VECTOR } { vector_finish::<R> } else { finish::<R> },
     }
 }
 
@@ -33,6 +33,13 @@ unsafe fn merge<R: Reduction>(accumulators: *mut u8, later: *const u8, n: usize)
     }
 }
 
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,f16c,popcnt"))]
+unsafe fn vector_finish<R: Reduction>(out: *mut u8, accumulators: *const u8, n: usize) {
+    // SAFETY: the caller's promises are passed on.
+    unsafe { finish::<R>(out, accumulators, n) }
+}
+
+#[inline(always)]
 unsafe fn finish<R: Reduction>(out: *mut u8, accumulators: *const u8, n: usize) {
     for index in 0..n {
         // SAFETY: the caller vouches for `n` accumulators and `n` results.
@@ -99,6 +106,7 @@ unsafe fn vector_fold<R: Reduction, const SCAN: bool>(
                 band.strips::<32, SCAN>();
                 band.strips::<8, SCAN>();
             } else if const { size_of::<R::Total>() == 8 } {
+                band.strips::<32, SCAN>();
                 band.strips::<16, SCAN>();
             }
             band.strips::<4, SCAN>();

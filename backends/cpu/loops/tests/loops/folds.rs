@@ -9,8 +9,22 @@ use rand::rngs::SmallRng;
 use super::support::{Evaluate, Tile, agree, cells, seeded, tables};
 
 const OPS: [Op; 4] = [Op::Add, Op::Multiply, Op::Maximum, Op::Minimum];
-const SHAPES: [(usize, usize); 12] =
-    [(1, 1), (9, 2), (40, 3), (3, 4), (5, 5), (4, 8), (3, 13), (2, 32), (3, 47), (2, 130), (1, 700), (60, 37)];
+const SHAPES: [(usize, usize); 14] = [
+    (1, 1),
+    (9, 2),
+    (40, 3),
+    (3, 4),
+    (5, 5),
+    (4, 8),
+    (3, 13),
+    (2, 32),
+    (3, 47),
+    (4, 64),
+    (4, 65),
+    (2, 130),
+    (1, 700),
+    (60, 37),
+];
 
 /// Which elements of a tile fold together.
 #[derive(Clone, Copy, Debug, PartialEq)]
