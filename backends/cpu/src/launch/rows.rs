@@ -10,7 +10,9 @@ pub(super) unsafe fn run(job: &mut Job<'_>, stages: &[Stage<'_>]) {
     stages.iter().enumerate().for_each(|(at, stage)| job.bind(stage, &stages[at + 1..], &layouts(stage), Some(0)));
     let rows = stages[0].shape[0];
     let longest_row = stages.iter().map(|stage| stage.shape[1..].iter().product()).max().unwrap_or(1usize);
-    let longest_stored = stages.iter().map(longest_stored_row).fold(1, usize::max);
+    // Broadcasting takes no room in the caches.
+    let moving = stages.iter().flat_map(|stage| &stage.args).filter(|arg| arg.layout.strides[0] != 0);
+    let longest_stored = moving.map(|arg| arg.layout.distinct_size() / rows).fold(1, usize::max);
     let block = (TASK_ELEMENTS / longest_stored).clamp(1, rows.div_ceil(wanted_tasks(rows * longest_row)));
 
     let mut pitches = Vec::new();
@@ -43,13 +45,4 @@ pub(super) unsafe fn run(job: &mut Job<'_>, stages: &[Stage<'_>]) {
         }
         Ok(())
     });
-}
-
-/// The most elements that one row of the stage reaches in any array. Broadcasting takes no room in the caches.
-fn longest_stored_row(stage: &Stage<'_>) -> usize {
-    let stored = |strides: &[isize]| {
-        stage.shape.iter().zip(strides).skip(1).filter(|&(_, &stride)| stride != 0).map(|(extent, _)| extent).product()
-    };
-    let moving = stage.args.iter().map(|arg| &arg.layout.strides[..]).filter(|strides| strides[0] != 0);
-    moving.map(stored).max().unwrap_or(1)
 }
