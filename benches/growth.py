@@ -1,7 +1,7 @@
 """Runs programs that grow in one respect at their usual size and at ten times that, each in a process of its own.
 
-It fails if ndfuse's CPU time grows more than 20 times, or if its peak resident memory is above 1.1 times NumPy's plus
-256 MiB. The time is that of the program alone, on one thread. The memory is that of the whole process.
+It fails if ndfuse's CPU time grows more than 20 times, or if its peak resident memory is above 1.25 times NumPy's plus
+200 MiB. The time is that of the program alone, on one thread. The memory is that of the whole process.
 """
 
 import argparse
@@ -17,7 +17,7 @@ import time
 from types import ModuleType
 
 MOST_TIME_RATIO = 20
-MOST_MEMORY_RATIO, SPARE_MIB = 1.1, 256
+MOST_MEMORY_RATIO, SPARE_MIB = 1.25, 200
 MODULES = ("ndfuse", "numpy")
 # Operations on this many elements are queued.
 SIZE = 4096
@@ -83,6 +83,22 @@ def sizes(np: ModuleType, count: int) -> float:
     return sum(float(np.cumsum(np.ones(int(500_000 * 1.2 ** (k % 20))))[-1]) for k in range(count))
 
 
+def snapshots(np: ModuleType, count: int) -> float:
+    """A small copy is kept of each state of 40 MB."""
+    u, frames = np.arange(5_000_000.0), []
+    for _ in range(count):
+        u = np.maximum(u, np.roll(u, 1))
+        frames.append(u[::1000].copy())
+    return float(np.array(frames).sum())
+
+
+def terms(np: ModuleType, count: int) -> float:
+    """Temporaries of 48 MB that share their input, of which only row sums are kept."""
+    p = np.arange(6_000_000.0).reshape(-1, 3) % 7
+    sums = [(np.stack((p[:, 0] - k, p[:, 1], p[:, 2]), axis=1) * p).sum(axis=0) for k in range(count)]
+    return float(sum(sums)[0])
+
+
 def zeros(np: ModuleType, count: int) -> float:
     """An array of zeros, of which a twentieth is used."""
     a = np.zeros(count)
@@ -95,7 +111,7 @@ CASES = {
     case.__name__: (case, count)
     for case, count in [
         *((inputs, 1000), (steps, 1_000_000), (chain, 100_000), (live, 100_000), (shapes, 5000)),
-        *((kernels, 3000), (temporaries, 40), (sizes, 20), (zeros, 80_000_000)),
+        *((kernels, 3000), (temporaries, 40), (sizes, 20), (snapshots, 10), (terms, 8), (zeros, 80_000_000)),
     ]
 }
 

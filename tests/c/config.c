@@ -51,7 +51,19 @@ static void pool(void) {
     ASSERT(pool_now().limit == 0);
 }
 
+static void missed_update(void) {
+    ndf_array *sum = NEW(ndf_full, runtime, NDF_FLOAT64, SHAPE(LARGE), ndf_real(1));
+    OK(ndf_sync(runtime));
+    OK(ndf_set_memory_limit(runtime, pool_now().used_bytes + LARGE));
+    ndf_array *running = NEW(ndf_scan, NDF_OP_ADD, NDF_AUTO, sum, 0);
+    OK(ndf_map_into(NDF_OP_ADD, NDF_AUTO, OPERANDS(ndf_of(sum), ndf_of(running)), sum));
+    REFUSED(MEMORY, "memory_limit is", ndf_sync(runtime));
+    OK(ndf_set_memory_limit(runtime, 0));
+    ASSERT(total(sum) == LARGE);
+}
+
 void test_config(void) {
     settings();
     pool();
+    missed_update();
 }

@@ -31,6 +31,26 @@ fn a_failed_allocation_poisons_its_array_and_spares_the_rest_of_its_kernel() {
 }
 
 #[test]
+fn an_update_that_never_began_is_reported_once_and_leaves_the_old_value() {
+    let script = Script::default();
+    let r = distant(100_000).recorder(&script);
+    let total = r.counting(&[5000]);
+    r.flush().unwrap();
+    let wide = r.cast(&total, DType::C128, Order::C).unwrap();
+    r.map_into(Op::Add, &[(&total).into(), (&wide.real()).into()], None, &total).unwrap();
+    let stale = r.binary(Op::Add, &total, float(1.0));
+    let joined = r.empty(DType::F64, &[5000], Order::C).unwrap();
+    r.assign(&joined, (&total).into()).unwrap();
+
+    let error = r.read_element(&total, &[4]).unwrap_err();
+    assert!(matches!(error.cause(), Error::Memory(_)));
+    assert_eq!(r.floats(&total)[4], 4.0);
+    for made_after_the_failure in [&stale, &joined, &stale, &joined] {
+        assert_eq!(r.read_element(made_after_the_failure, &[4]), Err(error.clone()));
+    }
+}
+
+#[test]
 fn an_input_that_does_not_fit_on_the_device_keeps_its_values() {
     let script = Script::default();
     let r = distant(1000).recorder(&script);

@@ -57,7 +57,7 @@ fn a_read_leaves_unrelated_work_queued() {
     assert_eq!((runtime.stats().kernels, runtime.stats().allocations), (before.kernels + 1, before.allocations + 1));
     drop(unrelated);
     r.flush().unwrap();
-    assert_eq!(runtime.stats().kernels, before.kernels + 1);
+    assert_eq!(runtime.stats().kernels, before.kernels + 2, "a result that is dropped is still evaluated");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 """Consumers of the buffer protocol that release a buffer at once, and go on using its memory."""
 
+import ctypes
 import io
 
 import numpy
@@ -36,3 +37,14 @@ def test_writing_to_a_file_or_reading_into_a_slice_leaves_an_array_lazy():
     y = x * 2 + x
     assert np.stats()["device"] == "ndarray" or np.stats()["kernels"] == before
     assert y[0] == 3
+
+
+@pytest.mark.parametrize("part", [slice(None), slice(0, 10)])
+def test_a_pointer_that_outlives_its_buffer_keeps_program_order(part):
+    x = np.ones(6000)
+    pointer = ctypes.cast(ctypes.addressof(ctypes.c_double.from_buffer(x[part])), ctypes.POINTER(ctypes.c_double))
+    x += 1
+    assert pointer[0] == 2
+    doubled = x * 2
+    pointer[1] = 100
+    assert (x[1], doubled[1]) == (100, 4)

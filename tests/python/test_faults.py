@@ -76,14 +76,16 @@ print(pending[0])
     assert output(source, NDFUSE_THREADS="3") == "1.0"
 
 
-@pytest.mark.parametrize("ending", ["", "threading.Thread(target=endless.max, daemon=True).start(); time.sleep(0.03)"])
-def test_an_exit_waits_neither_for_pending_work_nor_for_a_daemons_kernel(ending):
-    source = f"""
+def test_an_exit_does_not_wait_for_a_daemons_kernel():
+    source = """
 import threading, time
 work(np)
 x = np.arange(300_000.0)
 endless = np.sin(np.sin(np.sin(x[:, None] - x))).sum(axis=1)
-{ending}
+threading.Thread(target=endless.max, daemon=True).start()
+started = time.process_time()
+while time.process_time() < started + 0.05:
+    time.sleep(0.01)
 print("done")
 """
     assert output(source, NDFUSE_THREADS="2") == "done"

@@ -1,4 +1,4 @@
-"""Ctrl-C in a flush. The endless work would take many minutes, so a test that ends has been answered."""
+"""Signals in a flush. The endless work would take many minutes, so a test that ends has been answered."""
 
 import sys
 
@@ -146,6 +146,36 @@ kept[0]
 """
     child = run_python(PRELUDE + source)
     assert (child.stdout, child.returncode, child.stderr.splitlines()[-1]) == ("0\n", -2, "KeyboardInterrupt")
+
+
+@pytest.mark.parametrize("name", ["SIGALRM", "SIGTERM", "SIGUSR1", "SIGRTMIN"])
+def test_any_signals_handler_runs_even_where_ctrl_c_is_ignored(name):
+    passes(f"""
+def refuse(*_):
+    raise LookupError
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+signal.signal(signal.{name}, refuse)
+threading.Timer(0.1, os.kill, (os.getpid(), signal.{name})).start()
+try:
+    endless()[0]
+except LookupError:
+    assert x[5] == 5
+""")
+
+
+@pytest.mark.parametrize("step", ["a[1:-1] = np.sin(a[2:]) + np.cos(a[:-2])", "a = np.sin(a)", "a = a[::-1] + 1"])
+def test_a_loop_of_large_steps_queues_only_a_few(step):
+    passes(f"""
+a = np.ones(30_000_000, "f4")
+np.flush()
+before, steps = np.stats()["kernels"], 0
+while np.stats()["kernels"] == before:
+    {step}
+    steps += 1
+assert 2 <= steps <= 100, steps
+os.write(1, b"passed\\n")
+os._exit(0)
+""")
 
 
 def test_a_long_update_in_place_is_cut_into_launches_that_can_be_waited_for():

@@ -2,7 +2,7 @@
 
 use std::cell::UnsafeCell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use ndfuse_types::DType;
 
@@ -81,6 +81,10 @@ pub(crate) struct Base {
     pub exports: AtomicUsize,
     /// Changes whenever a write to the base is recorded or made, and whenever it is exported.
     pub version: AtomicU64,
+    /// The runtime made it in case it is needed, so it need not be computed if nothing reads it.
+    pub is_optional: AtomicBool,
+    /// The serial number of the first instruction to be queued after it was made.
+    pub born: u64,
     storage: UnsafeCell<Storage>,
 }
 
@@ -91,7 +95,9 @@ impl Base {
     #[inline(always)]
     pub fn new(runtime: &'static Runtime, dtype: DType, shape: &[usize], bytes: usize, storage: Storage) -> Base {
         let (shape, exports) = (copy_dims(shape), AtomicUsize::new(0));
-        Base { runtime, dtype, shape, bytes, exports, version: AtomicU64::new(0), storage: UnsafeCell::new(storage) }
+        let (version, is_optional) = (AtomicU64::new(0), AtomicBool::new(false));
+        let (born, storage) = (runtime.queued.load(Ordering::Relaxed), UnsafeCell::new(storage));
+        Base { runtime, dtype, shape, bytes, exports, version, is_optional, born, storage }
     }
 
     #[inline]

@@ -97,7 +97,7 @@ fn footprint_of(group: &Group<'_>) -> Footprint {
 
 /// Adds a group to the launch that began with `first`, if that is sound and they have data in common.
 fn extend(footprint: &mut Footprint, first: &Group<'_>, group: &Group<'_>) -> bool {
-    if !runs_by_rows(group) || group.shape[0] != first.shape[0] {
+    if !runs_by_rows(group) || group.shape[0] != first.shape[0] || group.segment != first.segment {
         return false;
     }
     let (mut added, mut shares) = (footprint_of(group), false);

@@ -4,7 +4,7 @@
 
 use super::group::Access;
 use super::inline::{Role, inlined};
-use super::{Batch, Group, Plan};
+use super::{Batch, Entry, Group, Plan};
 use crate::bytecode::Action;
 
 /// The additions in a launch that cannot be abandoned. They take about a third of a second on one core.
@@ -14,10 +14,10 @@ const ALLOWED_COST: usize = 64;
 /// What a library call other than a product is taken to cost for each element.
 const LIBRARY_COST: usize = 64;
 
-/// The additions for each element of an entry and of the values that are inlined in it.
-pub(super) fn cost(batch: &Batch<'_>, roles: &[Role], at: usize) -> usize {
-    let (instruction, reads) = (&batch.entries[at].instruction, &batch.links[at].reads);
-    let own = match instruction.action {
+/// The additions for each element of an entry.
+#[inline]
+pub(super) fn own_cost(Entry { instruction, .. }: &Entry) -> usize {
+    match instruction.action {
         Action::Map(op, _) => op.cost().max(1) as usize,
         Action::Fold { .. } | Action::Range => 1,
         Action::Matmul => instruction.reads().next().and_then(|left| left.shape().last().copied()).unwrap_or(1),
@@ -25,7 +25,12 @@ pub(super) fn cost(batch: &Batch<'_>, roles: &[Role], at: usize) -> usize {
             let largest = instruction.arrays().map(|view| view.size()).max().unwrap_or(1);
             LIBRARY_COST.saturating_mul(largest / instruction.out.size().max(1))
         }
-    };
+    }
+}
+
+/// The additions for each element of an entry and of the values that are inlined in it.
+pub(super) fn cost(batch: &Batch<'_>, roles: &[Role], at: usize) -> usize {
+    let (own, reads) = (own_cost(&batch.entries[at]), &batch.links[at].reads);
     let distinct = reads.iter().enumerate().filter(|&(position, base)| !reads[..position].contains(base));
     let inputs = distinct.filter_map(|(_, &base)| inlined(batch, roles, base));
     inputs.map(|input| cost(batch, roles, input)).fold(own, usize::saturating_add)

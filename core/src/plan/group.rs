@@ -6,7 +6,9 @@
 use smallvec::SmallVec;
 
 use super::duration;
-use super::inline::{Role, visit_tree};
+use super::inline::{Role, Roles, visit_tree};
+use super::peak::Segments;
+use super::select::Fate;
 use super::{BaseId, Batch, Ending};
 use crate::array::{Overlap, View, overlap};
 use crate::backend::Shift;
@@ -48,6 +50,7 @@ pub(crate) struct Group<'a> {
     pub ended_by: Option<usize>,
     /// It holds one root that shares with no other.
     pub(super) closed: bool,
+    pub(super) segment: usize,
     pub(super) accesses: Vec<Access<'a>>,
     pub(super) operations: usize,
     arguments: usize,
@@ -78,7 +81,8 @@ impl<'a> Group<'a> {
         let folds_differ = self.folded.zip(other.folded).is_some_and(|(a, b)| a != b);
         if self.closed || other.closed || folds_differ || self.shape != other.shape {
             Some(Ending::Mismatch)
-        } else if self.operations + other.operations > MOST_OPERATIONS
+        } else if self.segment != other.segment
+            || self.operations + other.operations > MOST_OPERATIONS
             || self.arguments + self.new_arguments(other) > MOST_ARGUMENTS
             || duration::are_too_long([self, other].into_iter())
         {
@@ -137,14 +141,18 @@ impl<'a> History<'a> {
 
 pub(super) fn gather<'a>(
     batch: &Batch<'a>,
-    roles: &[Role],
-    shifts: &[Option<Shift>],
+    fates: &[Fate],
+    Roles { roles, shifts, .. }: &Roles,
+    segments: &Segments,
     ending: Ending,
 ) -> Vec<Group<'a>> {
     let (mut groups, mut histories) = (Vec::<Group<'a>>::new(), vec![History::default(); batch.bases.len()]);
     for root in (0..roles.len()).filter(|&at| roles[at] == Role::Root) {
-        let alone = group_of_one(batch, roles, root, shifts[root], ending);
-        let place = find_place(&mut groups, &histories, &alone);
+        let mut alone = group_of_one(batch, roles, root, shifts[root], ending);
+        alone.segment = segments.of(root);
+        let is_unused = fates[root] == Fate::Unused;
+        let place = find_place(&mut groups, &histories, &alone, is_unused);
+        alone.closed |= is_unused;
         for &access in &alone.accesses {
             histories[access.base].remember(place, access);
         }
@@ -177,6 +185,7 @@ fn group_of_one<'a>(batch: &Batch<'a>, roles: &[Role], root: usize, shift: Optio
         ending,
         ended_by: None,
         closed: shift.is_some() || !entry.fuses(),
+        segment: 0,
         arguments: accesses.len(),
         accesses,
         operations,
@@ -185,9 +194,15 @@ fn group_of_one<'a>(batch: &Batch<'a>, roles: &[Role], root: usize, shift: Optio
     }
 }
 
+/// Whether the root would overwrite what the group writes and nothing reads, so that a compiler might skip it.
+fn hides_write(group: &Group<'_>, root: &Group<'_>, earlier: &Access<'_>) -> bool {
+    let reads = |group: &Group<'_>| group.accesses.iter().any(|access| access.base == earlier.base && !access.writes);
+    earlier.writes && !earlier.fresh && !reads(root) && !reads(group)
+}
+
 /// The group that a root joins: the one that makes its input if it can, else the last one with data in common, else
-/// a new one.
-fn find_place<'a>(groups: &mut [Group<'a>], histories: &[History<'a>], root: &Group<'a>) -> usize {
+/// a new one. An unused root joins only the first kind, so that the turns of a timed loop do not share their loads.
+fn find_place<'a>(groups: &mut [Group<'a>], histories: &[History<'a>], root: &Group<'a>, is_unused: bool) -> usize {
     let (mut earliest, mut producer) = (0, None);
     let mut neighbours = SmallVec::<[usize; 8]>::new();
     for access in &root.accesses {
@@ -203,9 +218,9 @@ fn find_place<'a>(groups: &mut [Group<'a>], histories: &[History<'a>], root: &Gr
             }
             match overlap(&access.view.layout, &earlier.view.layout) {
                 Overlap::Disjoint => {}
-                Overlap::Same if !earlier.late => {
+                Overlap::Same if !earlier.late && !hides_write(&groups[group], root, &earlier) => {
                     earliest = group;
-                    producer = if earlier.writes { Some(group) } else { producer };
+                    producer = if earlier.writes && !(is_unused && access.writes) { Some(group) } else { producer };
                 }
                 _ => {
                     earliest = group + 1;
@@ -219,6 +234,9 @@ fn find_place<'a>(groups: &mut [Group<'a>], histories: &[History<'a>], root: &Gr
             None => return earliest,
             Some(ending) => groups[earliest].end(ending, root),
         }
+    }
+    if is_unused {
+        return groups.len();
     }
     neighbours.sort_unstable();
     neighbours.dedup();

@@ -5,7 +5,8 @@
 
 use smallvec::SmallVec;
 
-use super::select::Fate;
+use super::peak::Segments;
+use super::select::{Fate, is_owed};
 use super::{BaseId, Batch, Goal};
 use crate::array::{Overlap, View, overlap};
 use crate::backend::{Abilities, Shift};
@@ -22,6 +23,8 @@ const EXPANSION: usize = 6;
 const CACHED_BYTES: usize = 1 << 20;
 /// A shifted store must have this many times more rows than it holds back.
 const ROWS_PER_REACH: usize = 8;
+/// A recipe may keep this much more memory alive than its value would take, and a quarter besides.
+const HELD_SLACK_BYTES: usize = 64 << 10;
 const NEVER: usize = usize::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,6 +38,8 @@ pub(super) enum Role {
 pub(super) struct Roles {
     pub roles: Vec<Role>,
     pub stays: Vec<bool>,
+    /// False for a recipe that no root uses.
+    pub computed: Vec<bool>,
     pub shifts: Vec<Option<Shift>>,
 }
 
@@ -63,7 +68,7 @@ struct Tree {
     /// The first entry that overwrites one of them.
     expiry: usize,
     recomputed: u8,
-    /// It differs from place to place.
+    /// False for a constant, such as a fill.
     varies: bool,
     /// It reads a temporary that would otherwise never reach memory.
     needs_temporary: bool,
@@ -91,51 +96,72 @@ impl Tree {
     /// Whether computing a value of this size again beats storing it and reading it back.
     fn is_cheap(&self, bytes: usize) -> bool {
         let read: usize = self.leaves.iter().map(|leaf| leaf.1).sum();
-        let expanding = bytes >= CACHED_BYTES && read <= bytes / EXPANSION;
-        let (cost, flushes) = if expanding { CHEAP_IF_EXPANDING } else { CHEAP };
+        let (cost, flushes) = if is_expanding(read, bytes) { CHEAP_IF_EXPANDING } else { CHEAP };
         read <= bytes + bytes / 4 && self.cost <= cost && self.recomputed < flushes
+    }
+
+    /// The bytes of the arrays that it reads and that the program has let go of.
+    fn held_bytes(&self, batch: &Batch<'_>) -> usize {
+        self.leaves.iter().filter(|leaf| !batch.named[leaf.0]).map(|leaf| batch.bases[leaf.0].bytes).sum()
     }
 }
 
-pub(super) fn assign_roles(batch: &Batch<'_>, fates: &[Fate], goal: Goal<'_>, abilities: Abilities) -> Roles {
+/// Whether a value of this many bytes is too large for the cache, and far larger than what is read to compute it.
+pub(super) fn is_expanding(read: usize, bytes: usize) -> bool {
+    bytes >= CACHED_BYTES && read <= bytes / EXPANSION
+}
+
+pub(super) fn assign_roles(
+    batch: &Batch<'_>,
+    fates: &[Fate],
+    segments: &Segments,
+    goal: Goal<'_>,
+    abilities: Abilities,
+) -> Roles {
     let count = batch.entries.len();
     let (asked, claimed, keep_recipes) = match goal {
         Goal::Value(base) => (batch.id(base), None, true),
         Goal::Claim(base) => (batch.id(base), batch.id(base), true),
-        Goal::Everything { keep_recipes } => (None, None, keep_recipes),
+        Goal::Backlog | Goal::Evaluated => (None, None, true),
+        Goal::Everything => (None, None, false),
     };
     let (uses, expiries) = survey(batch, fates, claimed);
     let mut stays: Vec<bool> = fates.iter().map(|&fate| fate == Fate::Waits).collect();
     let (mut roles, mut shifts) = (vec![Role::Absent; count], vec![None; count]);
     let mut trees = vec![Tree::default(); count];
-    for at in (0..count).filter(|&at| fates[at] == Fate::Selected) {
+    for at in (0..count).filter(|&at| fates[at].runs()) {
         roles[at] = Role::Root;
         let (out, uses) = (batch.links[at].out, uses[batch.links[at].out]);
-        if !batch.is_formula(at) {
+        if !batch.is_formula(at) || fates[at] == Fate::Unused {
             shifts[at] = resolve_self_overlap(batch, &mut roles, &trees, at, abilities);
             continue;
         }
         let tree = grow_tree(batch, &roles, &trees, at, expiries[at]);
-        let cheap = tree.is_cheap(batch.bases[out].bytes);
+        let (bytes, held) = (batch.bases[out].bytes, tree.held_bytes(batch));
+        let cheap = tree.is_cheap(bytes);
         let kept = batch.named[out] || uses.later;
         let worthwhile = if kept {
-            keep_recipes && cheap && asked != Some(out) && tree.expiry == NEVER && !tree.needs_temporary
+            let is_due = asked == Some(out) || matches!(goal, Goal::Evaluated) && uses.count == 0 && is_owed(batch, at);
+            let holds_little = held <= bytes + bytes / 4 + HELD_SLACK_BYTES;
+            keep_recipes && cheap && holds_little && !is_due && tree.expiry == NEVER && !tree.needs_temporary
         } else {
             (uses.count == 1 || cheap) && uses.last <= tree.expiry
         };
-        let possible = !(uses.in_memory || (uses.through_other_view && tree.varies));
+        let prolongs_temporary = held > HELD_SLACK_BYTES && segments.of(uses.last) > segments.of(at);
+        let possible = !(uses.in_memory || (uses.through_other_view && tree.varies) || prolongs_temporary);
         if worthwhile && possible && tree.operations <= MOST_OPERATIONS && tree.loads <= MOST_LOADS {
             (roles[at], stays[at], trees[at]) = (Role::Inlined, kept, tree);
         }
     }
-    // A recipe keeps the inlined values that it is made of.
+    // A recipe keeps the inlined values that it is made of, and a root computes them.
+    let mut computed: Vec<bool> = roles.iter().map(|&role| role == Role::Root).collect();
     for at in (0..count).rev() {
-        if stays[at] {
-            let inputs = batch.links[at].reads.iter().filter_map(|&base| inlined(batch, &roles, base));
-            inputs.for_each(|input| stays[input] = true);
+        for input in batch.links[at].reads.iter().filter_map(|&base| inlined(batch, &roles, base)) {
+            stays[input] |= stays[at];
+            computed[input] |= computed[at];
         }
     }
-    Roles { roles, stays, shifts }
+    Roles { roles, stays, computed, shifts }
 }
 
 /// The entry whose inlined value a base is, if it is one.
@@ -153,7 +179,7 @@ fn survey(batch: &Batch<'_>, fates: &[Fate], claimed: Option<BaseId>) -> (Vec<Us
     for (at, links) in batch.links.iter().enumerate().rev() {
         if fates[at] == Fate::Waits {
             links.reads.iter().for_each(|&base| uses[base].later = true);
-        } else if fates[at] == Fate::Selected {
+        } else if fates[at].runs() {
             for (position, (base, view)) in batch.reads(at).enumerate() {
                 expiries[at] = expiries[at].min(next_write[base]);
                 let Some(definition) = batch.definition[base] else { continue };

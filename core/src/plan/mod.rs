@@ -2,7 +2,8 @@
 //!
 //! It works in passes over one [`Batch`]. `select` finds what must run. `inline` picks the values that are computed
 //! wherever they are used, and so need no memory. `group` gathers the other instructions, the roots, into loop nests.
-//! `chain` joins nests that can run a block of rows at a time, and `lower` writes a nest as a kernel.
+//! `chain` joins nests that can run a block of rows at a time, and `lower` writes a nest as a kernel. `peak`
+//! checks the plan's memory, and may have it made again in segments.
 
 mod batch;
 mod chain;
@@ -11,6 +12,7 @@ mod group;
 mod inline;
 mod lower;
 mod outline;
+mod peak;
 mod select;
 
 use std::collections::BTreeSet;
@@ -27,6 +29,8 @@ use crate::backend::Abilities;
 use crate::bytecode::{Action, Instruction, Operand, Origin};
 use crate::runtime::Side;
 use inline::Role;
+use peak::Segments;
+use select::Fate;
 
 const LARGEST_PLANNED_EXPONENT: u8 = 16;
 
@@ -39,6 +43,10 @@ pub(crate) struct Entry {
     pub side: Side,
     /// How many flushes have computed this value without storing it.
     pub recomputed: u8,
+    /// It has not been evaluated yet, and the program has not interrupted it.
+    pub is_owed: bool,
+    /// How many instructions the runtime had queued before it.
+    pub serial: u64,
 }
 
 impl Entry {
@@ -53,6 +61,11 @@ impl Entry {
     /// The elements in the loop nest.
     pub fn size(&self) -> usize {
         self.shape().iter().fold(1, |size, &extent| size.saturating_mul(extent))
+    }
+
+    /// About how many additions it takes on its own.
+    pub fn work(&self) -> usize {
+        self.size().saturating_mul(duration::own_cost(self))
     }
 
     /// The exponent, if this raises to a small whole power. It is part of the plan, so that a formula which repeats a
@@ -91,8 +104,12 @@ pub(crate) enum Goal<'a> {
     Value(&'a Base),
     /// The base holds its value and nothing queued reads it, so that it may be written.
     Claim(&'a Base),
-    /// The queue is empty, but perhaps for cheap values that can be computed when they are needed.
-    Everything { keep_recipes: bool },
+    /// The queue is empty, but for values that are cheaper to compute when they are needed than to store.
+    Backlog,
+    /// Each operation has been evaluated, and so has given its warnings. Its value need not be stored.
+    Evaluated,
+    /// The queue is empty.
+    Everything,
 }
 
 /// Why a kernel took in no further instructions.
@@ -132,7 +149,7 @@ pub(crate) struct Life {
     pub kept: bool,
     /// The first and last group that touch it.
     pub groups: Option<(usize, usize)>,
-    /// The last group that reads it, or 0.
+    /// The last group that reads it, or 0. It is past all groups for an unused result, which is stored.
     last_read: usize,
     /// It exists only inside one launch.
     pub local: bool,
@@ -141,6 +158,8 @@ pub(crate) struct Life {
 pub(crate) struct Plan<'a> {
     pub batch: Batch<'a>,
     roles: Vec<Role>,
+    /// For each entry, whether a kernel of this flush computes it.
+    computed: Vec<bool>,
     /// For each entry, whether it is still queued afterwards.
     pub stays: Vec<bool>,
     /// In the order in which they run.
@@ -154,8 +173,23 @@ impl<'a> Plan<'a> {
     /// Whatever this reads of the batch and the goal must be in their [`Outline`].
     pub fn new(batch: Batch<'a>, goal: Goal<'_>, ending: Ending, abilities: Abilities) -> Plan<'a> {
         let fates = select::select(&batch, goal);
-        let inline::Roles { roles, stays, shifts } = inline::assign_roles(&batch, &fates, goal, abilities);
-        let groups = group::gather(&batch, &roles, &shifts, ending);
+        let request = (goal, ending, abilities);
+        let plan = Plan::in_segments(batch, &fates, &Segments::default(), request);
+        match peak::segments(&plan, &fates) {
+            Some(segments) => Plan::in_segments(plan.batch, &fates, &segments, request),
+            None => plan,
+        }
+    }
+
+    fn in_segments(
+        batch: Batch<'a>,
+        fates: &[Fate],
+        segments: &Segments,
+        (goal, ending, abilities): (Goal<'_>, Ending, Abilities),
+    ) -> Plan<'a> {
+        let assigned = inline::assign_roles(&batch, fates, segments, goal, abilities);
+        let groups = group::gather(&batch, fates, &assigned, segments, ending);
+        let inline::Roles { roles, stays, computed, .. } = assigned;
 
         let mut lives: Vec<Life> = batch.named.iter().map(|&kept| Life { kept, ..Life::default() }).collect();
         for links in batch.links.iter().zip(&stays).filter_map(|(links, &stays)| stays.then_some(links)) {
@@ -170,17 +204,20 @@ impl<'a> Plan<'a> {
                 }
             }
         }
+        for (links, _) in batch.links.iter().zip(fates).filter(|(_, fate)| **fate == Fate::Unused) {
+            lives[links.out].last_read = usize::MAX;
+        }
         let launches = if abilities.stages {
             chain::chain(&batch, &groups, &mut lives)
         } else {
             (0..groups.len()).map(|group| group..group + 1).collect()
         };
-        Plan { batch, roles, stays, groups, launches, lives }
+        Plan { batch, roles, computed, stays, groups, launches, lives }
     }
 
     /// Whether this flush computes the entry's value on the way to others, without storing it.
     pub fn recomputes(&self, entry: usize) -> bool {
-        self.roles[entry] == Role::Inlined
+        self.roles[entry] == Role::Inlined && self.computed[entry]
     }
 
     /// Whether the entry's value reaches memory, if only between the stages of a launch.

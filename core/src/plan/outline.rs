@@ -4,6 +4,7 @@
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -46,7 +47,9 @@ impl Outline {
         let goal = match goal {
             Goal::Value(base) => [0, id(base)],
             Goal::Claim(base) => [1, id(base)],
-            Goal::Everything { keep_recipes } => [2, keep_recipes.into()],
+            Goal::Backlog => [2, 0],
+            Goal::Evaluated => [3, 0],
+            Goal::Everything => [4, 0],
         };
         self.words.extend(goal);
         self.words.push(entries.len() as u64);
@@ -54,9 +57,10 @@ impl Outline {
 
     #[inline]
     fn add_action(&mut self, entry: &Entry) {
-        let Entry { instruction, origin, fresh, side, recomputed } = entry;
+        let Entry { instruction, origin, fresh, side, recomputed, is_owed, serial: _ } = entry;
         let head = |kind: u8| {
-            pack([kind, instruction.inputs.len() as u8, origin.watch.bits(), (*fresh).into(), *side as u8, *recomputed])
+            let (inputs, watch) = (instruction.inputs.len() as u8, origin.watch.bits());
+            pack([kind, inputs, watch, (*fresh).into(), *side as u8, *recomputed, (*is_owed).into()])
         };
         match instruction.action {
             Action::Map(op, signature) => {
@@ -83,10 +87,11 @@ impl Outline {
         if id == bases.len() {
             let storage = base.storage(key);
             let named = Arc::strong_count(base) > (storage.readers + storage.writers) as usize;
+            let is_optional = base.is_optional.load(Relaxed);
             bases.push(base);
             self.named.push(named);
             self.anchors.push(offset);
-            self.words.extend([head, (base.bytes as u64) << 1 | u64::from(named)]);
+            self.words.extend([head, (base.bytes as u64) << 2 | u64::from(is_optional) << 1 | u64::from(named)]);
         } else {
             self.words.extend([head, (offset - self.anchors[id]) as u64]);
         }

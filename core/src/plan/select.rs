@@ -1,12 +1,30 @@
-//! Which entries a goal needs, which can wait, and which nobody will ever need.
+//! Which entries a goal needs, which can wait, and which need never run.
+//!
+//! Fusion saves memory traffic, never work. So a result that nothing reads still runs: `timeit(lambda: a @ a)` times
+//! the product, and a dropped `sqrt(-x)` warns.
 
+use std::sync::atomic::Ordering::Relaxed;
+
+use ndfuse_types::Op;
+
+use super::inline::is_expanding;
 use super::{Batch, Goal};
+use crate::bytecode::Action;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Fate {
+    /// Nothing reads it, and it has been evaluated already or the program never asked for it.
     Dead,
     Waits,
     Selected,
+    /// Nothing reads it. It is stored all the same, so that no compiler can drop it.
+    Unused,
+}
+
+impl Fate {
+    pub fn runs(self) -> bool {
+        matches!(self, Fate::Selected | Fate::Unused)
+    }
 }
 
 /// How a value is tied to the work that runs now.
@@ -20,20 +38,22 @@ enum Tie {
 }
 
 pub(super) fn select(batch: &Batch<'_>, goal: Goal<'_>) -> Vec<Fate> {
-    let mut fates = find_dead(batch);
-    let (target, claimed) = match goal {
-        Goal::Value(base) => (batch.id(base), false),
-        Goal::Claim(base) => (batch.id(base), true),
-        Goal::Everything { .. } => {
-            fates.iter_mut().filter(|fate| **fate == Fate::Waits).for_each(|fate| *fate = Fate::Selected);
-            return fates;
-        }
+    let mut fates = find_unread(batch);
+    let mut pick = |is_wanted: &dyn Fn(usize) -> bool| {
+        let waiting = fates.iter_mut().enumerate().filter(|(_, fate)| **fate == Fate::Waits);
+        waiting.filter(|&(at, _)| is_wanted(at)).for_each(|(_, fate)| *fate = Fate::Selected);
     };
-    for (fate, links) in fates.iter_mut().zip(&batch.links) {
-        let touches = |base| links.out == base || (claimed && links.reads.contains(&base));
-        if *fate == Fate::Waits && target.is_some_and(touches) {
-            *fate = Fate::Selected;
+    match goal {
+        Goal::Value(base) => batch.id(base).map_or((), |base| pick(&|at| batch.links[at].out == base)),
+        Goal::Claim(base) => batch
+            .id(base)
+            .map_or((), |base| pick(&|at| batch.links[at].out == base || batch.links[at].reads.contains(&base))),
+        Goal::Backlog => {
+            let expanding = find_expanding(batch);
+            pick(&|at| !expanding[at]);
         }
+        Goal::Evaluated => pick(&|at| is_owed(batch, at)),
+        Goal::Everything => pick(&|_| true),
     }
     add_dependencies(batch, &mut fates);
     if add_sharers(batch, &mut fates) {
@@ -42,27 +62,54 @@ pub(super) fn select(batch: &Batch<'_>, goal: Goal<'_>) -> Vec<Fate> {
     fates
 }
 
-/// An entry is dead if its output is neither named nor read before it is overwritten.
-fn find_dead(batch: &Batch<'_>) -> Vec<Fate> {
+/// Whether the program asked for this entry's value, and no flush has evaluated it yet.
+pub(super) fn is_owed(batch: &Batch<'_>, at: usize) -> bool {
+    let entry = &batch.entries[at];
+    entry.is_owed && !entry.instruction.out.base.is_optional.load(Relaxed)
+}
+
+/// Finds the entries whose output is neither named nor read before it is overwritten. The others wait.
+fn find_unread(batch: &Batch<'_>) -> Vec<Fate> {
     let (mut wanted, mut fates) = (batch.named.clone(), vec![Fate::Dead; batch.entries.len()]);
-    for (at, links) in batch.links.iter().enumerate().rev() {
-        if wanted[links.out] {
-            fates[at] = Fate::Waits;
-            wanted[links.out] = !batch.entries[at].overwrites_base();
-            links.reads.iter().for_each(|&base| wanted[base] = true);
-        }
+    for (at, (entry, links)) in batch.entries.iter().zip(&batch.links).enumerate().rev() {
+        // In `out = zeros(n); out[:] = x` the zeros are only traffic, which a shared kernel saves.
+        let is_overwritten_copy = entry.fresh
+            && batch.definition[links.out] != Some(at)
+            && matches!(entry.instruction.action, Action::Map(Op::Copy, _));
+        fates[at] = match () {
+            () if wanted[links.out] || is_overwritten_copy => Fate::Waits,
+            () if is_owed(batch, at) => Fate::Unused,
+            () => continue,
+        };
+        wanted[links.out] = !entry.overwrites_base();
+        links.reads.iter().for_each(|&base| wanted[base] = true);
     }
     fates
 }
 
-/// Selects whatever must come before a selected entry: writers of what it touches, and readers of what it writes.
+/// Finds the formulas that are far larger than the arrays that they come from, as `x[:, None] - x` is.
+fn find_expanding(batch: &Batch<'_>) -> Vec<bool> {
+    let mut sources: Vec<Option<usize>> = vec![None; batch.bases.len()];
+    let expands = |at: usize| {
+        let out = batch.links[at].out;
+        let read = batch.reads(at).map(|(base, view)| {
+            sources[base].unwrap_or_else(|| view.layout.distinct_size().saturating_mul(view.dtype().size()))
+        });
+        sources[out] = batch.is_formula(at).then(|| read.max().unwrap_or(0));
+        // A formula of fills and ranges alone is an ordinary array, whose work is not to pile up.
+        sources[out].is_some_and(|read| read > 0 && is_expanding(read, batch.bases[out].bytes))
+    };
+    (0..batch.entries.len()).map(expands).collect()
+}
+
+/// Selects whatever must come before an entry that runs: writers of what it touches, and readers of what it writes.
 fn add_dependencies(batch: &Batch<'_>, fates: &mut [Fate]) {
     let (mut touched, mut written) = (vec![false; batch.bases.len()], vec![false; batch.bases.len()]);
     for (fate, links) in fates.iter_mut().zip(&batch.links).rev() {
         if *fate == Fate::Waits && (touched[links.out] || links.reads.iter().any(|&base| written[base])) {
             *fate = Fate::Selected;
         }
-        if *fate == Fate::Selected {
+        if fate.runs() {
             (touched[links.out], written[links.out]) = (true, true);
             links.reads.iter().for_each(|&base| touched[base] = true);
         }
@@ -83,7 +130,7 @@ fn add_sharers(batch: &Batch<'_>, fates: &mut [Fate]) -> bool {
             Fate::Selected if named => Tie::Named,
             Fate::Selected => Tie::Temporary,
             Fate::Waits => ties[links.out].max(tie),
-            Fate::Dead => ties[links.out],
+            Fate::Dead | Fate::Unused => ties[links.out],
         };
     }
     added

@@ -49,7 +49,7 @@ impl Recorder<'_> {
         let runtime = self.runtime;
         self.announce(|| Event::Flush);
         self.run_stoppable(|state, outcome| {
-            runtime.flush(state, Goal::Everything { keep_recipes: false }, Ending::Flush, outcome);
+            runtime.flush(state, Goal::Everything, Ending::Flush, outcome);
             outcome.brake.check()?;
             runtime.device.memory().map_or(Ok(()), |memory| memory.sync())?;
             outcome.failure.take().map_or(Ok(()), Err)
@@ -185,7 +185,9 @@ impl Recorder<'_> {
         let mut state = runtime.lock();
         let storage = view.base.storage(&state.key);
         if storage.writers == 0 && !(for_writing && storage.readers > 0) && storage.stale != Stale::Host {
-            return access(&mut state);
+            let result = access(&mut state);
+            drop(state);
+            return result.inspect_err(|error| self.hand_over_error(error));
         }
         drop(state);
         self.run_stoppable(|state, outcome| {

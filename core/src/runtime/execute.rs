@@ -26,6 +26,8 @@ pub(super) struct Outcome {
     pub warnings: Vec<Warning>,
     /// The first failure.
     pub failure: Option<Error>,
+    /// The serial number of the earliest entry that was skipped.
+    pub first_skipped: Option<u64>,
     pub brake: Brake,
 }
 
@@ -37,9 +39,11 @@ impl Outcome {
         }
     }
 
+    /// Leaves the base with no value, for good.
     pub fn poison(&mut self, state: &mut State, base: &Base, error: Error) {
         self.failure.get_or_insert_with(|| error.clone());
         base.storage_mut(&mut state.key).failure.get_or_insert(Box::new(error));
+        state.missed.retain(|missed| !std::ptr::eq(missed.as_ptr(), base));
     }
 }
 
@@ -49,9 +53,13 @@ pub(super) type Stays = SmallVec<[Option<bool>; 64]>;
 impl Runtime {
     /// Makes room in a full queue.
     pub(super) fn shorten_queue(&self, state: &mut State, outcome: &mut Outcome) {
-        self.flush(state, Goal::Everything { keep_recipes: true }, Ending::QueueFull, outcome);
+        self.flush(state, Goal::Backlog, Ending::QueueFull, outcome);
         if state.queue.entries.len() > SOFT_LENGTH / 4 {
-            self.flush(state, Goal::Everything { keep_recipes: false }, Ending::QueueFull, outcome);
+            self.flush(state, Goal::Everything, Ending::QueueFull, outcome);
+        }
+        // What is left was left on purpose, and must not make each next instruction look overdue.
+        if !outcome.brake.has_stopped {
+            state.queue.work = 0;
         }
     }
 
@@ -83,12 +91,13 @@ impl Runtime {
         entries.retain_mut(|entry| {
             let recomputed = stays.next().flatten();
             match recomputed {
-                Some(recomputed) => entry.recomputed = entry.recomputed.saturating_add(u8::from(recomputed)),
+                Some(true) => (entry.recomputed, entry.is_owed) = (entry.recomputed.saturating_add(1), false),
+                Some(false) => {}
                 None => Queue::forget(entry, &mut state.key),
             }
             recomputed.is_some()
         });
-        state.queue.entries = entries;
+        state.queue.put_back(entries);
         if let Some(timer) = timer {
             profile::finish_flush(timer);
         }
@@ -195,10 +204,8 @@ impl Runtime {
                 continue;
             }
             // An input that could not be brought to the device has lost nothing.
-            for out in all_roots.iter().map(|&root| plan.batch.links[root].out) {
-                if let Some(error) = failed.remove(&out) {
-                    outcome.poison(state, plan.batch.bases[out], error);
-                }
+            for &root in all_roots.iter().filter(|root| !failed.is_empty() && !roots.contains(root)) {
+                outcome.skip(state, &plan.batch.entries[root], failed[&plan.batch.links[root].out].clone());
             }
             return Some(Ready::new(group, lowered)).filter(Ready::has_work);
         }

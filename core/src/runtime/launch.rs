@@ -72,7 +72,10 @@ impl Runtime {
         let (entry, stop, warned) = (&work.entries[launch.entry], outcome.brake.stop, outcome.warnings.len());
         // A device with a host beside it may be several processes, which must keep in step.
         let entered = (stop.0.is_some() && launch.is_repeatable && self.host.is_none()).then(|| stop.enter());
-        let result = if !entry.has_kernel() {
+        let result = if let Err(error) = self.prepare_alone(state, entry) {
+            outcome.skip(state, entry, error.at(&entry.origin));
+            Ok(())
+        } else if !entry.has_kernel() {
             let raised = self.run_entry(state, entry);
             let raised = raised.and_then(|raised| raised.ok_or_else(|| declined(self, &entry.instruction.action)));
             raised.map(|raised| outcome.warn(raised, entry.instruction.action.name(), entry.origin))
@@ -95,6 +98,16 @@ impl Runtime {
         }
         launch.spent.iter().for_each(|&base| work.bases[base].storage_mut(&mut state.key).release(self));
         true
+    }
+
+    /// Makes the arrays of a library call resident, so that a failure there is known to have changed nothing.
+    fn prepare_alone(&self, state: &mut State, entry: &Entry) -> Result<()> {
+        if entry.has_kernel() {
+            return Ok(());
+        }
+        profile::work_for(entry.origin);
+        entry.instruction.reads().try_for_each(|view| self.make_resident(state, &view.base, entry.side, false))?;
+        self.make_resident(state, &entry.instruction.out.base, entry.side, entry.fresh)
     }
 
     /// Whether the entry makes an array of zeros, and its memory now holds them with no page touched.

@@ -7,6 +7,7 @@ mod cache;
 mod execute;
 mod launch;
 mod loan;
+mod missed;
 mod observe;
 mod payoff;
 mod preview;
@@ -19,8 +20,8 @@ mod stop;
 mod upkeep;
 
 use std::any::Any;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 pub use access::Export;
 pub use loan::Loan;
@@ -56,6 +57,8 @@ pub struct Runtime {
     fusion_is_off: AtomicBool,
     /// A copy of [`payoff::Payoff::hurries_some`], to be read without the lock.
     hurries_some: AtomicBool,
+    /// How many instructions have been queued. It changes under the lock.
+    pub(crate) queued: AtomicU64,
     observer: OnceLock<Box<dyn Observer>>,
     profiler: Profiler,
     pub(crate) host_pool: Pool,
@@ -69,6 +72,8 @@ struct State {
     queue: Queue,
     caches: Caches,
     stats: Stats,
+    /// The bases whose failure is only a missed update.
+    missed: Vec<Weak<Base>>,
 }
 
 /// Which of a runtime's backends does a piece of work.
@@ -96,7 +101,7 @@ impl Runtime {
         // SAFETY: this is the runtime's only key, and it goes under the lock.
         let key = unsafe { Key::new() };
         let (queue, caches, stats) = Default::default();
-        let state = State { key, queue, caches, stats };
+        let state = State { key, queue, caches, stats, missed: Vec::new() };
         let is_pooled = device.memory().is_none_or(|memory| memory.is_pooled());
         Box::leak(Box::new(Runtime {
             fuses: device.compiler().is_some(),
@@ -105,6 +110,7 @@ impl Runtime {
             eager_below: AtomicUsize::new(DEFAULT_EAGER_BELOW),
             fusion_is_off: AtomicBool::new(false),
             hurries_some: AtomicBool::new(false),
+            queued: AtomicU64::new(0),
             observer: OnceLock::new(),
             profiler: Profiler::default(),
             host_pool: Pool::new(POOL_HOST_BUFFERS_FROM),

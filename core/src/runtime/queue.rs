@@ -2,12 +2,13 @@
 
 use std::iter::once_with;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use arrayvec::ArrayVec;
 use rustc_hash::FxHashSet;
 
 use super::Side;
-use crate::array::{Key, Layout, View};
+use crate::array::{Base, Key, Layout, View};
 use crate::bytecode::{Action, Instruction, Operand, Origin};
 use crate::plan::Entry;
 
@@ -17,13 +18,19 @@ pub(super) const SOFT_LENGTH: usize = 1024;
 const FIRM_LENGTH: usize = 1536;
 const MOST_ENTRIES: usize = 2048;
 /// The most memory that the queue alone may keep alive, and how much may enter between two looks at it.
-const MOST_PINNED_BYTES: usize = 128 << 20;
-const PINNED_CHECK_BYTES: usize = 32 << 20;
+const MOST_PINNED_BYTES: usize = 64 << 20;
+const PINNED_CHECK_BYTES: usize = 16 << 20;
+/// The additions that a loop may queue. They take about a third of a second on one core.
+const MOST_WORK: u64 = 1 << 32;
+/// What an instruction's loads and stores are taken to cost for each element, in additions.
+const TRAFFIC_COST: u64 = 2;
 
 #[derive(Default)]
 pub(super) struct Queue {
     pub entries: Vec<Entry>,
     unchecked_bytes: usize,
+    /// The additions of the entries that have not been evaluated, or more.
+    pub work: u64,
     /// Where the last batch was cut. Cutting a loop at the same place each time gives the same kernels.
     cut: Option<(Origin, Action)>,
 }
@@ -33,9 +40,12 @@ impl Queue {
     #[inline]
     pub fn push(&mut self, instruction: &Instruction<&View>, origin: Origin, fresh: bool, side: Side, key: &mut Key) {
         let (action, out) = (instruction.action, instruction.out);
+        let queued = &out.runtime().queued;
+        let serial = queued.load(Relaxed);
+        queued.store(serial + 1, Relaxed);
         self.entries.extend(once_with(|| {
             let instruction = Instruction { action, out: share(out), inputs: ArrayVec::new() };
-            Entry { instruction, origin, fresh, side, recomputed: 0 }
+            Entry { instruction, origin, fresh, side, recomputed: 0, is_owed: true, serial }
         }));
         out.base.storage_mut(key).writers += 1;
         let is_map = matches!(action, Action::Map(..));
@@ -52,11 +62,20 @@ impl Queue {
         }
         for view in instruction.reads() {
             let storage = view.base.storage_mut(key);
-            if storage.readers + storage.writers == 0 {
+            if storage.readers == 0 && (storage.host.is_some() || storage.device.is_some()) {
                 self.unchecked_bytes += view.base.bytes;
             }
             storage.readers += 1;
         }
+        self.work = self.work.saturating_add(self.entries.last().map_or(0, work));
+    }
+
+    /// Takes the entries that a flush has left, whose inputs may only now have been given memory.
+    pub fn put_back(&mut self, entries: Vec<Entry>) {
+        self.work = entries.iter().filter(|entry| entry.is_owed).map(work).fold(0, u64::saturating_add);
+        let read = entries.iter().flat_map(|entry| entry.instruction.reads()).map(|view| view.base.bytes);
+        self.unchecked_bytes = read.fold(0, usize::saturating_add).min(PINNED_CHECK_BYTES);
+        self.entries = entries;
     }
 
     /// Takes back the latest entry.
@@ -77,9 +96,12 @@ impl Queue {
     pub fn is_full_before(&mut self, action: Action, origin: Origin, key: &Key) -> bool {
         if self.unchecked_bytes >= PINNED_CHECK_BYTES {
             self.unchecked_bytes = 0;
-            if self.pinned_bytes(key) > MOST_PINNED_BYTES {
+            if self.holds_too_much(key) {
                 return true;
             }
+        }
+        if self.work >= MOST_WORK && self.ends_turn(action, origin) {
+            return true;
         }
         let length = self.entries.len();
         if length < SOFT_LENGTH {
@@ -96,18 +118,38 @@ impl Queue {
         full
     }
 
-    /// The memory of arrays that only queued instructions still hold.
-    fn pinned_bytes(&self, key: &Key) -> usize {
-        let mut seen = FxHashSet::default();
-        let bases = self.entries.iter().flat_map(|entry| entry.instruction.reads()).map(|view| &view.base);
-        let pinned = bases.filter(|base| {
-            let storage = base.storage(key);
-            (storage.host.is_some() || storage.device.is_some())
-                && Arc::strong_count(base) == (storage.readers + storage.writers) as usize
-                && seen.insert(Arc::as_ptr(base))
-        });
-        pinned.map(|base| base.bytes).sum()
+    /// Whether a loop comes round again with this action. Work that is not a loop is never cut for its time alone,
+    /// since a cut may store a value that need never reach memory.
+    #[cold]
+    fn ends_turn(&self, action: Action, origin: Origin) -> bool {
+        let ends_statement = self.entries.last().is_some_and(|last| last.origin != origin || !last.fresh);
+        let is_repeated = |entry: &Entry| entry.origin == origin && entry.instruction.action.name() == action.name();
+        (ends_statement || self.work >= 2 * MOST_WORK) && self.entries.iter().any(is_repeated)
     }
+
+    /// Whether the arrays that only the queue holds take too much more memory than the pending results would.
+    pub fn holds_too_much(&self, key: &Key) -> bool {
+        let is_allocated = |base: &Base| base.storage(key).host.is_some() || base.storage(key).device.is_some();
+        let is_named = |base: &Arc<Base>| {
+            Arc::strong_count(base) > (base.storage(key).readers + base.storage(key).writers) as usize
+        };
+        let mut seen = FxHashSet::default();
+        let arrays = self.entries.iter().flat_map(|entry| entry.instruction.arrays()).map(|view| &view.base);
+        let pinned = arrays.filter(|base| is_allocated(base) && !is_named(base) && seen.insert(Arc::as_ptr(base)));
+        let (pinned, largest) = pinned.fold((0, 0), |(sum, largest), base| (sum + base.bytes, base.bytes.max(largest)));
+        if pinned <= MOST_PINNED_BYTES {
+            return false;
+        }
+        let computed = self.entries.iter().filter(|entry| entry.fresh && entry.instruction.reads().next().is_some());
+        let results = computed.map(|entry| &entry.instruction.out.base);
+        let pending = results.filter(|base| !is_allocated(base) && is_named(base) && base.bytes <= largest);
+        pinned > MOST_PINNED_BYTES + pending.map(|base| base.bytes).sum::<usize>()
+    }
+}
+
+#[inline]
+fn work(entry: &Entry) -> u64 {
+    (entry.work() as u64).saturating_add(TRAFFIC_COST.saturating_mul(entry.size() as u64))
 }
 
 /// A clone that is one block copy. Building it a field at a time stalls the wider loads that then move it.

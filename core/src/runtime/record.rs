@@ -39,6 +39,7 @@ impl Recorder<'_> {
             Action::Map(_, signature) if !fresh && self.must_stage(instruction) => self.stage(instruction, signature),
             _ => self.dispatch(instruction, fresh),
         }
+        .inspect_err(|error| self.hand_over_error(error))
     }
 
     /// Whether writing the output could change an input before it is read.
@@ -185,7 +186,7 @@ impl Recorder<'_> {
         self.note_line();
         self.caller.wait(&mut || result = Some(work(&mut runtime.lock(), &mut outcome)));
         outcome.warnings.into_iter().for_each(|warning| self.caller.warn(warning));
-        result.expect("`Caller::wait` runs the work")
+        result.expect("`Caller::wait` runs the work").inspect_err(|error| self.hand_over_error(error))
     }
 
     /// Warns of exceptions raised at the caller's present line.

@@ -85,7 +85,16 @@ impl Recorder<'_> {
                 (outcome.brake.source, outcome.failure) = (source, failure.take());
                 work(state, outcome).inspect_err(|_| failure = outcome.failure.take())
             });
-            if !matches!(result, Err(Error::Interrupted)) || !self.caller.resumes() {
+            if !matches!(result, Err(Error::Interrupted)) {
+                return result;
+            }
+            if !self.caller.resumes() {
+                // The user has given up on this work. It runs only if something reads it.
+                self.run_locked(|state, _| {
+                    state.queue.entries.iter_mut().for_each(|entry| entry.is_owed = false);
+                    state.queue.work = 0;
+                    Ok(())
+                })?;
                 return result;
             }
         }

@@ -15,9 +15,36 @@ impl Recorder<'_> {
         let runtime = self.runtime;
         self.announce(|| Event::Flush);
         self.run_stoppable(|state, outcome| {
-            runtime.flush(state, Goal::Everything { keep_recipes: false }, Ending::Flush, outcome);
+            runtime.flush(state, Goal::Everything, Ending::Flush, outcome);
             outcome.brake.check()?;
             outcome.failure.take().map_or(Ok(()), Err)
+        })
+    }
+
+    /// Evaluates each queued operation that has not been, so that its warnings are given. An array that fails keeps
+    /// its error, for whoever reads it.
+    #[doc(hidden)]
+    pub fn evaluate(&self) -> Result<()> {
+        if self.runtime.lock().queue.entries.iter().all(|entry| !entry.is_owed) {
+            return Ok(());
+        }
+        self.run_stoppable(|state, outcome| {
+            self.runtime.flush(state, Goal::Evaluated, Ending::Flush, outcome);
+            outcome.brake.check()
+        })
+    }
+
+    /// Runs the queue if it holds too much memory that the program has let go of.
+    #[doc(hidden)]
+    pub fn release_inputs(&self) -> Result<()> {
+        let state = self.runtime.lock();
+        if !state.queue.holds_too_much(&state.key) {
+            return Ok(());
+        }
+        drop(state);
+        self.run_stoppable(|state, outcome| {
+            self.runtime.shorten_queue(state, outcome);
+            outcome.brake.check()
         })
     }
 

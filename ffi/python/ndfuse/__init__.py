@@ -14,7 +14,7 @@ import importlib as _importlib
 import sys as _sys
 import typing as _typing
 
-from . import _blas, _entry_points, _forking, _kinship, _logs, _mpi, _namespace, _ndarray, _pickling
+from . import _blas, _entry_points, _forking, _kinship, _logs, _mpi, _namespace, _ndarray, _pickling, _warnings
 from ._native import devices as devices
 from ._native import flush as flush
 from ._native import stats as stats
@@ -42,6 +42,7 @@ _ndarray.complete_class()
 _namespace.install(_sys.modules[__name__])
 _pickling.install()
 _forking.install()
+_warnings.install()
 _entry_points.install()
 _importlib.import_module("._composed", __name__)
 _logs.install()

@@ -147,7 +147,7 @@ def around_program(run: Callable[[], object], reports: list[str]) -> Callable[[]
     from ._runner.command_line import refuse
 
     try:
-        # What the program never reads does not run without a profile either.
+        # A value that the program never reads is evaluated without a profile too, but need not be stored.
         whole = Profile(tuple(filter(None, reports)), flush=False)
     except (OSError, ValueError) as error:
         refuse(str(error))
@@ -155,7 +155,9 @@ def around_program(run: Callable[[], object], reports: list[str]) -> Callable[[]
     def run_and_report() -> object:
         try:
             with whole:
-                return run()
+                result = run()
+                _native.evaluate()
+                return result
         finally:
             if "" in reports:
                 whole._print()

@@ -2,11 +2,11 @@
 
 use std::cell::Cell;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::ThreadId;
 
-use ndfuse_core::{Error, Runtime};
+use ndfuse_core::{Error, Runtime, View};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -184,6 +184,41 @@ fn flush(py: Python<'_>) -> PyResult<()> {
     })
 }
 
+/// Evaluates each pending operation that has not been, so that its warnings are given.
+#[pyfunction]
+fn evaluate(py: Python<'_>) -> PyResult<()> {
+    without_panic(|| {
+        let mut runtimes = ndfuse::runtime::opened().into_iter();
+        Ok(runtimes.try_for_each(|runtime| record(py, runtime, |recorder| Ok(recorder.evaluate()?)))?)
+    })
+}
+
+static HAS_DROPPED_LARGE_ARRAY: AtomicBool = AtomicBool::new(false);
+
+/// Notes that the program has let go of an array, which the queue may still hold.
+#[inline]
+pub fn note_dropped(view: &View) {
+    const LARGE_BYTES: usize = 16 << 20;
+    if view.size() * view.dtype().size() >= LARGE_BYTES {
+        HAS_DROPPED_LARGE_ARRAY.store(true, Relaxed);
+    }
+}
+
+/// Frees the dropped arrays that queues hold, before other code allocates. Otherwise `load(file).mean(0)` in a loop
+/// would have two files in memory.
+#[inline]
+pub fn release_inputs(py: Python<'_>) -> Native<()> {
+    if !HAS_DROPPED_LARGE_ARRAY.load(Relaxed) {
+        return Ok(());
+    }
+    HAS_DROPPED_LARGE_ARRAY.store(false, Relaxed);
+    for runtime in ndfuse::runtime::opened() {
+        record(py, runtime, |recorder| Ok(recorder.release_inputs()?))?;
+    }
+    exchange::release_foreign_memory(py);
+    Ok(())
+}
+
 /// Count what the current device has done. `fallbacks` includes the calls that NumPy computed, on any device.
 #[pyfunction]
 fn stats(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
@@ -215,5 +250,6 @@ pub fn add_functions(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(devices, module)?)?;
     module.add_function(wrap_pyfunction!(to_device, module)?)?;
     module.add_function(wrap_pyfunction!(flush, module)?)?;
+    module.add_function(wrap_pyfunction!(evaluate, module)?)?;
     module.add_function(wrap_pyfunction!(stats, module)?)
 }

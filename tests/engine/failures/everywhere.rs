@@ -51,6 +51,9 @@ fn input(r: Recorder<'_>, number: usize) -> View {
     unsafe { r.wrap(origin, layout, true, false, Box::new(values)) }.unwrap()
 }
 
+/// Statements from this kind on update `out` in place.
+const FIRST_UPDATE: usize = 5;
+
 /// What takes the place of `out`. The values stay small, and a statement that is run twice or never changes them.
 fn statement(r: Recorder<'_>, kind: usize, [out, a, b]: [&View; 3]) -> Result<View> {
     let apply = |op, a: &View, b: &View| r.map(op, &[a.into(), b.into()], None);
@@ -103,26 +106,37 @@ fn run(seed: u64, is_distant: bool, resumes: bool, fault: Option<(Fault, usize)>
     runtime.set_memory_limit(limit);
     CALLS.set(0);
     PLANTED.set(fault);
-    let mut note = |error: Error| interruptions += usize::from(error == Error::Interrupted);
+    // Once an error has been returned, an array that was being updated may have an earlier value. The program drops it.
+    let mut is_updated = [false; ARRAYS];
+    let mut note = |error: Error, arrays: &mut [Option<View>], is_updated: &[bool]| match error {
+        Error::Interrupted => interruptions += 1,
+        _ => arrays.iter_mut().zip(is_updated).filter(|(_, updated)| **updated).for_each(|(array, _)| *array = None),
+    };
     for _ in 0..TURNS {
         let (mut rng, plans) = (StdRng::seed_from_u64(seed), runtime.stats().plans);
         let ballast = r.reduce(Op::Maximum, &corner.broadcast_to(&[BALLAST]).unwrap(), Axes::all(1), None, false);
         let first = rng.random_range(0..ARRAYS);
-        arrays[first] = arrays[first]
-            .take()
-            .and_then(|array| r.map(Op::Add, &[(&array).into(), (&ballast.ok()?).into()], None).ok());
+        if let Some(array) = arrays[first].take() {
+            let sum = ballast.and_then(|ballast| r.map(Op::Add, &[(&array).into(), (&ballast).into()], None));
+            arrays[first] = sum.map_err(|error| note(error, &mut arrays, &is_updated)).ok();
+            is_updated[first] = false;
+        }
         for _ in 0..STATEMENTS {
             let (kind, [out, a, b]) = (rng.random_range(0..10), [(); 3].map(|()| rng.random_range(0..ARRAYS)));
             let result = match [out, a, b].map(|at| arrays[at].as_ref()) {
-                [Some(out), Some(a), Some(b)] => statement(r, kind, [out, a, b]).ok(),
+                [Some(out), Some(a), Some(b)] => Some(statement(r, kind, [out, a, b])),
                 _ => None,
             };
-            arrays[out] = result;
+            arrays[out] = result.and_then(|result| result.map_err(|error| note(error, &mut arrays, &is_updated)).ok());
+            is_updated[out] = kind >= FIRST_UPDATE;
         }
-        if seed % 2 == 1 {
-            _ = arrays[first].as_ref().map(|array| r.export(array, seed % 4 == 1).map_err(&mut note));
+        if let Some(array) = arrays[first].clone().filter(|_| seed % 2 == 1) {
+            _ = r.export(&array, seed % 4 == 1).map_err(|error| note(error, &mut arrays, &is_updated));
         }
-        _ = r.flush().map_err(&mut note);
+        match r.flush() {
+            Ok(()) => is_updated = [false; ARRAYS],
+            Err(error) => note(error, &mut arrays, &is_updated),
+        }
         replays += usize::from(runtime.stats().plans == plans);
     }
     let calls = CALLS.get();

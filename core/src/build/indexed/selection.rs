@@ -1,5 +1,7 @@
 //! Indexing by a mask as selects, which fuse, need no length, and so read nothing back.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use arrayvec::ArrayVec;
 use ndfuse_types::{DType, Op};
 
@@ -31,20 +33,16 @@ impl Recorder<'_> {
         // The copies wait in the queue, and reach memory only if the originals change while they are still needed.
         let copy = |view: &View| self.cast(view, view.dtype(), Order::Like(&view.layout));
         let (key, source) = (Stamp::of(mask), Some(Stamp::of(&picks.table)));
-        Ok(Some(Selection {
-            values: copy(&picks.table)?,
-            mask: copy(mask)?,
-            key,
-            source,
-            cost: 0,
-            filler: None,
-            density,
-        }))
+        let (values, mask) = (copy(&picks.table)?, copy(mask)?);
+        mask.base.is_optional.store(true, Relaxed);
+        Ok(Some(Selection { values, mask, key, source, cost: 0, filler: None, density }))
     }
 
     /// The selected elements, in a new array.
     pub fn compact(&self, selection: &Selection) -> Result<View> {
         let (source, key) = (selection.source.as_ref().and_then(|s| self.unchanged(s)), self.unchanged(&selection.key));
+        // Until now the copy has stood for the work of gathering.
+        selection.values.base.is_optional.store(source.is_some(), Relaxed);
         let mask = Subscript::Array(key.as_ref().unwrap_or(&selection.mask));
         self.gather(&source.as_ref().unwrap_or(&selection.values).pick(&[mask])?, true)
     }

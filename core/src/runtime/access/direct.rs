@@ -62,7 +62,9 @@ impl Recorder<'_> {
         if elements < LONG_LOOP {
             let mut state = runtime.lock();
             if arrays.clone().all(|view| is_on_host(&state, view)) && !out.is_some_and(|out| is_read(&state, out)) {
-                return run(&mut state);
+                let result = run(&mut state);
+                drop(state);
+                return result.inspect_err(|error| self.hand_over_error(error));
             }
         }
         self.run_stoppable(|state, outcome| {

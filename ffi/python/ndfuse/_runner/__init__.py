@@ -4,7 +4,7 @@ import sys
 from typing import Any
 
 from .. import _hooks, _kinship, _ownership
-from . import clocks, command_line, imports, program, warning_filters
+from . import clocks, command_line, imports, program
 
 
 def main() -> None:
@@ -28,7 +28,6 @@ def install(settings: dict[str, Any], claimed: list[str]) -> None:
         _ownership.claim(path)
     imports.redirect()
     _kinship.print_class_as_numpys()
-    warning_filters.follow()
     if settings["clock_flush"]:
         clocks.flush_before_reading()
     _hooks.when_imported("multiprocessing.util", lambda util: _install_in_workers(util, settings))

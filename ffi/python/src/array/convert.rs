@@ -4,15 +4,15 @@ use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
 
 use ndfuse_core::{Dims, Number, View};
-use pyo3::exceptions::PyMemoryError;
 use pyo3::ffi::{self, PyObject};
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyString};
 
 use super::Array;
 use crate::Object;
 use crate::boundary::{Native, argument, enter, enter_for_object, without_panic};
-use crate::caller::record;
+use crate::caller::{innermost_frame, record};
 use crate::exchange;
 use crate::fallback::{Role, call_method};
 use crate::object::{Held, Slots};
@@ -62,8 +62,8 @@ unsafe extern "C" fn to_index(array: *mut PyObject) -> *mut PyObject {
 }
 
 thread_local! {
-    /// What a warning or a signal's handler raised while the array at this address gave its buffer. `numpy.asarray`
-    /// discards the error and asks for `__array_interface__` next, which raises it again.
+    /// What was raised while the array at this address gave its buffer. `numpy.asarray` discards the error and asks
+    /// for `__array_interface__` next, which raises it again.
     static DISCARDED: RefCell<Option<(usize, PyErr)>> = const { RefCell::new(None) };
 }
 
@@ -73,6 +73,13 @@ thread_local! {
 /// only a temporary copy does not last for.
 fn may_outlast_release(flags: c_int, view: &View) -> bool {
     flags & ffi::PyBUF_FORMAT == 0 && (flags & ffi::PyBUF_WRITABLE != 0 || view.is_shared_on_device())
+}
+
+/// Whether the running code calls `from_buffer`, by which cffi and ctypes make a pointer that outlives the buffer.
+/// Their requests look like those of `file.write` and `numpy.asarray`, after which operations may fuse again.
+fn takes_address(py: Python<'_>) -> PyResult<bool> {
+    let Some(frame) = innermost_frame(py) else { return Ok(false) };
+    frame.getattr(intern!(py, "f_code"))?.getattr(intern!(py, "co_names"))?.contains(intern!(py, "from_buffer"))
 }
 
 /// The buffer is that of an export, to which CPython also sends its release.
@@ -85,11 +92,13 @@ unsafe extern "C" fn get_buffer(array: *mut PyObject, buffer: *mut ffi::Py_buffe
             let (object, array) = (argument(&array), Array::expected(argument(&array))?);
             crate::dist::refuse_host_buffer(py, &array.view(), flags)?;
             let export = exchange::export(py, &array.view()).map_err(PyErr::from);
-            if let Some(error) = export.as_ref().err().filter(|error| !error.is_instance_of::<PyMemoryError>(py)) {
+            if let Some(error) = export.as_ref().err() {
                 DISCARDED.set(Some((object.as_ptr().addr(), error.clone_ref(py))));
             }
             let export = export?;
-            if may_outlast_release(flags, &array.view()) {
+            if takes_address(py)? {
+                pin(array.memory_owner(py), &exchange::export(py, &array.view())?)?;
+            } else if may_outlast_release(flags, &array.view()) {
                 // It is another export, since the end of the first is what writes a copy back to the device.
                 pin(array, &exchange::export(py, &array.view())?)?;
             }
@@ -128,8 +137,7 @@ fn export_for_good<'py>(array: &Object<'py>) -> PyResult<Object<'py>> {
         return Err(error);
     }
     let (exported, array) = (export(array)?, Array::expected(array)?);
-    let owner = array.owner.as_ref().and_then(|owner| Array::of(owner.get(exported.py())));
-    pin(owner.unwrap_or(array), &exported)?;
+    pin(array.memory_owner(exported.py()), &exported)?;
     Ok(exported)
 }
 

@@ -122,6 +122,11 @@ impl Array {
         self.view.borrow().dtype()
     }
 
+    /// The array that lives for as long as any view of this one's memory does.
+    fn memory_owner<'a>(&'a self, py: Python<'a>) -> &'a Array {
+        self.owner.as_ref().and_then(|owner| Array::of(owner.get(py))).unwrap_or(self)
+    }
+
     fn set_view(&self, view: View) -> Native<()> {
         let in_use = |_| PyValueError::new_err("cannot change an array's shape, type or flags while it is in use");
         *self.view.try_borrow_mut().map_err(in_use)? = view;
@@ -135,6 +140,9 @@ unsafe extern "C" fn deallocate(object: *mut PyObject) {
         let array = &*object.cast::<Array>();
         if array.is_deferred() {
             array.stop_waiting();
+        }
+        if array.owner.is_none() {
+            crate::device::note_dropped(&array.view.borrow());
         }
         if !(*array.weakrefs.get()).is_null() {
             ffi::PyObject_ClearWeakRefs(object);

@@ -44,7 +44,14 @@ fn after_fork() {
     _ = FORKING.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1));
 }
 
+/// Whether another thread is running a flush.
+#[pyfunction]
+fn is_another_thread_working() -> bool {
+    DETACHED.load(SeqCst) > 0
+}
+
 pub fn add_functions(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(is_another_thread_working, module)?)?;
     module.add_function(wrap_pyfunction!(before_fork, module)?)?;
     module.add_function(wrap_pyfunction!(after_fork, module)?)
 }

@@ -13,7 +13,7 @@ use ndfuse_core::{Caller, Flags, Origin, Recorder, Runtime, Stop, Warning};
 use pyo3::prelude::*;
 
 pub use interrupt::uninterrupted;
-pub use source::{in_library, in_ndfuse};
+pub use source::{in_library, in_ndfuse, innermost_frame};
 
 use crate::boundary::Native;
 
@@ -55,7 +55,6 @@ fn take_recorded_mark() -> bool {
 
 pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
     report::read_setting()?;
-    interrupt::prepare();
     module.add_function(wrap_pyfunction!(take_recorded_mark, module)?)?;
     module.add_function(wrap_pyfunction!(errstate::set_warnings_raise, module)?)?;
     fork::add_functions(module)

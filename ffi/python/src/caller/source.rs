@@ -49,7 +49,7 @@ fn innermost_source(py: Python<'_>) -> PyResult<Option<&'static Source>> {
     innermost_frame(py).map(|frame| Ok(place_of(&frame)?.0)).transpose()
 }
 
-fn innermost_frame(py: Python<'_>) -> Option<Object<'_>> {
+pub fn innermost_frame(py: Python<'_>) -> Option<Object<'_>> {
     // SAFETY: the GIL is held, and the result is a borrowed frame or null.
     unsafe { Bound::from_borrowed_ptr_or_opt(py, ffi::PyEval_GetFrame().cast()) }
 }

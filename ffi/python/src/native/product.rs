@@ -4,6 +4,7 @@ use ndfuse_core::array::MAX_AXES;
 use ndfuse_core::bytecode::normalize_axis;
 use ndfuse_core::{Axes, DType, Dims, Index, Input, Op, Order, Recorder, View};
 
+use super::checked;
 use super::shape::{WHOLE_AXIS, swap_axes};
 use super::ufunc::Destination;
 use crate::Object;
@@ -90,10 +91,10 @@ pub fn vecdot<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
         // Products of float16 must not be rounded before they are added.
         if dtype == DType::F16 || size <= LARGEST_UNFUSED && (length >= LONG_VECTOR || size <= FEW_VECTORS * length) {
             let rows = a.slice(&[Index::Ellipsis, Index::NewAxis, WHOLE_AXIS])?;
-            let sums = recorder.matmul(&rows, &b.slice(&[Index::Ellipsis, Index::NewAxis])?).or_decline()?;
+            let sums = checked(recorder.matmul(&rows, &b.slice(&[Index::Ellipsis, Index::NewAxis])?))?;
             return Ok(sums.slice(&[Index::Ellipsis, Index::At(0), Index::At(0)])?);
         }
-        let products = recorder.map(Op::Multiply, &[(&a).into(), (&b).into()], None).or_decline()?;
+        let products = checked(recorder.map(Op::Multiply, &[(&a).into(), (&b).into()], None))?;
         let sums = recorder.reduce(Op::Add, &products, Axes::one(products.ndim() - 1), Some(dtype), false)?;
         Ok(if sums.layout().is_c_contiguous() { sums } else { recorder.cast(&sums, dtype, Order::C)? })
     })
@@ -117,7 +118,7 @@ fn stacked_matvec(recorder: Recorder<'_>, matrix: &View, vector: &View) -> Nativ
     if vector.ndim() == 1 {
         return Ok(recorder.matmul(matrix, vector)?);
     }
-    let columns = recorder.matmul(matrix, &vector.slice(&[Index::Ellipsis, Index::NewAxis])?).or_decline()?;
+    let columns = checked(recorder.matmul(matrix, &vector.slice(&[Index::Ellipsis, Index::NewAxis])?))?;
     Ok(columns.slice(&[Index::Ellipsis, Index::At(0)])?)
 }
 

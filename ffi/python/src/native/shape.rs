@@ -96,7 +96,7 @@ fn reshape<'py>(a: Argument<'_, 'py>, mut shape: Dims<isize>, order: Argument<'_
                 return Ok(recorder.reshape(view, &shape)?);
             }
             shape.reverse();
-            Ok(recorder.reshape(&view.transpose(None)?, &shape).or_decline()?.transpose(None)?)
+            Ok(super::checked(recorder.reshape(&view.transpose(None)?, &shape))?.transpose(None)?)
         })
     })
 }
