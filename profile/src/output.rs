@@ -1,6 +1,8 @@
 //! The forms of a report.
 
 use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 
 use serde::Serialize;
@@ -10,6 +12,15 @@ use crate::report::{Report, Span};
 
 /// It changes only if a field is removed or comes to mean something else.
 const JSON_VERSION: u32 = 1;
+
+/// What each form of report starts with, and what follows within [`HEAD_BYTES`].
+const MARKS: [(&str, &str); 4] = [
+    ("ndfuse profile: ", "peak memory"),
+    (r#"{"format":"ndfuse-profile""#, "version"),
+    (r#"{"traceEvents":["#, r#"{"name":"ndfuse"}"#),
+    ("<!doctype html>", "<title>ndfuse profile</title>"),
+];
+const HEAD_BYTES: u64 = 1024;
 
 /// A form in which a [`Report`] can be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +52,22 @@ impl Format {
             format!("a profile's file must end in .txt, .json, .trace.json or .html, and {path:?} does not")
         })
     }
+
+    /// The form for a file that may be written: one that is new, empty or a report. No other is ndfuse's to replace.
+    #[doc(hidden)]
+    pub fn for_writing(path: &Path) -> io::Result<Format> {
+        let format = Format::of(path).map_err(|why| io::Error::new(io::ErrorKind::InvalidInput, why))?;
+        let mut head = Vec::new();
+        if path.is_file() {
+            File::open(path)?.take(HEAD_BYTES).read_to_end(&mut head)?;
+        }
+        let head = String::from_utf8_lossy(&head);
+        if head.is_empty() || MARKS.iter().any(|(first, later)| head.starts_with(first) && head.contains(later)) {
+            return Ok(format);
+        }
+        let why = format!("{path:?} exists and is not a profile, so it is not replaced; remove it or name another");
+        Err(io::Error::new(io::ErrorKind::AlreadyExists, why))
+    }
 }
 
 #[derive(Serialize)]
@@ -62,10 +89,9 @@ impl Report {
         }
     }
 
-    /// Writes the report, in the [`Format`] that the end of the name tells.
-    pub fn save(&self, path: impl AsRef<Path>) -> std::io::Result<()> {
-        let format =
-            Format::of(path.as_ref()).map_err(|why| std::io::Error::new(std::io::ErrorKind::InvalidInput, why))?;
+    /// Writes the report, in the [`Format`] that the end of the name tells. It replaces only an older report.
+    pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
+        let format = Format::for_writing(path.as_ref())?;
         std::fs::write(path, self.render(format))
     }
 

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use ndfuse_core::Error;
-use ndfuse_trace::{Form, Limits, Program, Step, printable};
+use ndfuse_trace::{Form, Limits, Program, Step, check_replaceable, printable};
 
 use super::output::{Failure, Verdict};
 
@@ -84,12 +84,13 @@ pub(super) fn convert(arguments: Conversion, out: &mut dyn Write) -> Verdict {
     Ok(true)
 }
 
-/// An older file, which may be the input, is replaced only by a complete one.
+/// An older bytecode file, which may be the input, is replaced only by a complete one. No other file is replaced.
 fn write_whole(program: &Program, path: &Path) -> std::io::Result<()> {
     let form = Form::for_path(path);
     let Some(older) = path.canonicalize().ok().filter(|older| older.is_file()) else {
         return program.write(form, &mut File::create(path)?);
     };
+    check_replaceable(&File::open(&older)?)?;
     let draft = older.with_extension(format!("{}.part", std::process::id()));
     let mut file = File::create_new(&draft)?;
     let replaced = program.write(form, &mut file).and_then(|()| std::fs::rename(&draft, older));

@@ -1,10 +1,14 @@
 //! Recording a run to the file that the setting `trace` names.
 
+mod owner;
+
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use ndfuse_core::{Error, Result, Runtime, log};
-use ndfuse_trace::{Tracer, printable};
+use ndfuse_trace::{Tracer, beside, printable};
+#[doc(hidden)]
+pub use owner::claim;
 
 /// All devices share it, so that a run is one program.
 static TRACER: Mutex<Option<Tracer>> = Mutex::new(None);
@@ -38,11 +42,14 @@ pub fn ensure(spare: &Path) -> Result<Tracer> {
 
 fn start(path: &Path) -> Result<Tracer> {
     let shown = |path: &Path| printable(&path.to_string_lossy());
-    let refuse = |error| Error::Setting(format!("NDFUSE_TRACE: cannot write '{}': {error}", shown(path)));
-    let tracer = Tracer::create(path).map_err(refuse)?;
+    let is_inherited = owner::is_an_ancestor(path);
+    let own = if is_inherited { beside(path) } else { path.to_owned() };
+    let refuse = |error| Error::Setting(format!("NDFUSE_TRACE: cannot write '{}': {error}", shown(&own)));
+    let tracer = Tracer::create(&own).map_err(refuse)?;
     if tracer.path() != path {
         let (wanted, used) = (shown(path), shown(tracer.path()));
-        log!(WARN, "another process is tracing to '{wanted}', so this one uses '{used}'");
+        let other = if is_inherited { "the process that started this one" } else { "another process" };
+        log!(WARN, "{other} is tracing to '{wanted}', so this one uses '{used}'");
     }
     Ok(tracer)
 }

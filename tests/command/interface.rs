@@ -119,6 +119,9 @@ fn convert_chooses_the_form_by_name_and_reads_it_by_content() {
     ndfuse(&folder, "convert b.txt b.txt", 0);
     assert_eq!(read("b.txt"), text.as_bytes());
     assert_has(&ndfuse(&folder, "convert a.ndt missing/b.ndb", 2), &["missing/b.ndb"]);
+    std::fs::write(folder.path().join("notes.txt"), "mine").unwrap();
+    assert_has(&ndfuse(&folder, "convert a.ndt notes.txt", 2), &["notes.txt", "is not a bytecode file"]);
+    assert_eq!(read("notes.txt"), b"mine");
 }
 
 #[test]

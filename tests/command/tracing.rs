@@ -167,3 +167,20 @@ fn the_variable_traces_a_rust_program_or_says_why_not() {
     let last = readings.last().unwrap();
     assert!(last.to_string().ends_with("float64[3] = [4.0, 6.0, 9.0]") && last.is_as_recorded() == Some(true));
 }
+
+#[test]
+#[ignore = "the next test runs it, with the variable set"]
+fn a_program_that_only_starts_another() {
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    assert!(child.args(["--ignored", "a_program_on_two_devices"]).status().unwrap().success());
+}
+
+#[test]
+fn a_rust_programs_child_leaves_it_the_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut test = std::process::Command::new(std::env::current_exe().unwrap());
+    test.args(["--ignored", "a_program_that_only_starts_another"]).env("NDFUSE_TRACE", folder.path().join("run.ndb"));
+    assert!(test.output().unwrap().status.success());
+    let names = Vec::from_iter(std::fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().file_name()));
+    assert!(names.len() == 1 && names[0] != "run.ndb", "{names:?}");
+}

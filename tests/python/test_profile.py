@@ -208,6 +208,20 @@ def test_a_bad_file_is_refused_before_the_run(tmp_path):
         np.profile(tmp_path / "absent" / "p.html")
 
 
+@pytest.mark.parametrize("name", ["p.txt", "p.json", "p.trace.json", "p.html"])
+def test_a_report_replaces_an_older_one_and_no_other_file(tmp_path, name):
+    (path := tmp_path / name).touch()
+    for _ in range(2):
+        with np.profile(path) as p:
+            pass
+    path.write_text(mine := '{"my": "results"}')
+    for write in (np.profile, p.save):
+        with pytest.raises(FileExistsError, match="is not a profile"):
+            write(path)
+    refused = run_interpreter(["-m", "ndfuse", f"--profile={path}", "-c", "print('ran')"])
+    assert (refused.returncode, refused.stdout, path.read_text()) == (2, "", mine)
+
+
 def test_explain_shows_what_a_read_would_run_and_runs_nothing(x):
     grid = x.reshape(100, -1)
     line = next_line()

@@ -118,6 +118,42 @@ def test_children_leave_the_file_alone_and_it_needs_no_orderly_exit(tmp_path):
         assert [line.split(" = ")[1] for line in replayed(trace)[:-1]] == [f"[{total}]" for total in sums]
 
 
+@pytest.mark.parametrize("contents", [b"import ndfuse\nndfuse.ones(3)\n", b"ndfuse notes\n", b"\x89PNG\r\n", b"\n"])
+def test_a_file_that_is_not_a_trace_is_refused_and_kept(tmp_path, contents):
+    (path := tmp_path / "run.ndt").write_bytes(contents)
+    child = run_interpreter(["-c", "import ndfuse; ndfuse.ones(3)"], NDFUSE_TRACE=str(path))
+    assert child.returncode == 1 and f"'{path}': it exists and is not a bytecode file" in child.stderr
+    assert path.read_bytes() == contents
+
+
+@pytest.mark.parametrize("name", ["run.ndt", "run.ndb"])
+def test_an_empty_file_or_an_older_trace_is_replaced(tmp_path, name):
+    (path := tmp_path / name).touch()
+    for size in (3, 4):
+        python(["-c", f"import ndfuse; print(ndfuse.ones({size}).sum())"], NDFUSE_TRACE=str(path))
+        assert replayed(path)[0].endswith(f"[{size}.0]")
+
+
+@pytest.mark.parametrize("is_configured", [False, True])
+@pytest.mark.parametrize("is_first", [False, True])
+def test_a_child_that_runs_before_or_after_its_parent_has_its_own_file(tmp_path, is_first, is_configured):
+    path = tmp_path / "run.ndt"
+    start = "import ndfuse as np" + f"; np.configure(trace={str(path)!r})" * is_configured
+    # The child's input ends when the parent closes it, or ends itself.
+    source = f"""{start}
+import os, subprocess, sys
+later = {start + "; import sys; sys.stdin.read(); print(np.ones(7).sum())"!r}
+child = subprocess.Popen([sys.executable, "-c", later], stdin=subprocess.PIPE, env=dict(os.environ))
+if {is_first}:
+    child.communicate()
+print(np.ones(5).sum(), flush=True)
+os._exit(0)
+"""
+    python(["-c", source], NDFUSE_TRACE="" if is_configured else str(path))
+    (beside,) = tmp_path.glob("run.*.ndt")
+    assert replayed(path)[0].endswith("[5.0]") and replayed(beside)[0].endswith("[7.0]")
+
+
 def test_the_command_does_not_trace_over_its_input(tmp_path):
     trace = tmp_path / "run.ndt"
     trace.write_text(text := "ndfuse 1\nnew x int8[] = copy(3)\nread x = [3]\nend\n")

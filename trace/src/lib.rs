@@ -18,7 +18,7 @@ mod values;
 
 pub use check::{Limits, Place, Step};
 pub use error::{LoadError, Position, printable};
-pub use program::{Form, Program};
+pub use program::{Form, Program, check_replaceable};
 pub use reading::Reading;
-pub use record::Tracer;
+pub use record::{Tracer, beside};
 pub use replay::{Reads, Replay};

@@ -73,6 +73,17 @@ impl Contents {
     }
 }
 
+/// Fails unless a file, read from its start, is empty or is bytecode. Anything else is not ndfuse's to replace.
+pub fn check_replaceable(file: &File) -> std::io::Result<()> {
+    let mut head = Vec::new();
+    file.take(HEAD_BYTES).read_to_end(&mut head)?;
+    if head.is_empty() || Contents::new(head).reader().is_ok() {
+        return Ok(());
+    }
+    let cause = "it exists and is not a bytecode file, so it is not replaced; remove it or name another";
+    Err(std::io::Error::new(std::io::ErrorKind::AlreadyExists, cause))
+}
+
 enum Reader<'a> {
     Binary(binary::Reader<'a>),
     Text(text::Reader<'a>),

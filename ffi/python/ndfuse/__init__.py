@@ -14,7 +14,19 @@ import importlib as _importlib
 import sys as _sys
 import typing as _typing
 
-from . import _blas, _entry_points, _forking, _kinship, _logs, _mpi, _namespace, _ndarray, _pickling, _warnings
+from . import (
+    _blas,
+    _entry_points,
+    _forking,
+    _kinship,
+    _logs,
+    _mpi,
+    _namespace,
+    _ndarray,
+    _pickling,
+    _tracing,
+    _warnings,
+)
 from ._native import devices as devices
 from ._native import flush as flush
 from ._native import stats as stats
@@ -46,4 +58,5 @@ _warnings.install()
 _entry_points.install()
 _importlib.import_module("._composed", __name__)
 _logs.install()
+_tracing.claim_file()
 _mpi.install()

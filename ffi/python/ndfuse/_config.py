@@ -3,7 +3,7 @@
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
 
-from . import _logs
+from . import _logs, _tracing
 from ._native import all_settings, change_settings
 
 if TYPE_CHECKING:
@@ -47,4 +47,6 @@ def configure(**changes: Any) -> dict[str, Any] | None:
     change_settings(list(changes.items()))
     if "log" in changes:
         _logs.follow_setting()
+    if "trace" in changes:
+        _tracing.claim_file()
     return None

@@ -80,6 +80,7 @@ class Profile:
     def save(self, file: _Path) -> None:
         """Write the report, in the form that the name's end tells: .txt, .json, .trace.json or .html."""
         text = self._render(os.fsdecode(file))
+        _native.check_profile_name(os.fsdecode(file))
         with open(file, "w", encoding="utf-8") as output:
             output.write(text)
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use crate::check::Checker;
 use crate::error::{Checked, Position};
 use crate::format::Statement;
-use crate::program::Form;
+use crate::program::{Form, check_replaceable};
 
 /// Within one event, statements wait until they come to this many bytes.
 const MOST_WAITING_BYTES: usize = 1 << 20;
@@ -26,8 +26,14 @@ pub(super) struct TraceFile {
     written: u64,
 }
 
+/// The path with this process's id before its extension.
+pub fn beside(path: &Path) -> PathBuf {
+    let extension = path.extension().map(|extension| format!(".{}", extension.display())).unwrap_or_default();
+    path.with_extension(format!("{}{extension}", std::process::id()))
+}
+
 impl TraceFile {
-    /// If another process is tracing to `path`, this one writes beside it, with its own id before the extension.
+    /// If another process is tracing to `path`, this one writes [`beside`] it.
     pub fn create(path: &Path) -> io::Result<TraceFile> {
         let (form, mut path) = (Form::for_path(path), path.to_owned());
         let file = loop {
@@ -38,9 +44,9 @@ impl TraceFile {
             if !matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
                 break file;
             }
-            let extension = path.extension().map(|extension| format!(".{}", extension.display())).unwrap_or_default();
-            path.set_extension(format!("{}{extension}", std::process::id()));
+            path = beside(&path);
         };
+        check_replaceable(&file)?;
         file.set_len(0)?;
         let mut trace = TraceFile { path, checker: Checker::unlimited(), file, form, waiting: Vec::new(), written: 0 };
         form.write_header(&mut trace.waiting);

@@ -14,6 +14,7 @@ use ndfuse_core::{Ending, Export, Observer, Origin, Scalar, View};
 
 use crate::error::{Checked, printable};
 use file::TraceFile;
+pub use file::beside;
 use session::Session;
 
 /// An observer that records all that a replay needs. Its clones share a file, so that several runtimes make one program.
@@ -34,7 +35,8 @@ struct Shared {
 }
 
 impl Tracer {
-    /// Starts a file in the form that its name asks for. Install it on runtimes that have no arrays yet.
+    /// Starts a file in the form that its name asks for, in place of an older bytecode file but of no other.
+    /// Install it on runtimes that have no arrays yet.
     pub fn create(path: &Path) -> std::io::Result<Tracer> {
         let file = TraceFile::create(path)?;
         Ok(Tracer(Arc::new(Shared {

@@ -2,6 +2,7 @@
 
 mod logs;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use ndfuse::runtime::settings::{self, Value};
@@ -72,6 +73,13 @@ fn change_settings(changes: Vec<(String, Option<Object<'_>>)>) -> PyResult<()> {
     caller::report::read_setting()
 }
 
+/// The variable and its value that keep child processes from the trace's file, if the settings name one.
+#[pyfunction]
+fn trace_claim() -> Option<(&'static str, OsString)> {
+    // A bad setting is refused when a device opens.
+    ndfuse::runtime::trace::claim(&settings::one::<Option<PathBuf>>("trace").ok()??)
+}
+
 /// The bytes in use, the total and the limit of the current device's pool.
 #[pyfunction]
 fn pool_figures() -> PyResult<(usize, usize, Option<usize>)> {
@@ -95,6 +103,7 @@ pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(setting, module)?)?;
     module.add_function(wrap_pyfunction!(all_settings, module)?)?;
     module.add_function(wrap_pyfunction!(change_settings, module)?)?;
+    module.add_function(wrap_pyfunction!(trace_claim, module)?)?;
     module.add_function(wrap_pyfunction!(pool_figures, module)?)?;
     module.add_function(wrap_pyfunction!(set_pool_limit, module)?)?;
     module.add_function(wrap_pyfunction!(free_idle_memory, module)?)?;

@@ -47,10 +47,11 @@ impl ProfileReport {
     }
 }
 
-/// Refuses a name that asks for no form of report.
+/// Refuses a name that asks for no form of report, or that of a file which holds something else.
 #[pyfunction]
 fn check_profile_name(name: PathBuf) -> PyResult<()> {
-    Format::of(&name).map(drop).map_err(PyValueError::new_err)
+    Format::of(&name).map_err(PyValueError::new_err)?;
+    Ok(Format::for_writing(&name).map(drop)?)
 }
 
 /// Calls `flush`, and has the kernels that it ends put down to a profile's start or end.
