@@ -5,6 +5,7 @@ mod cache;
 mod conformance;
 mod cuda_driver;
 mod kernels;
+mod memory;
 mod opencl_driver;
 mod programs;
 mod support;

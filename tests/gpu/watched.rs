@@ -13,6 +13,7 @@ pub struct Watched {
     pub device: Device,
     pub on_source: Box<dyn Fn(&str) + Send + Sync>,
     pub library_products: Arc<AtomicUsize>,
+    pub allocations: Arc<AtomicUsize>,
     /// Without this, kernels are only shown, and results mean nothing.
     pub runs: bool,
 }
@@ -21,7 +22,8 @@ impl Watched {
     pub fn new() -> Watched {
         let inner = OpenCl::open(0, 0).unwrap();
         let device = inner.device().clone();
-        Watched { device, inner, on_source: Box::new(|_| {}), library_products: Arc::default(), runs: true }
+        let (library_products, allocations) = Default::default();
+        Watched { device, inner, on_source: Box::new(|_| {}), library_products, allocations, runs: true }
     }
 }
 
@@ -37,6 +39,7 @@ impl Driver for Watched {
     }
 
     fn alloc(&self, bytes: usize) -> Result<Memory> {
+        self.allocations.fetch_add(1, Relaxed);
         self.inner.alloc(bytes)
     }
 

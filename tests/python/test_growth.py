@@ -75,11 +75,31 @@ print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) >> 10)
     assert int(run_python(source).stdout) < 64
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts pages as Linux does")
+@pytest.mark.parametrize(("count", "size"), [(1000, 400_000), (1000, 262_200), (2000, 200_000), (10_000, 20_000)])
+def test_many_little_used_zeros_take_little_memory_and_no_spare_address_space(count, size):
+    source = f"""
+import resource, ndfuse as np
+def taken():
+    return [int(pages) * resource.getpagesize() for pages in open("/proc/self/statm").read().split()[:2]]
+np.ones(1_000_000).sum()
+before, arrays = taken(), []
+for turn in range({count}):
+    arrays.append(np.zeros({size}))
+    arrays[-1][turn] = 1
+    assert arrays[-1][turn : turn + 2].tolist() == [1, 0]
+print(*(now - then for now, then in zip(taken(), before)))
+"""
+    mapped, resident = map(int, run_python(source).stdout.split())
+    assert mapped < 1.05 * 8 * count * size + (100 << 20) and resident < 200 << 20
+
+
+@pytest.mark.parametrize("size", [20_001, 200_001, 1_000_000])
 @pytest.mark.parametrize("dirty", [slice(None), slice(100), slice(-100, None)])
-def test_zeros_on_reused_memory_are_zeros(dirty, grown):
+def test_zeros_on_reused_memory_are_zeros(dirty, size, grown):
     for value in (0.0, 0.0, -0.0):
-        a = np.full(1_000_000, value)
-        assert numpy.asarray(a).tobytes() == numpy.full(1_000_000, value).tobytes()
+        a = np.full(size, value)
+        assert numpy.asarray(a).tobytes() == numpy.full(size, value).tobytes()
         a[dirty] = 7
         np.flush()
         del a

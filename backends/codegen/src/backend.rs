@@ -3,8 +3,9 @@
 pub mod custom;
 pub mod sharing;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use ndfuse_core::backend::pool::Pool;
 use ndfuse_core::backend::{Arg, Backend, Buffer, Compiler, DeviceMemory, Place, Program, Report, Stage, StageArg};
 use ndfuse_core::bytecode::{Action, Instruction};
 use ndfuse_core::kernel::Kernel;
@@ -13,7 +14,8 @@ use ndfuse_core::{DType, Error, Flags, Layout, Result};
 use crate::disk_cache::DiskCache;
 use crate::driver::{Device, Driver};
 use crate::functions::Functions;
-use crate::launch::{Array, Launcher, PACK_BYTES, State};
+use crate::launch::{Array, Launcher, State};
+use crate::memory::allocate;
 use crate::process::Owned;
 use crate::render::can_apply;
 use crate::tuning::Tuning;
@@ -97,7 +99,10 @@ impl<D: Driver> Backend for Gpu<D> {
         let work = |launcher: &mut Launcher<'_, D>| match instruction.action {
             Action::Scatter { add } => {
                 inputs.swap(0, 1);
-                launcher.scatter(add, &inputs, out)
+                match add {
+                    true => launcher.add_at(&inputs, out, instruction.out.buffer.is_foreign()),
+                    false => launcher.scatter(&inputs, out),
+                }
             }
             Action::Method(method) => launcher.method(method, &inputs, out),
             Action::Random { distribution, call } => {
@@ -140,15 +145,16 @@ impl<D: Driver> Compiler for Gpu<D> {
 
 impl<D: Driver> DeviceMemory for Gpu<D> {
     fn alloc(&self, bytes: usize, dtype: DType, shape: &[usize]) -> Result<Buffer> {
-        let memory =
-            self.driver.get()?.alloc(bytes.max(1).next_multiple_of(PACK_BYTES)).map_err(|error| match error {
-                Error::Memory(cause) => {
-                    Error::Memory(format!("{cause}, for an array with shape {shape:?} and data type {dtype}"))
-                }
-                other => other,
-            })?;
-        let raw = self.driver.raw(&memory);
-        Ok(Buffer::device(Owned::new(memory), bytes).with_raw(raw))
+        allocate(self.driver.get()?, bytes).map_err(|error| match error {
+            Error::Memory(cause) => {
+                Error::Memory(format!("{cause}, for an array with shape {shape:?} and data type {dtype}"))
+            }
+            other => other,
+        })
+    }
+
+    fn pool(&self) -> Option<Arc<Pool>> {
+        Some(self.state().pool.clone())
     }
 
     fn write(&self, buffer: &Buffer, offset: usize, bytes: &[u8]) -> Result<()> {

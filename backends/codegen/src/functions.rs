@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use lru::LruCache;
 use ndfuse_core::Result;
+use ndfuse_core::backend::pool::making_room;
 use ndfuse_core::profile::compiling;
 
 use crate::disk_cache::DiskCache;
@@ -48,13 +49,13 @@ impl<D: Driver> Functions<D> {
             };
             let key = [driver.device().toolchain.as_str(), &source];
             // SAFETY: the entry is whole, and was stored under this toolchain.
-            let load = |binary: Vec<u8>| compiling(|| unsafe { driver.load(&binary) });
+            let load = |binary: Vec<u8>| compiling(|| making_room(|| unsafe { driver.load(&binary) }));
             let stored = disk.as_ref().and_then(|disk| disk.load(&key)).map(load);
             if let Some(Ok(function)) = stored {
                 return Ok(Owned::new(function));
             }
             *builds += 1;
-            let function = compiling(|| driver.build(&source))?;
+            let function = compiling(|| making_room(|| driver.build(&source)))?;
             if let Some(disk) = disk {
                 disk.store(&key, || driver.binary(&function));
             }

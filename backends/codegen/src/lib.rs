@@ -10,6 +10,7 @@ mod driver;
 mod functions;
 mod grid;
 mod launch;
+mod memory;
 mod methods;
 mod nest;
 mod process;

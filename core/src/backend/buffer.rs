@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use super::host::HostBlock;
+use super::pool::free_all_idle;
 use crate::array::Fence;
 
 /// A block of memory, freed when dropped.
@@ -38,11 +39,12 @@ unsafe impl Send for Buffer {}
 unsafe impl Sync for Buffer {}
 
 impl Buffer {
-    /// Host memory with arbitrary contents, or `None` if the system refuses it.
+    /// Host memory with arbitrary contents, or `None` if the system refuses it even once the pools have made room.
     #[inline]
     #[doc(hidden)]
     pub fn host(bytes: usize) -> Option<Buffer> {
-        let (block, address) = HostBlock::allocate(bytes)?;
+        let (block, address) =
+            HostBlock::allocate(bytes).or_else(|| free_all_idle().then(|| HostBlock::allocate(bytes))?)?;
         Some(Buffer { address, bytes, owner: Owner::Host(block) })
     }
 
@@ -139,8 +141,18 @@ impl Buffer {
         matches!(&self.owner, Owner::Host(block) if block.clear_if_unused(self.address, self.bytes))
     }
 
+    /// Notes that the program may use little of a host buffer, which should then take little memory.
     #[inline]
-    pub(crate) fn is_foreign(&self) -> bool {
+    pub(crate) fn expect_sparse_use(&self) {
+        if let Owner::Host(block) = &self.owner {
+            block.expect_sparse_use();
+        }
+    }
+
+    /// Whether the memory is someone else's, and so may end with an array's last element.
+    #[inline]
+    #[doc(hidden)]
+    pub fn is_foreign(&self) -> bool {
         match &self.owner {
             Owner::Host(_) => false,
             Owner::Foreign { .. } => true,

@@ -3,9 +3,11 @@
 mod buffer;
 mod host;
 mod launch;
-pub(crate) mod pool;
+#[doc(hidden)]
+pub mod pool;
 
 use std::any::Any;
+use std::sync::Arc;
 
 pub use buffer::Buffer;
 pub(crate) use host::physical_memory;
@@ -80,6 +82,12 @@ pub trait DeviceMemory {
     #[doc(hidden)]
     fn is_pooled(&self) -> bool {
         true
+    }
+
+    /// The pool from which the backend takes its scratch memory, for the runtime to keep its arrays' buffers in too.
+    #[doc(hidden)]
+    fn pool(&self) -> Option<Arc<pool::Pool>> {
+        None
     }
 
     fn write(&self, buffer: &Buffer, offset: usize, bytes: &[u8]) -> Result<()>;

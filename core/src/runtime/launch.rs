@@ -111,10 +111,12 @@ impl Runtime {
     }
 
     /// Whether the entry makes an array of zeros, and its memory now holds them with no page touched.
-    fn leaves_zeros(&self, state: &State, entry: &Entry) -> bool {
-        let Instruction { action: Action::Map(Op::Copy, _), out, inputs } = &entry.instruction else { return false };
-        entry.fresh
+    #[inline]
+    fn leaves_zeros(&self, state: &State, instruction: &Instruction<&View>, fresh: bool) -> bool {
+        let Instruction { action: Action::Map(Op::Copy, _), out, inputs } = instruction else { return false };
+        fresh
             && matches!(inputs[0], Operand::Scalar(scalar) if scalar.bytes().iter().all(|&byte| byte == 0))
+            && self.fuses
             && self.host.is_none()
             && !profile::is_on()
             && out.base.storage(&state.key).host.as_ref().is_some_and(Buffer::clear_if_unused)
@@ -151,6 +153,10 @@ impl Runtime {
             self.make_resident(state, &view.base, side, false)?;
         }
         self.make_resident(state, &instruction.out.base, side, fresh)?;
+        if self.leaves_zeros(state, instruction, fresh) {
+            state.stats.kernels += 1;
+            return self.settle(state, &instruction.out.base, side, true).map(|()| Some(Flags::NONE));
+        }
         let key = &state.key;
         let bound =
             instruction.map(|view| Arg { buffer: self.buffer(view.base.storage(key), side), layout: &view.layout });
@@ -169,7 +175,7 @@ impl Runtime {
 
     fn run_kernels(&self, state: &mut State, work: Work<'_>, launch: &mut Launch, outcome: &mut Outcome) -> Result<()> {
         let (first, ready) = (&work.entries[launch.entry], &mut launch.stages[..]);
-        if launch.is_alone && self.leaves_zeros(state, first) {
+        if launch.is_alone && self.leaves_zeros(state, &first.instruction.map(|view| view), first.fresh) {
             state.stats.kernels += 1;
             return self.settle(state, &first.instruction.out.base, first.side, true);
         }

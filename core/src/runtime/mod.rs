@@ -62,7 +62,7 @@ pub struct Runtime {
     observer: OnceLock<Box<dyn Observer>>,
     profiler: Profiler,
     pub(crate) host_pool: Pool,
-    pub(crate) device_pool: Pool,
+    pub(crate) device_pool: std::sync::Arc<Pool>,
     state: Mutex<State>,
 }
 
@@ -103,6 +103,7 @@ impl Runtime {
         let (queue, caches, stats) = Default::default();
         let state = State { key, queue, caches, stats, missed: Vec::new() };
         let is_pooled = device.memory().is_none_or(|memory| memory.is_pooled());
+        let shared_pool = device.memory().and_then(|memory| memory.pool());
         Box::leak(Box::new(Runtime {
             fuses: device.compiler().is_some(),
             device,
@@ -114,7 +115,7 @@ impl Runtime {
             observer: OnceLock::new(),
             profiler: Profiler::default(),
             host_pool: Pool::new(POOL_HOST_BUFFERS_FROM),
-            device_pool: Pool::new(if is_pooled { 0 } else { usize::MAX }),
+            device_pool: shared_pool.unwrap_or_else(|| Pool::new(if is_pooled { 0 } else { usize::MAX }).into()),
             state: Mutex::new(state),
         }))
     }

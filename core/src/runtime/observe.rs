@@ -101,7 +101,7 @@ impl Recorder<'_> {
 
 impl Runtime {
     pub fn stats(&self) -> Stats {
-        let pools = [&self.host_pool, &self.device_pool];
+        let pools = [&self.host_pool, &*self.device_pool];
         Stats {
             allocations: pools.iter().map(|pool| pool.allocations.load(Relaxed)).sum(),
             used_bytes: pools.iter().map(|pool| pool.used_bytes.load(Relaxed)).sum(),

@@ -45,7 +45,10 @@ impl Runtime {
             }
             None if storage.host.is_none() => {
                 let allocate = |bytes| Buffer::host(bytes).ok_or_else(|| out_of_memory(base.dtype, &base.shape));
-                storage.host = Some(self.host_pool.take(base.bytes, allocate)?);
+                let buffer = storage.host.insert(self.host_pool.take(base.bytes, allocate)?);
+                if !overwritten && storage.device.is_none() {
+                    buffer.expect_sparse_use();
+                }
                 if profile::is_on() {
                     profile::note_array(base);
                 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ndfuse_core::backend::pool::making_room;
 use ndfuse_core::backend::{Arg, Backend};
 use ndfuse_core::{Error, Result};
 
@@ -103,7 +104,7 @@ impl<D: CustomDriver> CustomBackend for Gpu<D> {
         let work = |launcher: &mut Launcher<'_, D>| {
             let function = launcher.state.functions.get(launcher.driver, &Source::Text(program.clone()))?;
             // SAFETY: the caller's promises are passed on.
-            unsafe { launcher.driver.launch_sized(function, size, &memories, words) }?;
+            making_room(|| unsafe { launcher.driver.launch_sized(function, size, &memories, words) })?;
             launcher.count_pending()
         };
         // SAFETY: the launcher is given no layouts.

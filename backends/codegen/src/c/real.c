@@ -44,7 +44,6 @@ FUNCTION $T copysign_$T($T x, $T y) { return MATH_$T(copysign)(x, y); }
 FUNCTION $T fmod_$T($T x, $T y) { return MATH_$T(fmod)(x, y); }
 FUNCTION $T power_$T($T x, $T y) { return MATH_$T(pow)(x, y); }
 FUNCTION $T arctan2_$T($T x, $T y) { return MATH_$T(atan2)(x, y); }
-FUNCTION $T hypot_$T($T x, $T y) { return MATH_$T(hypot)(x, y); }
 FUNCTION $T nextafter_$T($T x, $T y) { return MATH_$T(nextafter)(x, y); }
 
 FUNCTION $T infinity_$T() { return FROM_BITS_f32(0x7f800000); }
@@ -61,6 +60,21 @@ FUNCTION $T modf_fraction_$T($T x) { return copysign_$T(isinf_$T(x) ? 0 : x - tr
 FUNCTION $T ldexp_$T($T x, i64 n) { return MATH_$T(ldexp)(x, (i32)(n < -4096 ? -4096 : n > 4096 ? 4096 : n)); }
 FUNCTION $T frexp_mantissa_$T($T x) { i32 n; return isfinite_$T(x) ? MATH_$T(frexp)(x, &n) : x; }
 FUNCTION i32 frexp_exponent_$T($T x) { i32 n = 0; if (isfinite_$T(x)) MATH_$T(frexp)(x, &n); return n; }
+
+// CUDA's own may round the largest number up to infinity. Here the scaling is exact, and the root of a rounded square
+// is the number itself, so a negligible side changes nothing.
+FUNCTION $T hypot_$T($T x, $T y) {
+    $T wide = absolute_$T(x), high = absolute_$T(y);
+    $T larger = wide > high ? wide : high, smaller = wide > high ? high : wide;
+    $T bound = ($T)($BITS == 32 ? 0x1p40 : 0x1p400), step = ($T)($BITS == 32 ? 0x1p90 : 0x1p700);
+    $T step_down = ($T)($BITS == 32 ? 0x1p-90 : 0x1p-700);
+    b8 is_huge = larger > bound, is_tiny = larger * bound < 1;
+    $T scale = is_huge ? step_down : is_tiny ? step : 1, unscale = is_huge ? step : is_tiny ? step_down : 1;
+    larger *= scale;
+    smaller *= scale;
+    $T length = sqrt_$T(multiply_add_$T(larger, larger, smaller * smaller)) * unscale;
+    return isinf_$T(x) | isinf_$T(y) ? infinity_$T() : length;
+}
 
 // The step away from zero; from either zero it is upward.
 FUNCTION $T spacing_$T($T x) {

@@ -114,7 +114,7 @@ impl<D: Driver> Launcher<'_, D> {
             let value = kernel.nodes.len();
             for layout in [values].into_iter().chain(places) {
                 push_load(&mut kernel, layout.dtype);
-                arrays.push(Array { memory: &**scratch, layout });
+                arrays.push(Array { memory: &*scratch, layout });
             }
             push_sink(&mut kernel, result.dtype, value, sink.fold);
             arrays.push(Array { memory: work.memories[sink.arg], layout: result });
@@ -165,7 +165,7 @@ impl<D: Driver> Launcher<'_, D> {
         for (arg, (sink, layout, _)) in totals.arrays.iter().enumerate() {
             let value = push_load(&mut kernel, layout.dtype);
             kernel.sinks.push(Sink { arg, value, fold: sink.fold, watch: Flags::NONE });
-            arrays.push(Array { memory: &**scratch, layout });
+            arrays.push(Array { memory: &*scratch, layout });
             last.push_totals(&scratch, layout);
         }
         let across = Work::new(kernel, &arrays, Axes::one(0), &[]);

@@ -9,6 +9,9 @@ use crate::grid::Grid;
 use crate::nest::{Nest, Track};
 use crate::variant::{Access, Form};
 
+/// The narrowest memory that devices update atomically.
+const WORD_BYTES: isize = 4;
+
 /// The table in which a scatter's elements claim their targets, as `claims.c` describes it.
 struct Claims<'a, M> {
     memory: &'a M,
@@ -25,11 +28,28 @@ impl<D: Driver> Launcher<'_, D> {
         self.indexed(Access::Gather, &[indices, out], &source, None)
     }
 
-    /// The `inputs` are the indices, the values and perhaps a mask.
-    pub fn scatter(&mut self, add: bool, inputs: &[Array<'_, D::Memory>], out: Array<'_, D::Memory>) -> Result<()> {
-        if add {
+    /// The `inputs` are as for [`Launcher::scatter`]. Elements narrower than an atomic word are added to by exchanging
+    /// their whole word. Where that would reach outside `is_foreign` memory, the additions go to a copy.
+    pub fn add_at(
+        &mut self,
+        inputs: &[Array<'_, D::Memory>],
+        out: Array<'_, D::Memory>,
+        is_foreign: bool,
+    ) -> Result<()> {
+        let (span, size) = (out.layout.byte_span(), out.layout.dtype.size() as isize);
+        if !is_foreign || (span.start % WORD_BYTES == 0 && span.end % WORD_BYTES == 0) {
             return self.indexed(Access::Add, inputs, &out, None);
         }
+        let scratch = self.scratch(span.len())?;
+        let layout = Layout { offset: out.layout.offset - span.start / size, ..out.layout.clone() };
+        let staged = Array { memory: &*scratch, layout: &layout };
+        self.copy_array(&out, &staged)?;
+        self.indexed(Access::Add, inputs, &staged, None)?;
+        self.copy_array(&staged, &out)
+    }
+
+    /// The `inputs` are the indices, the values and perhaps a mask.
+    pub fn scatter(&mut self, inputs: &[Array<'_, D::Memory>], out: Array<'_, D::Memory>) -> Result<()> {
         let (count, targets) = (inputs[0].layout.size(), out.layout.size());
         if (count as u64).checked_mul(targets as u64 + 1).is_none() {
             return Err(Error::Device(format!("{count} elements are too many to scatter among {targets}")));
@@ -37,7 +57,7 @@ impl<D: Driver> Launcher<'_, D> {
         let hashed = (2 * count).next_power_of_two();
         let (slots, bits) = if hashed < targets { (hashed, hashed.ilog2()) } else { (targets, 0) };
         let scratch = self.scratch(slots * DType::U64.size())?;
-        let claims = Claims { memory: &**scratch, bits };
+        let claims = Claims { memory: &*scratch, bits };
 
         let mut clear = Kernel::default();
         let zero = push_node(&mut clear, Expr::Scalar(0), DType::U64);

@@ -1,5 +1,6 @@
 //! Matrix products: as a reduction if the result is thin, else in the driver's library, else in tiles.
 
+use ndfuse_core::backend::pool::making_room;
 use ndfuse_core::bytecode::Fold;
 use ndfuse_core::kernel::{Expr, Kernel};
 use ndfuse_core::{Axes, DType, Dims, Layout, Op, Result};
@@ -24,7 +25,7 @@ impl<D: Driver> Launcher<'_, D> {
         }
         if let Some(product) = as_gemm(&arrays).filter(|_| self.tuning.uses_library) {
             // SAFETY: the matrices are the layouts', for which `Launcher::new` has the promise.
-            if unsafe { self.driver.gemm(&product) }? {
+            if making_room(|| unsafe { self.driver.gemm(&product) })? {
                 return Ok(());
             }
         }

@@ -8,6 +8,7 @@ mod random;
 
 use std::sync::Arc;
 
+use ndfuse_core::backend::pool::{Pool, making_room};
 use ndfuse_core::bytecode::Fold;
 use ndfuse_core::kernel::{Expr, Kernel, Node, Sink};
 use ndfuse_core::{Axes, DType, Error, Flags, Layout, Result, Scalar};
@@ -15,19 +16,17 @@ use ndfuse_core::{Axes, DType, Error, Flags, Layout, Result, Scalar};
 use crate::driver::Driver;
 use crate::functions::{Functions, Source};
 use crate::grid::Grid;
+use crate::memory::Scratch;
 use crate::nest::{Level, Nest};
-use crate::process::Owned;
 use crate::tuning::Tuning;
 use crate::variant::{Form, Step, Variant, Word};
 
-/// The widest load of a GPU thread. All memory starts and ends on such a boundary.
+/// The widest load of a GPU thread. All memory starts on such a boundary, and ndfuse's own ends on one.
 pub(crate) const PACK_BYTES: usize = 16;
 /// CUDA's limit, which also keeps a group's number within a narrow index.
 const MOST_GROUPS: usize = i32::MAX as usize;
 /// A driver keeps a record of every pending launch, so the queue is drained after this many.
 const MOST_PENDING: usize = 4096;
-/// Scratch memory up to this size is kept for the next launch.
-const MOST_KEPT_SCRATCH: usize = 32 << 20;
 
 /// A view of device memory.
 pub(crate) struct Array<'a, M> {
@@ -74,13 +73,14 @@ struct Plan<'a> {
 /// What is kept from one launch to the next.
 pub(crate) struct State<D: Driver> {
     pub functions: Functions<D>,
-    scratch: Option<(Arc<Owned<D::Memory>>, usize)>,
+    /// The idle buffers, which arrays and scratch memory share.
+    pub pool: Arc<Pool>,
     pending: usize,
 }
 
 impl<D: Driver> State<D> {
     pub fn new(functions: Functions<D>) -> State<D> {
-        State { functions, scratch: None, pending: 0 }
+        State { functions, pool: Arc::new(Pool::new(0)), pending: 0 }
     }
 }
 
@@ -110,18 +110,18 @@ impl<'a, D: Driver> Launcher<'a, D> {
         if work.nest.folds { self.fold(work) } else { self.map(work) }
     }
 
-    /// Memory for what passes between launches. The queue is in order, so the next piece of work may reuse it.
-    pub fn scratch(&mut self, bytes: usize) -> Result<Arc<Owned<D::Memory>>> {
-        if let Some((memory, _)) = self.state.scratch.as_ref().filter(|(_, held)| *held >= bytes) {
-            return Ok(memory.clone());
-        }
-        let is_kept = bytes <= MOST_KEPT_SCRATCH;
-        let bytes = if is_kept { bytes.next_power_of_two() } else { bytes }.next_multiple_of(PACK_BYTES);
-        let memory = Arc::new(Owned::new(self.driver.alloc(bytes)?));
-        if is_kept {
-            self.state.scratch = Some((memory.clone(), bytes));
-        }
-        Ok(memory)
+    /// Copies between arrays of one type and shape.
+    pub fn copy_array(&mut self, from: &Array<'_, D::Memory>, to: &Array<'_, D::Memory>) -> Result<()> {
+        let mut kernel = Kernel::default();
+        let value = push_load(&mut kernel, from.layout.dtype);
+        push_sink(&mut kernel, to.layout.dtype, value, None);
+        let arrays =
+            [Array { memory: from.memory, layout: from.layout }, Array { memory: to.memory, layout: to.layout }];
+        self.kernel(kernel, &arrays, Axes::NONE, &[])
+    }
+
+    pub fn scratch(&self, bytes: usize) -> Result<Scratch<D>> {
+        Scratch::take(&self.state.pool, self.driver, bytes)
     }
 
     fn run(&mut self, work: Work<'_, D::Memory>, plan: Plan<'_>) -> Result<()> {
@@ -140,11 +140,11 @@ impl<'a, D: Driver> Launcher<'a, D> {
         let mut words = bind(&variant, &nest, &plan, scalars);
         let mut spilled = None;
         if variant.spills(driver.device().most_parameter_bytes) {
-            let memory = spilled.insert(driver.alloc(words.len().next_multiple_of(PACK_BYTES))?);
+            let memory = spilled.insert(self.scratch(words.len())?);
             // SAFETY: the memory has room for the words.
             unsafe { driver.write(memory, 0, &std::mem::take(&mut words)) }?;
         }
-        let arrays: Vec<&D::Memory> = memories.into_iter().chain(&spilled).collect();
+        let arrays: Vec<&D::Memory> = memories.into_iter().chain(spilled.as_deref()).collect();
         // SAFETY: the source and the parameters both follow from the variant, and its loops stay within the layouts,
         // which lie inside their memories by the promise of `Launcher::new`.
         unsafe { self.queue(&Source::Kernel(variant), plan.grid.groups(), &arrays, &words) }
@@ -158,7 +158,7 @@ impl<'a, D: Driver> Launcher<'a, D> {
         }
         let (driver, function) = (self.driver, self.state.functions.get(self.driver, source)?);
         // SAFETY: the caller's promises are passed on.
-        unsafe { driver.launch(function, groups, self.tuning.threads, arrays, words) }?;
+        making_room(|| unsafe { driver.launch(function, groups, self.tuning.threads, arrays, words) })?;
         self.count_pending()
     }
 
@@ -201,13 +201,13 @@ fn push_node(kernel: &mut Kernel, expr: Expr, dtype: DType) -> usize {
 }
 
 /// Appends an argument and the node that loads it.
-pub(crate) fn push_load(kernel: &mut Kernel, dtype: DType) -> usize {
+fn push_load(kernel: &mut Kernel, dtype: DType) -> usize {
     kernel.args.push(dtype);
     push_node(kernel, Expr::Load(kernel.args.len() - 1), dtype)
 }
 
 /// Appends an argument and the sink that writes it.
-pub(crate) fn push_sink(kernel: &mut Kernel, dtype: DType, value: usize, fold: Option<Fold>) {
+fn push_sink(kernel: &mut Kernel, dtype: DType, value: usize, fold: Option<Fold>) {
     kernel.args.push(dtype);
     kernel.sinks.push(Sink { arg: kernel.args.len() - 1, value, fold, watch: Flags::NONE });
 }

@@ -6,11 +6,10 @@ mod order;
 mod routine;
 
 use ndfuse_core::bytecode::Method;
-use ndfuse_core::kernel::Kernel;
-use ndfuse_core::{Axes, Layout, Result};
+use ndfuse_core::{Layout, Result};
 
 use crate::driver::Driver;
-use crate::launch::{Array, Launcher, PACK_BYTES, push_load, push_sink};
+use crate::launch::{Array, Launcher, PACK_BYTES};
 use routine::Region;
 pub(crate) use routine::Routine;
 
@@ -39,17 +38,13 @@ impl<D: Driver> Launcher<'_, D> {
             start
         });
         let scratch = self.scratch(end)?;
-        work(self, starts.map(|start| Region { memory: &**scratch, start }))
+        work(self, starts.map(|start| Region { memory: &*scratch, start }))
     }
 
     /// Copies an array to where the layout, counted from the region's start, says.
     fn copy(&mut self, from: &Array<'_, D::Memory>, to: Region<'_, D::Memory>, mut layout: Layout) -> Result<()> {
         layout.offset += (to.start / layout.dtype.size()) as isize;
-        let mut kernel = Kernel::default();
-        let value = push_load(&mut kernel, layout.dtype);
-        push_sink(&mut kernel, layout.dtype, value, None);
-        let arrays = [Array { memory: from.memory, layout: from.layout }, Array { memory: to.memory, layout: &layout }];
-        self.kernel(kernel, &arrays, Axes::NONE, &[])
+        self.copy_array(from, &Array { memory: to.memory, layout: &layout })
     }
 
     /// The array's elements in C order: where they lie if they can, or else in `spare`.

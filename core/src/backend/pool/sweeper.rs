@@ -86,14 +86,29 @@ fn run() {
     }
 }
 
+/// Frees now all that is waiting to be swept, in every pool that is not in use. Says whether there was any.
+#[cold]
+pub(in crate::backend) fn free_all_idle() -> bool {
+    let (sweeper, mut freed) = (lock(), 0);
+    for mut idle in sweeper.watched.iter().filter_map(|idle| try_lock(idle)) {
+        freed += idle.bytes;
+        idle.shrink_to(0);
+    }
+    freed > 0
+}
+
+/// Whoever holds a pool's lock may be waiting for the sweeper's, as a driver that forks does. So this never waits.
+fn try_lock(idle: &Mutex<Idle>) -> Option<MutexGuard<'_, Idle>> {
+    match idle.try_lock() {
+        Ok(idle) => Some(idle),
+        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+        Err(TryLockError::WouldBlock) => None,
+    }
+}
+
 /// Whether any buffer may be left.
 fn sweep(idle: &Mutex<Idle>, freed: &mut usize) -> bool {
-    // Whoever holds this lock may be in a driver that forks, and so be waiting for ours.
-    let mut idle = match idle.try_lock() {
-        Ok(idle) => idle,
-        Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
-        Err(TryLockError::WouldBlock) => return true,
-    };
+    let Some(mut idle) = try_lock(idle) else { return true };
     while idle.buffers.first().is_some_and(|&(_, sweeps)| sweeps >= SWEEPS_SURVIVED) {
         *freed += idle.remove(0).bytes();
     }
