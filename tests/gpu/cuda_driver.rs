@@ -58,6 +58,17 @@ fn no_compiler() {
 }
 
 #[test]
+fn a_driver_for_cuda_13_gets_its_own_compiler() {
+    apart(
+        |rerun| with_driver(rerun, &["-DVERSION=13000"]),
+        || {
+            saxpy_from_another_thread();
+            assert!(std::fs::read_to_string("/proc/self/maps").unwrap().contains("libnvrtc.so.13"));
+        },
+    );
+}
+
+#[test]
 fn cuda_is_the_first_device_that_starts() {
     apart(
         |rerun| with_driver(rerun, &[]),
@@ -124,6 +135,26 @@ fn a_full_device_is_a_memory_error_until_the_pool_has_room() {
             assert!(resident(3).is_ok());
         },
     );
+}
+
+#[test]
+fn idle_buffers_make_way_for_scratch_memory_and_that_for_arrays() {
+    let program = || -> ndfuse::Result<()> {
+        let device = Device::open("cuda")?;
+        let resident = |kibibytes: usize| {
+            let array = Array::from_vec(device, [kibibytes << 8], vec![1f32; kibibytes << 8])?;
+            array.assign(&array * 2.0).and_then(|()| device.flush()).map(|()| array)
+        };
+        // The device has 8 MiB. The idle buffers leave room for the sorted array, but not for the sort's scratch.
+        let values = resident(1024)?;
+        drop((0..14).map(|_| resident(400)).collect::<ndfuse::Result<Vec<_>>>()?);
+        let sorted = values.sort(0).into_array()?;
+        device.flush()?;
+        sorted.get([0])?;
+        drop((values, sorted));
+        resident(8192).map(drop)
+    };
+    apart(|rerun| with_driver(rerun, &[]), || program().unwrap());
 }
 
 #[test]

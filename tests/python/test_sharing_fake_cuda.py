@@ -2,11 +2,15 @@
 
 import dataclasses
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 from peers import Peer
+
+import ndfuse
+from support import run_interpreter
 
 HERE = Path(__file__).parent
 PRELUDE = """
@@ -36,7 +40,7 @@ def foreign(address, shape, **rest):
 
 
 @pytest.fixture(scope="module")
-def start(tmp_path_factory):
+def environment(tmp_path_factory):
     folder = tmp_path_factory.mktemp("driver")
     subprocess.run(
         ["cc", "-shared", "-fPIC", "-o", folder / "libcuda.so.1", HERE.parent / "gpu/fakes/cuda.c"], check=True
@@ -44,8 +48,11 @@ def start(tmp_path_factory):
     environment = {
         name: value for name, value in os.environ.items() if name not in ("NDFUSE_EAGER_BELOW", "NDFUSE_DEVICE")
     }
-    environment |= {"LD_LIBRARY_PATH": str(folder), "NDFUSE_CACHE_DIR": str(folder / "cache")}
+    return environment | {"LD_LIBRARY_PATH": str(folder), "NDFUSE_CACHE_DIR": str(folder / "cache")}
 
+
+@pytest.fixture(scope="module")
+def start(environment):
     def start():
         peer = Peer(env=environment)
         peer.run("import sys; sys.path.append(here)\n" + PRELUDE, here=str(HERE))
@@ -60,6 +67,17 @@ def gpu(start):
         yield peer
 
 
+def test_the_command_finds_nvrtc_anywhere_on_pythons_path(environment, tmp_path):
+    """A copy of the package has no wheels beside it."""
+    shutil.copytree(Path(ndfuse.__file__).parent, tmp_path / "ndfuse")
+    (tmp_path / "one.ndt").write_text("ndfuse 1\nnew x int8[] = copy(3)\nread x = [3]\nend\n")
+    source = "import sys; from ndfuse._command import main; status = main(); print(open('/proc/self/maps').read())"
+    arguments = ["-c", source, "run", "one.ndt", "--device", "cuda1"]
+    child = run_interpreter(arguments, cwd=tmp_path, LD_LIBRARY_PATH=environment["LD_LIBRARY_PATH"])
+    assert f"{tmp_path}/ndfuse/_native" in child.stdout and "1 of 1 results" in child.stdout, child.stderr
+    assert "/nvidia/cuda_nvrtc/lib/libnvrtc" in child.stdout
+
+
 def test_our_interface(gpu):
     gpu.run("""
 x = np.array([[0.0, 1, 2], [3, 4, 5]])
@@ -72,7 +90,7 @@ assert x[:0].__cuda_array_interface__["data"][0] == 0
 x += 1
 assert doubles(address, 6)[:] == [1, 2, 3, 4, 5, 6]
 write_later(address, 9)
-assert numpy.asarray(x)[0, 0] == numpy.from_dlpack(x)[0, 0] == 9
+assert numpy.asarray(x)[0, 0] == numpy.from_dlpack(x, device="cpu")[0, 0] == 9
 memoryview(x)[1, 2] = 7
 assert doubles(address, 6)[5] == 7
 assert not hasattr(np.asarray(numpy.ones(2)), "__cuda_array_interface__")
@@ -124,6 +142,7 @@ def test_dlpack(gpu):
     gpu.run("""
 x = np.array([0.0, 1, 2])
 assert x.__dlpack_device__() == (2, 1)
+assert list(tensor_in(capsule := x.__dlpack__(max_version=(1, 0))).device) == [2, 1]
 for stream in (None, -1, 1, 2, 0x7000):
     capsule = x[1:].__dlpack__(stream=stream, max_version=(1, 0))
     tensor = tensor_in(capsule)

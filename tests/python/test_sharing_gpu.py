@@ -96,7 +96,7 @@ def test_torch_both_ways(torch):
     assert theirs[1].tolist() == [3, 7, 11]
     ours = np.ones(SIZE)
     torch.as_tensor(ours, device="cuda").mul_(4)
-    assert ours[-1] == numpy.asarray(ours)[0] == numpy.from_dlpack(ours)[0] == 4
+    assert ours[-1] == numpy.asarray(ours)[0] == numpy.from_dlpack(ours, device="cpu")[0] == 4
     assert np.from_dlpack(theirs, device="cpu").tolist() == theirs.tolist()
 
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import io
+import os
 import threading
 import weakref
 from pathlib import Path
@@ -14,7 +15,7 @@ from dlpack_support import Consumable, tensor_in
 
 import ndfuse as np
 from ndfuse import interop
-from support import LARGE, run_interpreter
+from support import LARGE, run_interpreter, run_python
 
 DEVICE = "opencl0:0"
 
@@ -48,6 +49,23 @@ def test_kernels_work_on_their_buffer_with_no_transfer(queue):
     del ours
     with np.use(DEVICE):
         assert np.stats()["used_bytes"] == before["used_bytes"]
+
+
+def test_adding_to_narrow_elements_stays_inside_their_buffer(tmp_path):
+    """The simulator logs each access outside a buffer, even one that changes nothing."""
+    source = """
+import numpy, pyopencl.array, ndfuse as np, ndfuse.interop
+for dtype in ("u1", "i2", "f2"):
+    theirs = pyopencl.array.to_device(np.interop.opencl_queue(), numpy.zeros(5, dtype))
+    np.add.at(np.interop.from_pyopencl(theirs), np.array([4, 4, 0]), np.array([1, 2, 5], dtype))
+    assert theirs.get().tolist() == [5, 0, 0, 0, 3] and np.stats()["fallbacks"] == 0
+"""
+    simulator = os.environ.get("NDFUSE_TEST_OCLGRIND", "/usr/lib/oclgrind/liboclgrind-rt-icd.so")
+    (tmp_path / "oclgrind.icd").write_text(simulator)
+    oclgrind = {"OCL_ICD_VENDORS": str(tmp_path), "OCLGRIND_LOG": str(tmp_path / "log")}
+    oclgrind["OCLGRIND_BUILD_OPTIONS"] = "-cl-opt-disable"
+    child = run_python(source, NDFUSE_DEVICE=DEVICE, NDFUSE_EAGER_BELOW="0", NDFUSE_CACHE_DIR=str(tmp_path), **oclgrind)
+    assert (child.returncode, (tmp_path / "log").read_text()) == (0, ""), child.stderr
 
 
 def test_our_buffer_outlives_our_array_and_stays_out_of_the_pool(queue):
@@ -94,7 +112,7 @@ def test_numpy_writes_only_what_it_changes_to_a_shared_buffer(queue):
     outside[[0, 3]] = 8
     theirs[1:2].set(numpy.array([9.0]))
     del outside
-    assert theirs.get().tolist() == ours.tolist() == numpy.from_dlpack(ours).tolist() == [8, 9, 3, 8]
+    assert theirs.get().tolist() == ours.tolist() == numpy.from_dlpack(ours, device="cpu").tolist() == [8, 9, 3, 8]
 
 
 def test_an_address_outlives_its_buffer_on_either_side_of_a_loan(queue):
@@ -112,11 +130,11 @@ def test_an_address_outlives_its_buffer_on_either_side_of_a_loan(queue):
         interop.to_pyopencl(ours)
 
 
-def test_dlpack_gives_the_buffer_to_those_who_ask_for_it(queue):
+def test_dlpack_gives_the_buffer_unless_the_host_is_asked_for(queue):
     ours = on_device(numpy.arange(6.0))
     assert ours.__dlpack_device__() == (4, 0) and not hasattr(ours, "__cuda_array_interface__")
-    assert numpy.from_dlpack(ours).tolist() == [*range(6)]
-    capsule = ours[2:].__dlpack__(max_version=(1, 0), dl_device=(4, 0))
+    assert numpy.from_dlpack(ours, device="cpu").tolist() == [*range(6)]
+    capsule = ours[2:].__dlpack__(max_version=(1, 0))
     tensor = tensor_in(capsule)
     assert (tensor.data, tensor.offset, list(tensor.device)) == (interop.to_pointer(ours).pointer, 16, [4, 0])
     again = np.from_dlpack(Consumable(ours[::-2]))

@@ -46,8 +46,10 @@ pub struct Nvrtc {
 impl Nvrtc {
     /// The first compiler, of this major release or older, that can compile for a GPU, and how it does.
     pub fn find(newest_major: i32, capability: i32) -> Result<(Nvrtc, Target)> {
+        // CUDA 12's wheels work with every later driver, and CUDA 13's have dropped the GPUs before capability 7.5.
+        let extra = if newest_major >= 13 && capability >= 75 { "cuda13" } else { "cuda" };
         let mut problem =
-            "NVRTC, which compiles CUDA kernels, was not found: `pip install 'ndfuse[cuda]'` brings it".into();
+            format!("NVRTC, which compiles CUDA kernels, was not found: `pip install 'ndfuse[{extra}]'` brings it");
         for nvrtc in candidates("nvrtc", "nvrtc-builtins", newest_major).filter_map(Nvrtc::bind) {
             match nvrtc.capabilities.iter().copied().filter(|&known| known <= capability).max() {
                 Some(known) if known == capability => return Ok((nvrtc, Target::Cubin(known))),

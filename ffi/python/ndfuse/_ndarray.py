@@ -69,14 +69,13 @@ class _Members:
         """Return DLPack's type and number for the device on which the array's memory can be lent."""
         return dlpack_device(self)
 
-    def __dlpack__(self, /, *, max_version: Any = None, dl_device: Any = None, copy: Any = None, **stream: Any) -> Any:
-        """Return a DLPack capsule on the array's memory.
-
-        A consumer that names neither `stream` nor `dl_device`, as NumPy does not, gets the host's memory.
-        """
+    def __dlpack__(
+        self, /, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: Any = None
+    ) -> Any:
+        """Return a DLPack capsule on the array's memory: where `__dlpack_device__` says, or on `dl_device`."""
         from ._sharing.dlpack import to_capsule
 
-        return to_capsule(self, max_version, dl_device, copy, **stream)
+        return to_capsule(self, stream, max_version, dl_device, copy)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:

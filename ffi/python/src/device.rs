@@ -55,13 +55,18 @@ pub fn follow_settings() {
     *default() = (None, CHOICES.fetch_add(1, Relaxed));
 }
 
-/// Opens a device, whose libraries may be wheels anywhere on Python's path.
+/// Lets devices find their libraries in wheels anywhere on Python's path.
+pub fn search_python_path(py: Python<'_>) -> PyResult<()> {
+    let folders = py.import("sys")?.getattr("path")?.try_iter()?;
+    // The empty entry is the working folder, from which no library should be loaded.
+    let absolute = folders.filter_map(|folder| folder.ok()?.extract::<PathBuf>().ok()).filter(|f| f.is_absolute());
+    absolute.for_each(ndfuse::runtime::add_package_folder);
+    Ok(())
+}
+
 fn open(open: impl FnOnce() -> Result<&'static Runtime, Error>) -> PyResult<&'static Runtime> {
     Python::attach(|py| {
-        let folders = py.import("sys")?.getattr("path")?.try_iter()?;
-        // The empty entry is the working folder, from which no library should be loaded.
-        let absolute = folders.filter_map(|folder| folder.ok()?.extract::<PathBuf>().ok()).filter(|f| f.is_absolute());
-        absolute.for_each(ndfuse::runtime::add_package_folder);
+        search_python_path(py)?;
         without_panic(|| {
             open().map_err(|error| match error {
                 Error::Device(message) => PyValueError::new_err(message),

@@ -11,7 +11,6 @@ _CUDA_TYPES = (2, 13)
 _KNOWN_TYPES = (1, 2, 3, 4, 13)
 _VERSION = (1, 0)
 _LEGACY_DEFAULT_STREAM = 1
-_NOT_NAMED: Any = object()
 
 
 def _pair(value: Any, name: str) -> tuple[int, int]:
@@ -20,15 +19,14 @@ def _pair(value: Any, name: str) -> tuple[int, int]:
     return operator.index(value[0]), operator.index(value[1])
 
 
-def to_capsule(array: Any, max_version: Any, dl_device: Any, copy: Any, /, stream: Any = _NOT_NAMED) -> Any:
+def to_capsule(array: Any, stream: Any, max_version: Any, dl_device: Any, copy: Any) -> Any:
     """The device has finished when this returns, so the memory is ready for any stream."""
     own = dlpack_device(array)
-    # NumPy takes only the host's memory, and does not ask for it. Consumers of a GPU's name their stream.
-    wanted = _pair(dl_device, "dl_device") if dl_device is not None else _HOST if stream is _NOT_NAMED else own
+    wanted = own if dl_device is None else _pair(dl_device, "dl_device")
     is_versioned = max_version is not None and _pair(max_version, "max_version") >= _VERSION
     if wanted not in (own, _HOST):
         raise BufferError(f"an array on '{array.device}' cannot be exported to DLPack's device {wanted}")
-    if stream is not None and stream is not _NOT_NAMED:
+    if stream is not None:
         number = operator.index(stream)
         if number < -1 or (wanted == _HOST and number != -1) or (wanted[0] in _CUDA_TYPES and number == 0):
             raise ValueError(f"{stream} is not a stream of DLPack's device {wanted}")
