@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest -q
 unexport MAKEFLAGS MFLAGS
 
 .PHONY: demo test lint lint-rust lint-python test-rust test-c test-python test-mpi test-numpy test-api \
-	api soak bench install wheel system-packages
+	api soak bench gpu-kit install wheel system-packages
 
 demo: wheel
 	$(BIN)/python examples/demo.py
@@ -44,9 +44,9 @@ test-c: system-packages
 	tests/c/run.sh dev
 
 # These choose their own devices and settings, so they run once.
-ONCE := bench buffers check config examples faults growth interrupts kernels libraries loops native_table plugins \
-	pool processes profile profile_page random_fit random_programs runner shared sharing_fake_cuda sharing_gpu \
-	sharing_opencl trace
+ONCE := bench buffers check config examples faults gpu gpu_kit growth interrupts kernels libraries loops native_table \
+	plugins pool processes profile profile_page random_fit random_programs runner shared sharing_fake_cuda \
+	sharing_gpu sharing_opencl trace
 ON_RANKS := tests/python/test_dist.py tests/python/test_mpi.py
 REPEATED := $(ONCE:%=--ignore tests/python/test_%.py) $(ON_RANKS:%=--ignore %)
 test-python: .venv/tools system-packages
@@ -78,6 +78,18 @@ soak: .venv/tools system-packages
 
 bench: wheel
 	$(BIN)/python -m ndfuse.bench
+
+# A folder to copy to a machine that has a GPU and no network. There, `python run.py` tests and times ndfuse.
+KIT := target/gpu-kit
+gpu-kit: wheel
+	rm -rf $(KIT)
+	$(BIN)/pip install --quiet --no-compile --target $(KIT)/packages pytest
+	$(BIN)/pip install --quiet --no-compile --target $(KIT)/packages --upgrade --no-deps target/wheels/*.whl
+	strip $(KIT)/packages/ndfuse/*.so
+	mkdir $(KIT)/python
+	cp tests/python/*.py $(KIT)/python
+	cp tests/gpu_kit.py $(KIT)/run.py
+	size=$$(du -s --block-size=1MB $(KIT) | cut -f1); echo "$(KIT) has $$size MB, of under 40"; [ $$size -lt 40 ]
 
 # The Python tests run on whichever wheel this has installed.
 wheel: .venv/base

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy
 import pytest
 
+import ndfuse
 from program_lines import Pair, shrink
 from support import run_interpreter
 
@@ -40,9 +41,10 @@ def test_defaults():
     assert 0 < stats["eager_kernels"] < stats["kernels"]
 
 
-def test_opencl():
-    # Few, since PoCL takes about half a second to build each kernel.
-    stats = run(4, steps=6, device="opencl0:0", eager_below=0)
+@pytest.mark.parametrize("device", ["opencl0:0", *(name for name in ndfuse.devices() if name == "cuda0")])
+def test_gpu(device):
+    # Few on PoCL, which takes about half a second to build each kernel.
+    stats = run(20 if device == "cuda0" else 4, steps=6, device=device, eager_below=0)
     assert stats["transfers"] > 0 and stats["compilations"] > 0 and stats["eager_kernels"] == 0
 
 

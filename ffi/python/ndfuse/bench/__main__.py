@@ -10,6 +10,7 @@ import importlib.util
 import math
 import os
 import sys
+import time
 from statistics import geometric_mean
 
 import numpy
@@ -20,6 +21,9 @@ from ._science import PROGRAMS
 from ._turns import Timing, measure
 
 Table = dict[str, dict[str, Timing | None]]
+
+# A slow program may take more than its even share of `--seconds`, but leaves each later one this part of its own.
+RESERVED = 0.6
 
 
 def print_row(name: str, row: dict[str, Timing | None]) -> None:
@@ -65,7 +69,10 @@ def main() -> int:
     parser.add_argument("--device", help="the device for ndfuse, in place of the environment's")
     parser.add_argument("--conformance", action="store_true", help="first test the device against the reference")
     parser.add_argument("--sizes", action="store_true", help="time short statements at every size, not the programs")
+    parser.add_argument("--seconds", type=float, default=math.inf, help="fit the programs into this time")
     options = parser.parse_args()
+    if not options.seconds > 0:
+        parser.error(f"--seconds must be above 0, not {options.seconds}")
     if unknown := [name for name in options.names if name not in PROGRAMS]:
         parser.error(f"no such program: {', '.join(unknown)}")
     if options.device:
@@ -75,26 +82,28 @@ def main() -> int:
     except ValueError as error:
         parser.error(str(error))
     print(f"ndfuse on {device}\n", flush=True)
+    passed = True
     if options.conformance:
         passed, report = _native.conformance([])
         print(report, end="\n\n", flush=True)
-        if not passed:
-            return 1
 
     if options.sizes:
         print_sizes()
-        return 0
+        return int(not passed)
 
     rivals = ("cupy", "cupy.fuse") if device.startswith("cuda") else ("numba", "jax")
     peers = ["numpy", *(name for name in rivals if importlib.util.find_spec(name.partition(".")[0]))]
     engines = [*peers, "ndfuse"]
     table: Table = {}
     print("| ms: best (first) |", " | ".join(engines), "| speed-up |\n|---" + "|---:" * (len(engines) + 1) + "|")
-    for name in options.names or PROGRAMS:
-        table[name] = measure(engines, name)
+    names, deadline = options.names or list(PROGRAMS), time.monotonic() + options.seconds
+    for done, name in enumerate(names):
+        left, later = max(0, deadline - time.monotonic()), len(names) - done - 1
+        reserve = RESERVED * options.seconds * later / len(names) if math.isfinite(left) else 0
+        table[name] = measure(engines, name, left / (later + 1), max(0, left - reserve))
         print_row(name, table[name])
     print_summary(table, peers)
-    return int(any(row["ndfuse"] is None for row in table.values()))
+    return int(not passed or any(row["ndfuse"] is None for row in table.values()))
 
 
 if __name__ == "__main__":

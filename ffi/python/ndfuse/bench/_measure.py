@@ -1,4 +1,4 @@
-"""Runs one program on one engine, once for each line of input, and answers each with the seconds that it took."""
+"""Runs one program on one engine. It says when it is ready, then answers each line of input with a call's seconds."""
 
 import os
 import sys
@@ -52,6 +52,8 @@ def serve(engine_name: str, program: Program) -> None:
         engine = ENGINES[engine_name]()
         if run := engine.prepare(program):
             inputs, results = make_inputs(program), list[Array]()
+            wait_until_idle()
+            print("ready", file=answers, flush=True)
             for _ in sys.stdin:
                 results.clear()
                 seconds, results = time_call(engine, run, inputs)
