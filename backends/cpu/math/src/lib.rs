@@ -7,6 +7,7 @@
 //!
 //! - the error is at most 4 ULP (the `accuracy` example measures it);
 //! - an element's result does not depend on its position, its neighbours, the length or the [`Width`];
+//! - `power` has the bits of glibc's and musl's;
 //! - special values, and the invalid, divide-by-zero and overflow flags, are those of the platform's libm;
 //! - the underflow flag is raised only for results below the normal range.
 
