@@ -16,6 +16,7 @@ mod random;
 mod scratch;
 mod stream;
 mod strided;
+mod terms;
 mod threads;
 mod truths;
 mod variants;
@@ -30,6 +31,7 @@ use ndfuse_core::{Flags, Result};
 
 use eager::FoldKernels;
 use threads::Threads;
+pub use threads::{limit_threads, thread_limit};
 use variants::Variants;
 
 /// When kernels become machine code. On a processor without an emitter, they never do.

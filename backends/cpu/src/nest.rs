@@ -3,11 +3,11 @@
 //! All of it depends on shapes and strides alone, so a reduction adds in the same order on either tier and on any
 //! number of threads.
 
-use ndfuse_core::Layout;
 use ndfuse_core::array::memory_order;
 use ndfuse_core::backend::Stage;
 use ndfuse_core::bytecode::Fold;
 use ndfuse_core::kernel::Sink;
+use ndfuse_core::{DType, Layout, Op};
 use smallvec::{SmallVec, smallvec};
 
 use crate::program::Access;
@@ -58,6 +58,16 @@ pub struct Nest {
     pub outer: usize,
     /// A tile's rows lie end to end in every operand that the steps see.
     pub flat: bool,
+    /// How many elements of a fold are innermost in memory, where NumPy adds pairwise.
+    pub folded_row: usize,
+    /// Some fold [`is_sequential`].
+    pub is_sequential: bool,
+}
+
+/// Whether the fold takes its elements strictly in turn. In a product of floats a zero, an underflow or an overflow
+/// decides all that follows, so another order would change far more than the rounding.
+pub fn is_sequential(fold: Fold, dtype: DType) -> bool {
+    matches!(fold, Fold::Scan(_)) || fold == Fold::Reduce(Op::Multiply) && dtype.is_inexact()
 }
 
 impl Nest {
@@ -86,7 +96,10 @@ impl Nest {
                 Axis { extent: 1, folded: false, tile: 1, strides: smallvec![0; layouts.len()], position: 0 },
             );
         }
-        let mut nest = Nest { down: axes.len() - 2, axes, outer, flat: false };
+        let folded_row = axes.iter().rev().take_while(|axis| axis.folded).map(|axis| axis.extent).product();
+        let dtype = |sink: &Sink| stage.kernel.nodes[sink.value].dtype;
+        let is_sequential = stage.kernel.sinks.iter().any(|s| s.fold.is_some_and(|fold| is_sequential(fold, dtype(s))));
+        let mut nest = Nest { down: axes.len() - 2, axes, outer, flat: false, folded_row, is_sequential };
         nest.turn_short_fold(stage);
         nest.cut_tiles(stage);
         nest
@@ -141,7 +154,9 @@ impl Nest {
         let transposed = (0..stage.args.len())
             .filter(|&arg| self.along().strides[arg].unsigned_abs() >= CACHE_LINE)
             .find_map(|arg| (0..last).rfind(|&axis| is_near(self.axes[axis].strides[arg])));
-        if let Some(axis) = transposed {
+        if self.is_sequential && self.axes.iter().filter(|axis| axis.folded).count() > 1 {
+            // Only tiles of the last two axes keep the order of several folded ones.
+        } else if let Some(axis) = transposed {
             self.down = axis;
             cols = cols.min(TRANSPOSED_COLS.max(room / self.axes[axis].extent));
         } else if cols * self.axes[self.down].extent < SMALL_TILE {

@@ -11,6 +11,7 @@ use ndfuse_core::{DType, Flags, Op};
 use ndfuse_loops::{Folder, MapLoop, arg_folder, cast_loop, map_loop, reduce_folder, scan_folder};
 
 use crate::emit;
+use crate::terms::Terms;
 
 /// How the steps reach an argument's part of a tile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,6 +90,8 @@ pub struct FoldStep {
     pub totals: Option<OperandId>,
     /// It is a float sum of values that the last segment computes, which machine code may add up in registers.
     pub sums_lanes: bool,
+    /// How a float sum gets its terms again, if it overflows.
+    pub terms: Option<Terms>,
     pub watch: Flags,
 }
 
@@ -104,7 +107,7 @@ pub struct Program {
     pub steps: Vec<Step>,
     pub segments: Vec<Segment>,
     pub folds: Vec<FoldStep>,
-    /// The exceptions that anyone wants to hear of.
+    /// The exceptions that anyone wants to hear of, or that have a sum added again.
     pub watched: Flags,
     /// It overwrites an argument that it reads, so a part cannot be run twice.
     pub updates: bool,
@@ -128,6 +131,9 @@ impl Program {
         program.confine_lane_sums();
         let watches = kernel.nodes.iter().map(|node| node.watch).chain(kernel.sinks.iter().map(|sink| sink.watch));
         program.watched = watches.fold(Flags::NONE, |all, watch| all | watch);
+        if program.folds.iter().any(|fold| fold.terms.is_some()) {
+            program.watched |= Flags::OVERFLOW;
+        }
         program.updates = kernel.sinks.iter().any(|sink| kernel.loads(sink.arg));
         let step_cost = |step: &Step| if let Work::Apply(op, _) = step.work { op.cost() as usize } else { 1 };
         program.cost = program.steps.iter().map(step_cost).sum::<usize>()
@@ -244,6 +250,7 @@ impl Program {
                         values,
                         totals,
                         sums_lanes: fold == Fold::Reduce(Op::Add) && matches!(dtype, DType::F32 | DType::F64),
+                        terms: Terms::of(kernel, sink),
                         watch: sink.watch,
                     });
                 }

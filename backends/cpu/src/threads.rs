@@ -4,6 +4,7 @@ mod pool;
 mod trial;
 
 use std::cell::{Cell, RefCell};
+use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -42,6 +43,18 @@ fn gains_from_sharing(work: usize) -> bool {
             trial.note(earlier_work, time);
             trial.shares
         })
+}
+
+static LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+/// From now on no kernel of the process runs on more threads than this.
+pub fn limit_threads(most: NonZeroUsize) {
+    LIMIT.store(most.get(), Relaxed);
+}
+
+#[inline]
+pub fn thread_limit() -> usize {
+    LIMIT.load(Relaxed)
 }
 
 pub struct Threads {
@@ -120,14 +133,15 @@ impl Threads {
         Threads { count, pool: Mutex::new(None) }
     }
 
+    #[inline]
     pub fn count(&self) -> usize {
-        self.count
+        self.count.min(thread_limit())
     }
 
     /// Whether other threads would shorten work that takes about this long.
     #[inline]
     pub fn would_help(&self, nanoseconds: usize) -> bool {
-        self.count > 1
+        self.count() > 1
             && nanoseconds >= WORTH_SHARING
             && (nanoseconds >= WORTH_WAKING || gains_from_sharing(nanoseconds))
     }
@@ -135,7 +149,7 @@ impl Threads {
     /// Calls `work` on this thread, and on others if `parallel`, until each of the tasks has been given out once,
     /// or the launch is stopped.
     pub fn run(&self, tasks: usize, parallel: bool, work: &(dyn Fn(Tasks<'_>) + Sync)) {
-        let workers = if parallel { self.count.min(tasks) } else { 1 };
+        let workers = if parallel { self.count().min(tasks) } else { 1 };
         let (backwards, stop) = (tasks > 1 && turn_round(), Stop::current());
         if workers <= 1 {
             return work(Tasks::new(&[Share::new(0..tasks)], 0, backwards, stop));

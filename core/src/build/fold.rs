@@ -2,7 +2,7 @@
 
 use ndfuse_types::{DType, Kind, Number, Op, Scalar};
 
-use super::{Input, Recorder};
+use super::{Input, Order, Recorder};
 use crate::array::{Dims, Layout, View, memory_order};
 use crate::bytecode::{Action, Axes, Fold, Instruction, Operand, normalize_axis};
 use crate::error::{Error, Result};
@@ -52,6 +52,13 @@ impl Recorder<'_> {
             Some(initial) if axes.count_in(input.shape()) == 0 => {
                 let out = self.fold_result(input, axes, dtype)?;
                 self.copy_into(&out, initial, true).map(|()| out)
+            }
+            // It goes in first, as in NumPy. Last, it could not keep a product of floats in range.
+            Some(initial) if op == Op::Multiply && dtype.is_inexact() => {
+                let factors = self.cast(&masked, dtype, Order::Like(&masked.layout))?;
+                let first = factors.derive(Layout { shape: folded_shape(input, axes), ..factors.layout.clone() });
+                self.map_into(op, &[initial, (&first).into()], None, &first)?;
+                self.reduce(op, &factors, axes, Some(dtype), true)
             }
             Some(initial) => {
                 self.map(op, &[initial, (&self.reduce(op, &masked, axes, Some(dtype), true)?).into()], None)

@@ -10,7 +10,7 @@ use ndfuse_core::{Axes, DType, Flags, Stop};
 use ndfuse_loops::{Folder, Position, Source, Strided, Target};
 
 use crate::launch::{MOST_FOLDED_TASKS, folded_chunk};
-use crate::nest::FOLD_TILE;
+use crate::nest::{FOLD_TILE, is_sequential};
 use crate::program::folder;
 use crate::scratch::Scratch;
 use crate::threads::{Threads, nanoseconds};
@@ -27,7 +27,9 @@ const FOLD_COST: usize = 2;
 #[inline]
 pub unsafe fn fold(threads: &Threads, fold: Fold, axes: Axes, input: &Arg<'_>, out: &Arg<'_>) -> Option<Flags> {
     let (dtype, size, scans) = (input.layout.dtype, input.layout.size(), matches!(fold, Fold::Scan(_)));
-    if !input.layout.is_c_contiguous() || (scans && size > FOLD_TILE) {
+    if !input.layout.is_c_contiguous()
+        || (size > FOLD_TILE && (scans || is_sequential(fold, dtype) && folded_chunk(size) < size))
+    {
         return None;
     }
     let dense = Dense { folder: folder(fold, dtype), values: input.host_origin(), out: out.host_origin(), size, dtype };

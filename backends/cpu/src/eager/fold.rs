@@ -9,6 +9,7 @@ use ndfuse_core::{Axes, DType, Flags, Result};
 use rustc_hash::FxHashMap;
 
 use super::dense_folds;
+use crate::terms::is_regrouped;
 use crate::variants::Variants;
 use crate::{Cpu, MachineCode, launch};
 
@@ -35,6 +36,8 @@ impl Cpu {
         if from == dtype
             // SAFETY: the caller's promises are passed on.
             && let Some(raised) = unsafe { dense_folds::fold(&self.threads, fold, axes, input, out) }
+            // A kernel adds again a sum that overflows.
+            && !((raised & Flags::OVERFLOW).any() && is_regrouped(fold, dtype))
         {
             return Ok(raised & fold.raises(dtype));
         }

@@ -3,7 +3,6 @@
 use std::sync::OnceLock;
 
 use ndfuse_core::backend::Stage;
-use ndfuse_core::bytecode::Fold;
 use smallvec::SmallVec;
 
 use super::{Job, TASK_ELEMENTS, layouts, wanted_tasks};
@@ -19,11 +18,10 @@ const ELEMENTS_PER_ACCUMULATOR: usize = 32;
 
 pub(super) unsafe fn run(job: &mut Job<'_>, stage: &Stage<'_>) {
     job.bind(stage, &[], &layouts(stage), None);
-    let (bound, scans) = (&job.stages[0], stage.kernel.sinks.iter().any(|s| matches!(s.fold, Some(Fold::Scan(_)))));
-    let parallel = job.is_worth_threads();
+    let (bound, parallel) = (&job.stages[0], job.is_worth_threads());
     // Where nothing is folded, the cuts change no bit. Even one thread gains from them, by turning round.
     let stays_whole = !parallel && bound.variant.program.folds.is_empty() && bound.nest.size() <= TASK_ELEMENTS;
-    let (axis, chunk) = if stays_whole { (0, usize::MAX) } else { choose_cut(&bound.nest, scans) };
+    let (axis, chunk) = if stays_whole { (0, usize::MAX) } else { choose_cut(&bound.nest) };
     let extent = bound.nest.axes[axis].extent;
     let tasks = extent.div_ceil(chunk);
     let part = |task: usize| Part { axis, range: task * chunk..extent.min((task + 1) * chunk) };
@@ -63,13 +61,13 @@ pub fn folded_chunk(elements: usize) -> usize {
 }
 
 /// The axis to cut, and the indices of it in each task.
-fn choose_cut(nest: &Nest, scans: bool) -> (usize, usize) {
+fn choose_cut(nest: &Nest) -> (usize, usize) {
     let folded_elements: usize = nest.axes.iter().filter(|axis| axis.folded).map(|axis| axis.extent).product();
     let cut = |axis: usize| {
         let (extent, tile) = (nest.axes[axis].extent, nest.axes[axis].tile);
         let tasks = match nest.axes[axis].folded {
             false => wanted_tasks(nest.size()),
-            true if scans => 1,
+            true if nest.is_sequential => 1,
             true => folded_tasks(nest.size(), folded_elements),
         };
         let chunk = extent.div_ceil(tasks).next_multiple_of(tile);

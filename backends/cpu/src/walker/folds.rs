@@ -1,5 +1,7 @@
 //! The accumulators of a walk's reductions and scans.
 
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
 use ndfuse_core::kernel::Site;
 use ndfuse_core::{Dims, Flags, Result};
 use ndfuse_loops::{Position, Strided};
@@ -16,11 +18,19 @@ pub struct Accumulators {
     count: usize,
     /// Where each fold's accumulators begin, and then where its finished results may go.
     starts: SmallVec<[usize; 4]>,
+    /// The exceptions of each reduction. They are reported only at its end, since a sum may be added again.
+    raised: SmallVec<[AtomicU8; 4]>,
 }
 
 impl Accumulators {
     pub(super) fn of(&self, fold: usize) -> *mut u8 {
         self.memory.ptr().wrapping_add(self.starts[fold])
+    }
+
+    /// Takes the processor's exceptions as the fold's, and returns all that it has had.
+    fn take_exceptions(&self, fold: usize) -> Flags {
+        let (new, all) = (Flags::take(), &self.raised[fold]);
+        Flags::from_bits(if new.any() { all.fetch_or(new.bits(), Relaxed) } else { all.load(Relaxed) }) | new
     }
 }
 
@@ -35,7 +45,8 @@ impl Walker<'_> {
         }
         let widest = self.program.folds.iter().map(|fold| self.program.operands[fold.arg].dtype.size()).max();
         let memory = Scratch::new(starts[starts.len() - 1] + count * widest.unwrap_or(0))?;
-        let accumulators = Accumulators { memory, count, starts };
+        let raised = self.program.folds.iter().map(|_| AtomicU8::new(0)).collect();
+        let accumulators = Accumulators { memory, count, starts, raised };
         for (number, fold) in self.program.folds.iter().enumerate() {
             // SAFETY: the fold has room for `count` accumulators.
             unsafe { (fold.folder.start)(accumulators.of(number), count) };
@@ -44,12 +55,12 @@ impl Walker<'_> {
     }
 
     /// Folds in the accumulators of a later part along a folded axis.
-    pub fn merge(&mut self, accumulators: &Accumulators, later: &Accumulators) {
+    pub fn merge(&self, accumulators: &Accumulators, later: &Accumulators) {
         assert_eq!(accumulators.count, later.count);
         for (number, fold) in self.program.folds.iter().enumerate() {
             // SAFETY: `walk` made both for this program, with this many accumulators.
             unsafe { (fold.folder.merge)(accumulators.of(number), later.of(number), later.count) };
-            self.note(Site::Sink(fold.sink), Flags::take() & fold.watch);
+            accumulators.raised[number].fetch_or(later.take_exceptions(number).bits(), Relaxed);
         }
     }
 
@@ -78,7 +89,12 @@ impl Walker<'_> {
                     strided::copy(size, out, results, runs);
                 }
             }
-            self.note(Site::Sink(fold.sink), Flags::take() & fold.watch);
+            let mut raised = accumulators.take_exceptions(number);
+            if let Some(terms) = fold.terms.as_ref().filter(|_| (raised & Flags::OVERFLOW).any()) {
+                // SAFETY: the results have just been stored.
+                raised = unsafe { self.add_again(fold, terms, origins, part) };
+            }
+            self.note(Site::Sink(fold.sink), raised & fold.watch);
         }
     }
 
@@ -106,7 +122,11 @@ impl Walker<'_> {
             let totals = self.target(fold.totals.unwrap_or(fold.values));
             // SAFETY: the values are this tile's, and the accumulators are those of its indices.
             unsafe { (fold.folder.fold)(accumulators, self.table[fold.values], totals, position, rows, cols) };
-            self.check(Site::Sink(fold.sink), fold.watch);
+            if fold.totals.is_some() {
+                self.check(Site::Sink(fold.sink), fold.watch);
+            } else if self.checks_each_step {
+                all.take_exceptions(number);
+            }
         }
     }
 }

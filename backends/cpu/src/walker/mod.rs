@@ -1,6 +1,7 @@
 //! One thread's walk over part of a stage, tile by tile.
 
 mod folds;
+mod overflow;
 mod repeat;
 mod sums;
 mod tile;

@@ -2,12 +2,14 @@
 
 mod arg;
 mod extreme;
+mod ordered;
 mod pairwise;
 mod reductions;
 mod walk;
 
 use ndfuse_types::element::{Bool, Complex, f16};
 use ndfuse_types::{DType, Op, with_element};
+pub use ordered::{MOST_TERMS, NextTerms, ordered_sum};
 pub use pairwise::first_half;
 use reductions::{ComplexRunningProduct, Extreme, FloatSum, HalfProduct, Product, Sum};
 use walk::folder;

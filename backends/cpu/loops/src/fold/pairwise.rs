@@ -5,7 +5,7 @@ use ndfuse_types::element::{Complex, Element, f16};
 use crate::tile::keep_rolled;
 
 /// The most floats in a block. A complex number counts as two, here and in the lanes.
-const BLOCK: usize = 128;
+pub const BLOCK: usize = 128;
 
 pub trait Summand: Element {
     /// The type that a row is summed in.
