@@ -6,7 +6,7 @@ import random
 import numpy
 import pytest
 
-from support import DTYPES, LARGE, agree, fails, sample, works
+from support import DTYPES, LARGE, agree, fails, run_python, sample, works
 
 VIEWS = ["a", "a", "a", "a.T", "a[::-1]", "a[..., ::2]", "a.swapaxes(0, -1)[1:]"]
 
@@ -166,3 +166,25 @@ def test_histogram_has_numpys_counts_and_edges(dtype):
 
 def test_too_many_index_arrays():
     fails("a[(np.array([0]),) * 64]", IndexError, a=numpy.ones((1,) * 64))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "i4"])
+def test_a_long_key_of_small_integers(dtype):
+    key = sample((3, 400, 700), dtype)
+    works(
+        "t[k], t[k.T], t[k[:, ::-1, 1:]], t.take(k), m[k], m[:, k[0] % 3]", t=sample(8), m=sample((8, 3), "u1"), k=key
+    )
+    fails("k[-1, -1, -1] = 8; t[k]", IndexError, t=sample(8), k=key)
+
+
+def test_a_histogram_of_several_blocks():
+    a = sample(2_200_000, "f4")
+    works("np.histogram(a, 30), np.histogram(a, [-1, 0, 2]), np.histogram(a, weights=w)", a=a, w=a.astype(float) // 1)
+
+
+@pytest.mark.parametrize("call", ["np.histogram(a, 256, (0, 256))", "np.histogram(a, [0, 1.5, 9])", "a[:256][a]"])
+def test_the_bytes_of_an_image_are_not_widened_all_at_once(call):
+    source = (
+        f"import ndfuse as np; a = np.ones(20_000_000, 'u1'); r = {call}; np.flush(); print(np.stats()['peak_bytes'])"
+    )
+    assert int(run_python(source).stdout) < 50_000_000

@@ -3,18 +3,22 @@
 use std::borrow::Cow;
 
 use ndfuse_types::{DType, Flags, Op};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::host::{self, Keys, Transfer};
 use super::{may_alias, out_of_bounds, with_trailing_axes};
-use crate::array::{Dims, Layout, Picks, View, broadcast_shapes, checked_bytes, memory_order};
+use crate::array::{Dims, Index, Layout, Picks, View, broadcast_shapes, checked_bytes, memory_order};
 use crate::build::{Order, Recorder, check_writable};
 use crate::error::{Error, Result};
 
 /// From this many single elements, a gather is left to the backend, which has threads.
 pub(super) const SHARED_GATHER: usize = 1 << 16;
 
-/// The keys as one mask in C order, or else as an int64 array for each indexed axis.
+/// A gather widens a longer key of small integers this many at a time, so that a table look-up on an image does not
+/// take eight times the image's memory.
+const WIDENED_KEYS: usize = 1 << 18;
+
+/// The keys as one mask in C order, or else as an int64 array for each indexed axis, or one long and narrow key.
 struct Block<'a> {
     keys: SmallVec<[Cow<'a, View>; 2]>,
     shape: Dims<usize>,
@@ -35,7 +39,10 @@ impl Block<'_> {
 impl Recorder<'_> {
     /// A copy of the picked elements, laid out in C order if `dense`, and otherwise as NumPy's indexing lays them out.
     pub fn gather(&self, picks: &Picks<'_>, dense: bool) -> Result<View> {
-        let (table, block) = (&picks.table, self.block(picks, None)?);
+        let narrow_key = self.narrow_key(picks);
+        let as_it_is = |key| Block { keys: smallvec![Cow::Borrowed(key)], shape: View::shape(key).into() };
+        let (table, block) =
+            (&picks.table, narrow_key.map_or_else(|| self.block(picks, None), |key| Ok(as_it_is(key)))?);
         let (axes, shape) = (block.shape.len(), joined(&block.shape, picks.row()));
         checked_bytes(table.dtype(), &shape)?;
         let layout = if shape.len() < 2 {
@@ -51,6 +58,10 @@ impl Recorder<'_> {
         };
         let out = if !self.is_direct(picks, &block, None, layout.size()) {
             self.laid_out(self.record_gather(table, &self.flat_positions(picks, &block)?)?, layout)?
+        } else if let Some(key) = narrow_key {
+            let out = self.result(layout)?;
+            self.gather_in_pieces(picks, key, &out)?;
+            out
         } else if layout.size() >= SHARED_GATHER && table.ndim() == 1 && self.are_positions(&block, table.size())? {
             self.laid_out(self.record_gather(table, &block.keys[0])?, layout)?
         } else {
@@ -81,6 +92,30 @@ impl Recorder<'_> {
         }
         self.check_device(table)?;
         self.record_scatter(table, &self.flat_positions(picks, &block)?, &values, None, add)
+    }
+
+    #[inline]
+    fn narrow_key<'a>(&self, picks: &Picks<'a>) -> Option<&'a View> {
+        let &[key] = &picks.keys[..] else { return None };
+        (key.dtype().size() < DType::I64.size() && key.dtype().is_integer() && key.size() > WIDENED_KEYS).then_some(key)
+    }
+
+    /// Cuts the key, whose axes `out` begins with, along the outermost one that gives small enough pieces.
+    fn gather_in_pieces(&self, picks: &Picks<'_>, key: &View, out: &View) -> Result<()> {
+        let order = memory_order(key.ndim(), [&key.layout].into_iter());
+        let fits = |&axis: &usize| key.size() / key.shape()[axis] <= WIDENED_KEYS;
+        let longest = || (0..key.ndim()).max_by_key(|&axis| key.shape()[axis]).unwrap_or(0);
+        let axis = order.into_iter().find(fits).unwrap_or_else(longest);
+        let (extent, whole) = (key.shape()[axis], Index::Range { start: None, stop: None, step: 1 });
+        let length = (WIDENED_KEYS / (key.size() / extent)).max(1);
+        (0..extent).step_by(length).try_for_each(|start| {
+            let mut piece = Dims::from_elem(whole, axis);
+            piece.push(Index::Range { start: Some(start as isize), stop: Some((start + length) as isize), step: 1 });
+            let narrow = key.slice(&piece)?;
+            let wide = self.cast(&narrow, DType::I64, Order::Like(&narrow.layout))?;
+            let block = Block { shape: wide.shape().into(), keys: smallvec![Cow::Owned(wide)] };
+            self.transfer(Transfer::Gather, picks, &block, &out.slice(&piece)?)
+        })
     }
 
     /// Reads the masks, and copies any key that writing `written` could change.
