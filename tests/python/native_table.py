@@ -21,9 +21,9 @@ A native call is recorded, so it fuses with its neighbours or at least stays on 
 eight integers, float16, float32, float64, complex64 and complex128. Unusual arguments, and whatever is not listed here,
 [fall back to NumPy](compatibility.md#the-fallback).
 
-*NumPy's* means that NumPy's own routine is the faster on the host, and is called with no copy. `stats()` counts those
-under `library_calls`. *Not complex* means that complex operands go to the host. The last column is measured on OpenCL,
-whose kernels CUDA shares.
+*NumPy's* means that NumPy's own routine is called with no copy, because it is the faster on the host or, for
+[random numbers](random.md), so that a run can be replayed. `stats()` counts those under `library_calls`. *Not complex*
+means that complex operands go to the host. The last column is measured on OpenCL, whose kernels CUDA shares.
 
 | Kind | Calls | `cpu` | `ndarray` | OpenCL, CUDA |
 |---|---|---|---|---|"""
@@ -95,7 +95,7 @@ def calls():
     for kind, statements in STATEMENTS.items():
         yield from ((kind, statement.removeprefix("np."), [statement]) for statement in statements)
     for name in sorted({name.rpartition(".")[2] for name in _random.NATIVE}):
-        sizes = ["5000", *(f"{each}, size=5000" for each in ("2", "2, 3", "2, 0.5"))]
+        sizes = [*(f"{each}size=5000" for each in ("", "2, ", "2, 3, ", "2, 0.5, ")), "5000"]
         owners = ["default_rng().", ""]
         yield "random, unless seeded", name, [f"np.random.{o}{name}({each})" for o in owners for each in sizes]
 

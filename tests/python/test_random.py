@@ -14,7 +14,15 @@ from support import LARGE, assert_same, fallbacks, is_ours, run_python, works
 
 ARGUMENTS = {"gamma": "2.5, ", "standard_gamma": "2.5, ", "beta": "2, 3, ", "binomial": "9, 0.2, "}
 ARGUMENTS |= {"integers": "9, ", "randint": "9, "}
+DEVICE = "opencl0:0"
 UNSEEDED = [np.random.default_rng, np.random.RandomState]
+
+
+@pytest.fixture
+def on_a_device():
+    """Unseeded generators draw natively only away from the host."""
+    with np.use(DEVICE):
+        yield
 
 
 def call_of(name, size):
@@ -29,28 +37,28 @@ def explicit(seed=0):
 def passes(source, **settings):
     """Run a program in a new process, where the global generator is still unseeded."""
     prelude = "import os, pickle, numpy, ndfuse as np\nN = 5000\nfallbacks = lambda: np.stats()['fallbacks']\n"
-    result = run_python(prelude + inspect.cleandoc(source), **settings)
+    result = run_python(prelude + inspect.cleandoc(source), **{"NDFUSE_DEVICE": DEVICE} | settings)
     assert result.returncode == 0, result.stderr
     return result.stdout
 
 
 @pytest.mark.parametrize("name", NATIVE)
-def test_seeded_draws_are_numpys_and_others_are_native(name):
+def test_seeded_draws_are_numpys_and_others_are_no_fallback(name):
     kind = name.split(".")[1]
     seeded = {"Generator": "r = np.random.default_rng(5)", "RandomState": "r = np.random.RandomState(5)"}
     works(f"{seeded.get(kind, 'r = np.random; r.seed(5)')}; r.{call_of(name, LARGE)}, r.random()", native=False)
     np.random.seed()
     ours = {"Generator": np.random.default_rng(), "RandomState": np.random.RandomState()}.get(kind, np.random)
     theirs = numpy.random.default_rng() if kind == "Generator" else numpy.random
-    for size, kernels in ((LARGE, 1), (3, 0)):
+    for size, calls in ((LARGE, 1), (3, 0)):
         np.flush()
-        before = np.stats()["kernels"]
+        before = np.stats()["library_calls"]
         with fallbacks(0):
             got = eval(f"rng.{call_of(name, size)}", {"rng": ours})
             np.flush()
         want = eval(f"rng.{call_of(name, size)}", {"rng": theirs})
         assert is_ours(got) and (got.shape, got.dtype) == (want.shape, want.dtype)
-        assert np.stats()["kernels"] - before == kernels
+        assert np.stats()["library_calls"] - before == calls
 
 
 def test_numpys_philox_keeps_its_stream():
@@ -58,7 +66,7 @@ def test_numpys_philox_keeps_its_stream():
 
 
 @pytest.mark.parametrize("make", UNSEEDED)
-def test_unseeded_draws_differ(make):
+def test_unseeded_draws_differ(make, on_a_device):
     rng = make()
     draws = [rng.random(LARGE), rng.random(LARGE), make().random(LARGE)]
     assert numpy.unique(numpy.concatenate(draws)).size == 3 * LARGE
@@ -66,7 +74,7 @@ def test_unseeded_draws_differ(make):
 
 @pytest.mark.parametrize("make", [*UNSEEDED, explicit])
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
-def test_a_copy_replays(make, duplicate):
+def test_a_copy_replays(make, duplicate, on_a_device):
     rng = make()
     rng.normal(size=LARGE)
     twin, method = duplicate(rng), duplicate(rng.normal)
@@ -75,7 +83,7 @@ def test_a_copy_replays(make, duplicate):
     assert_same([twin.normal(size=LARGE), method(size=LARGE)], [want, want])
 
 
-def test_a_state_that_is_seen_or_set_gives_numpys_numbers():
+def test_a_state_that_is_seen_or_set_gives_numpys_numbers(on_a_device):
     rng, plain = np.random.default_rng(), numpy.random.default_rng()
     children = rng.spawn(1)
     with fallbacks(0):
@@ -91,6 +99,41 @@ def test_a_state_that_is_seen_or_set_gives_numpys_numbers():
     legacy, plain = np.random.RandomState(), numpy.random.RandomState()
     plain.set_state(legacy.get_state())
     assert_same(legacy.randn(LARGE), plain.randn(LARGE))
+
+
+def test_logged_entropy_replays_a_run_on_the_host():
+    rng = np.random.default_rng()
+    child = rng.spawn(1)[0]
+    drawn = [rng.normal(size=LARGE), rng.integers(9, size=3), child.random(LARGE)]
+    again = numpy.random.default_rng(rng.bit_generator.seed_seq.entropy)
+    assert_same(drawn, [again.normal(size=LARGE), again.integers(9, size=3), again.spawn(1)[0].random(LARGE)])
+    source = """
+        drawn = np.random.rand(N)
+        again = numpy.random.MT19937(np.random.get_bit_generator().seed_seq.entropy)
+        assert numpy.array_equal(drawn, numpy.random.RandomState(again).rand(N))
+    """
+    passes(source, NDFUSE_DEVICE="cpu")
+
+
+def test_entropy_that_cannot_replay_is_refused(on_a_device):
+    rng = np.random.default_rng()
+    child = rng.spawn(1)[0]
+    with fallbacks(0):
+        child.random(LARGE)
+    for generator in (pickle.loads(pickle.dumps(child)), child, rng):
+        sequence = generator.bit_generator.seed_seq
+        for ask in ("s.entropy", "s.state", "np.random.default_rng(s)"):
+            with pytest.raises(RuntimeError, match="has drawn on a device other than cpu"):
+                eval(ask, {"np": np, "s": sequence})
+        assert "cannot replay" in repr(sequence)
+    assert rng.spawn(1)[0].random() != rng.spawn(1)[0].random()
+    source = """
+        import pytest
+        np.random.rand(N), np.random.rand(N)
+        assert fallbacks() == 0
+        pytest.raises(RuntimeError, lambda: numpy.random.get_bit_generator().seed_seq.entropy)
+    """
+    passes(source)
 
 
 def test_the_explicit_generator_replays_and_spawns_on_the_device():
@@ -114,7 +157,7 @@ def test_the_explicit_generator_replays_and_spawns_on_the_device():
         "numpy.random.set_state(numpy.random.RandomState(3).get_state())",
     ],
 )
-def test_a_library_can_seed_the_global_generator(change):
+def test_a_library_can_seed_the_global_generator(change, on_a_device):
     np.random.seed()
     with fallbacks(0):
         np.random.rand(LARGE)
@@ -152,7 +195,8 @@ def test_the_global_generator_may_be_seeded_before_we_look(change):
 
 
 def test_forked_children_that_reseed_differ():
-    printed = passes("""
+    printed = passes(
+        """
         np.random.rand(100 * N).sum()
         for child in range(2):
             if os.fork() == 0:
@@ -162,7 +206,9 @@ def test_forked_children_that_reseed_differ():
                 os._exit(0)
             os.wait()
         print(np.random.rand(N)[0])
-    """)
+    """,
+        NDFUSE_DEVICE="cpu",
+    )
     assert len(set(printed.split())) == 5
 
 

@@ -36,7 +36,7 @@ class _Delegated:
         if instance is None:
             return self._original
         if self._name in _REVEALING:
-            instance._source.reveal()
+            _reveal(instance)
         plain = instance._plain
         method: Any = getattr(plain, self._name)
         if self._signature is None:
@@ -61,7 +61,7 @@ def reduce_method(source: Source, method: Any) -> Any:
     plain = getattr(method, "__self__", None)
     if plain is None:
         return method.__name__
-    source.reveal()
+    source.reveal(plain._bit_generator)
     kind = Generator if isinstance(plain, numpy.random.Generator) else RandomState
     return getattr, (_around(kind, plain), method.__name__)
 
@@ -81,20 +81,22 @@ def _bind(generator: Any, plain: Any) -> None:
     generator._plain = plain
 
 
-def _revealed_bit_generator(generator: Any) -> Any:
-    generator._source.reveal()
-    return generator._plain._bit_generator
+def _reveal(generator: Any) -> Any:
+    """Return the bit generator, which the program may now see or set."""
+    bit_generator = generator._plain._bit_generator
+    generator._source.reveal(bit_generator)
+    return bit_generator
 
 
 def _reduce(generator: Any) -> Any:
-    generator._source.reveal()
+    _reveal(generator)
     return copyreg.__newobj__, (type(generator),), (generator._plain,)  # type: ignore[attr-defined]
 
 
 def _set_state(generator: Any, state: Any) -> None:
     """Take the state of a pickle of ours, or else one of NumPy's."""
     if hasattr(generator, "_plain"):
-        generator._source.reveal()
+        _reveal(generator)
         generator._plain.__setstate__(state)
     else:
         generator._adopt(state[0], None)
@@ -113,7 +115,7 @@ class Generator(numpy.random.Generator, metaclass=_StandsForBase):
         _bind(self, plain)
         self._source = source or (EXPLICIT if isinstance(plain.bit_generator, DevicePhilox) else NUMPYS)
 
-    bit_generator = _bit_generator = property(_revealed_bit_generator)
+    bit_generator = _bit_generator = property(_reveal)
     __reduce__ = _reduce
     __setstate__ = _set_state
 
@@ -137,13 +139,13 @@ class RandomState(numpy.random.RandomState, metaclass=_StandsForBase):
         _bind(self, plain)
         self._source = source or NUMPYS
 
-    _bit_generator = property(_revealed_bit_generator)
+    _bit_generator = property(_reveal)
     __reduce__ = _reduce
     __setstate__ = _set_state
 
     def seed(self, seed: Any = None) -> None:
         if seed is not None:
-            self._source.reveal()
+            _reveal(self)
         fall_back_to(self._plain.seed)(seed)
 
 

@@ -16,6 +16,7 @@ from numpy.random.mtrand import get_bit_generator
 
 from .._functions import fall_back_to
 from .._native import Sampler
+from ._entropy import withhold_entropy
 from ._generators import native_methods
 from ._sources import Source
 
@@ -40,7 +41,6 @@ class _Lineage(Source):
         self._lock = threading.Lock()
         self._known: set[int] = set()
         self._follower: numpy.random.MT19937 | None = None
-        self._has_drawn = False
         self.bit_generator = get_bit_generator()
         # Seeding drops the sequence, so while it is there it tells where the generator began.
         sequence: Any = self.bit_generator.seed_seq
@@ -49,7 +49,7 @@ class _Lineage(Source):
         if type(self.bit_generator) is numpy.random.MT19937 and type(entropy) is int and entropy >= _LEAST_ENTROPY:
             self._follow(numpy.random.MT19937(sequence))
         else:
-            self.reveal()
+            self.reveal(self.bit_generator)
 
     def _follow(self, follower: numpy.random.MT19937) -> None:
         self._follower, self._followed = follower, _fingerprint(follower)
@@ -57,7 +57,7 @@ class _Lineage(Source):
         self._known.add(self._followed.value)
         self.is_numpys = False
 
-    def reveal(self) -> None:
+    def reveal(self, bit_generator: numpy.random.BitGenerator) -> None:
         with self._lock:
             self._known.clear()
             self._follower, self.is_numpys = None, True
@@ -69,7 +69,7 @@ class _Lineage(Source):
                 follower = numpy.random.MT19937(0)
                 follower.state = self.bit_generator.state
                 self._follow(follower)
-            elif not self._has_drawn:
+            elif not self.has_drawn:
                 # Otherwise a library may yet restore a state from which the device drew.
                 self.is_numpys = True
 
@@ -97,7 +97,9 @@ class _Lineage(Source):
             self.seems_seeded = not self._is_unseeded()
             if self.seems_seeded:
                 return None
-            self._has_drawn = True
+            # Libraries reach this bit generator unseen, so its entropy is withheld at once.
+            withhold_entropy(bit_generator)
+            self._sequence = self._sequence and bit_generator.seed_seq
             return super().next_draw(bit_generator)
 
 
@@ -116,7 +118,7 @@ def _revealing(name: str) -> Callable[..., Any]:
 
     @functools.wraps(original)
     def function(*args: Any, **kwargs: Any) -> Any:
-        _LINEAGE.reveal()
+        _LINEAGE.reveal(_LINEAGE.bit_generator)
         return original(*args, **kwargs)
 
     return function

@@ -20,8 +20,7 @@ use crate::{Object, exchange};
 use request::Request;
 use signatures::Signature;
 
-/// NumPy draws fewer elements than this sooner than a device could be asked. It is the same on every device, so that
-/// the way a call goes depends only on the call.
+/// NumPy draws fewer elements than this sooner than a device could be asked.
 const LEAST_ELEMENTS: usize = 4000;
 
 /// One method of one generator.
@@ -102,10 +101,12 @@ impl Sampler {
         let natively = || {
             require(!source.getattr(intern!(py, "is_numpys"))?.is_truthy()?)?;
             let request = Request::bind(self.signature, call)?;
-            if !self.takes_all && request.size()? < LEAST_ELEMENTS {
-                // Without a seed nobody can tell who drew these, so it is no fallback.
+            let is_small = !self.takes_all && request.size()? < LEAST_ELEMENTS;
+            // On the host NumPy draws them all, so that the generator's entropy replays the run.
+            if is_small || !self.takes_all && matches!(request.runtime()?.device(), "cpu" | "ndarray") {
+                // An unseeded generator is meant to draw so, and it is no fallback.
                 require(!source.getattr(intern!(py, "seems_seeded"))?.is_truthy()?)?;
-                return in_numpy(Role::Converts);
+                return in_numpy(if is_small { Role::Converts } else { Role::Library });
             }
             request.fulfil(|| {
                 let next = source.call_method1(intern!(py, "next_draw"), (&self.bit_generator,))?;

@@ -2,7 +2,7 @@
 
 use ndfuse_core::array::broadcast_shapes;
 use ndfuse_core::bytecode::{Distribution, Draw};
-use ndfuse_core::{DType, Dims, Input, Number, Recorder, View};
+use ndfuse_core::{DType, Dims, Input, Number, Recorder, Runtime, View};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyInt};
 
@@ -70,10 +70,14 @@ impl<'a, 'py> Request<'a, 'py> {
         count(&broadcast_shapes(arrays.iter().map(|array| array.shape())).or_decline()?).or_decline()
     }
 
+    pub fn runtime(&self) -> Native<&'static Runtime> {
+        runtime_of(self.out.into_iter().chain(&self.parameters))
+    }
+
     /// Draws the result. `next_draw` is called only once the arguments have passed every check.
     pub fn fulfil(&self, next_draw: impl FnOnce() -> Native<Draw>) -> Native<Object<'py>> {
         let (distribution, dtype) = (self.distribution, self.element_type()?);
-        let runtime = runtime_of(self.out.into_iter().chain(&self.parameters))?;
+        let runtime = self.runtime()?;
         let out = self.out.map(|out| Source::target(out, runtime)).transpose()?;
         with_inputs(self.parameters.each_ref(), runtime, |parameters| {
             let shape = self.result_shape(parameters, out.as_deref(), dtype)?;
