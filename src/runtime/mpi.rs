@@ -19,7 +19,9 @@ pub fn is_launched() -> bool {
 pub(super) fn start(inner: &Name, settings: &Settings) -> Result<(&'static Runtime, String)> {
     let (job, mut own) = (Job::join()?, Settings::for_opening()?);
     let (place, sharers) = job.on_machine();
-    own.cpu.threads = settings.cpu.threads.or_else(|| share_of_processors(sharers));
+    if settings.threads.is_none() {
+        own.cpu.threads = own.cpu.threads.min(NonZeroUsize::new((ndfuse_mpi::processors() / sharers).max(1)));
+    }
     let started = for_place(inner, place).and_then(|inner| super::start(&inner, &own));
     let product = started.as_ref().map_or(String::new(), |(_, product)| product.clone());
     let ranks = job.start(Member {
@@ -39,10 +41,4 @@ fn for_place(inner: &Name, place: usize) -> Result<Name> {
         (Name::FirstCuda, place) => Ok(Name::Cuda(place % ndfuse_cuda::device_count()?.max(1))),
         _ => Ok(inner.clone()),
     }
-}
-
-/// The processors that the launcher has left to this rank, but no more than its share of the machine's.
-fn share_of_processors(sharers: usize) -> Option<NonZeroUsize> {
-    let allowed = std::thread::available_parallelism().ok()?.get();
-    NonZeroUsize::new(allowed.min(ndfuse_mpi::processors() / sharers).max(1))
 }

@@ -2,6 +2,8 @@
 
 mod file;
 mod table;
+#[cfg(feature = "cpu")]
+mod threads;
 mod value;
 
 use std::collections::BTreeMap;
@@ -14,6 +16,8 @@ use ndfuse_core::{Error, Result, Runtime, log};
 use super::name::Name;
 pub use table::{Config, Fallback, Log, MachineCode, documentation};
 use table::{ROWS, Row, Until};
+#[cfg(feature = "cpu")]
+pub use threads::{limit_threads, threads_in_use};
 use value::quoted;
 pub use value::{Field, Value, hint};
 
@@ -160,10 +164,14 @@ impl Settings {
         CHECKED.call_once(warn_of_unknown_variables);
         #[cfg(feature = "cuda")]
         ndfuse_cuda::search_first(config.nvidia_wheels.clone());
+        #[cfg(feature = "cpu")]
+        if config.threads.is_some() {
+            limit_threads(None)?;
+        }
         Ok(Settings {
             #[cfg(feature = "cpu")]
             cpu: ndfuse_cpu::Options {
-                threads: config.threads.and_then(std::num::NonZeroUsize::new),
+                threads: config.threads.and_then(std::num::NonZeroUsize::new).or_else(|| Some(threads::automatic())),
                 machine_code: match config.machine_code {
                     MachineCode::Auto => ndfuse_cpu::MachineCode::Auto,
                     MachineCode::Off => ndfuse_cpu::MachineCode::Off,

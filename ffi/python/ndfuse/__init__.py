@@ -24,6 +24,7 @@ from . import (
     _namespace,
     _ndarray,
     _pickling,
+    _threadpoolctl,
     _tracing,
     _warnings,
 )
@@ -57,6 +58,7 @@ _forking.install()
 _warnings.install()
 _entry_points.install()
 _importlib.import_module("._composed", __name__)
+_threadpoolctl.install()
 _logs.install()
 _tracing.claim_file()
 _mpi.install()

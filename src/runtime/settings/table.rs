@@ -124,7 +124,7 @@ macro_rules! settings {
 settings! {
     /// The device of new arrays.
     device: String = "cpu", Kind::Device, Always;
-    /// Threads of `cpu`, and of a GPU's work on the host. `auto` is one for each processor.
+    /// Threads of `cpu`, and of a GPU's work on the host. `auto` is one for each processor, within `OMP_NUM_THREADS` and threadpoolctl's limit.
     threads: Option<usize> = "auto", Kind::Threads, AnyDevice;
     /// When off, each operation is a kernel of its own, and has run when its call returns.
     fusion: bool = "on", Kind::Switch, Always;

@@ -3,6 +3,7 @@
 mod logs;
 
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use ndfuse::runtime::settings::{self, Value};
@@ -80,6 +81,21 @@ fn trace_claim() -> Option<(&'static str, OsString)> {
     ndfuse::runtime::trace::claim(&settings::one::<Option<PathBuf>>("trace").ok()??)
 }
 
+#[pyfunction]
+fn threads_in_use() -> PyResult<usize> {
+    guarded(settings::threads_in_use)
+}
+
+/// As in OpenBLAS, a number below one lifts the limit.
+#[pyfunction]
+fn limit_threads(most: isize) -> PyResult<()> {
+    guarded(|| settings::limit_threads(usize::try_from(most).ok().and_then(NonZeroUsize::new)))
+}
+
+/// The symbol by which threadpoolctl tells this library from others whose files have the same name.
+#[unsafe(no_mangle)]
+extern "C" fn ndfuse_has_threads() {}
+
 /// The bytes in use, the total and the limit of the current device's pool.
 #[pyfunction]
 fn pool_figures() -> PyResult<(usize, usize, Option<usize>)> {
@@ -104,6 +120,8 @@ pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(all_settings, module)?)?;
     module.add_function(wrap_pyfunction!(change_settings, module)?)?;
     module.add_function(wrap_pyfunction!(trace_claim, module)?)?;
+    module.add_function(wrap_pyfunction!(threads_in_use, module)?)?;
+    module.add_function(wrap_pyfunction!(limit_threads, module)?)?;
     module.add_function(wrap_pyfunction!(pool_figures, module)?)?;
     module.add_function(wrap_pyfunction!(set_pool_limit, module)?)?;
     module.add_function(wrap_pyfunction!(free_idle_memory, module)?)?;
