@@ -187,3 +187,25 @@ def test_grids_need_no_memory():
     assert counted("kernels", lambda: np.linspace(0, 0.3, 10 * LARGE).sum()) == 1
     x = np.linspace(0, 1, 600)
     assert counted("allocations", lambda: np.hypot(*np.meshgrid(x, x)).max()) == 1
+
+
+def test_squeezing_nothing_gives_the_array_itself():
+    works(
+        "np.squeeze(a) is a, a.squeeze(()) is a, a[None].squeeze().base is a, a[:1].squeeze(()).shape", a=sample((2, 3))
+    )
+
+
+@pytest.mark.parametrize("holder", ["a[:5]", "a", "a.T[1:].T", "memoryview(a)", "numpy.asarray(a)", "weakref.ref(a)"])
+def test_resize_refuses_an_array_that_is_referenced(holder):
+    prelude = "import weakref; a = np.arange(10.0); held = " + holder
+    fails(f"{prelude}; a.resize(20)", ValueError)
+    works(f"{prelude}; a.resize(2, 5); a")
+    works(f"{prelude}; del held; a.resize(20); a")
+
+
+@pytest.mark.parametrize(
+    "shape", ["", "None", "0", "3, 5", "(2, 2)", "6", "-1", "2.5", "(), refcheck=False", "2, bad=1"]
+)
+@pytest.mark.parametrize("order", "CF")
+def test_resize_keeps_the_first_elements_in_memory(shape, order):
+    agree(f"b = a.copy('{order}'); b.resize({shape}); b", a=sample((2, 3)), native=None)

@@ -193,3 +193,9 @@ def test_ufuncs_look_like_numpys():
     assert {np.add: 1}[numpy.add] == 1
     with fallbacks(0):
         assert is_ours(np.add.outer(np.ones(2), np.ones(3)))
+
+
+@pytest.mark.parametrize("number", ["True", "1", "3000", "70000", "1.5"])
+def test_ldexp_of_a_python_number(number):
+    for dtype in ("i1", "i4", "i8"):
+        works(f"np.ldexp({number}, a), np.ldexp({number}, a[0, ...])", a=sample(9, dtype))

@@ -56,6 +56,12 @@ impl View {
         self.layout.size()
     }
 
+    /// Whether foreign code can see the base's memory.
+    #[doc(hidden)]
+    pub fn is_exposed(&self) -> bool {
+        self.base.is_exposed()
+    }
+
     #[inline]
     pub fn is_writable(&self) -> bool {
         self.writable

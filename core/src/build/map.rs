@@ -194,18 +194,15 @@ impl Recorder<'_> {
                 let least = self.reduce(Op::Minimum, view, Axes::all(view.ndim()), None, false)?;
                 self.read_element(&least, &[])?.number()
             }
+            Input::Array(view) if view.ndim() == 0 && dtype.is_inexact() => self.read_element(view, &[])?.number(),
             Input::Array(_) => return Ok(None),
         };
         Ok(match least.parts() {
             (..0.0, _) if dtype.is_integer() => {
                 return Err(Error::Value("Integers to negative integer powers are not allowed.".into()));
             }
-            _ if exponent.view().is_some() => None,
-            (2.0, 0.0) => Some(Op::Square),
-            (1.0, 0.0) => Some(Op::Positive),
-            (0.5, 0.0) => Some(Op::Sqrt),
-            (-1.0, 0.0) => Some(Op::Reciprocal),
-            _ => None,
+            _ if exponent.view().is_some_and(|view| view.ndim() > 0) => None,
+            _ => Op::for_exponent(least),
         })
     }
 
@@ -262,6 +259,10 @@ fn operand_types(op: Op, inputs: &[Input<'_>]) -> [DType; 3] {
         let common = strong.fold(DType::Bool, DType::promote);
         let common = weak.clone().fold(common, |common, (_, number)| number.promote(common));
         weak.for_each(|(at, _)| dtypes[at] = common);
+        // With no float beside it, a weak integer gets NumPy's first loop, which is float16's.
+        if let (Op::Ldexp, [Input::Weak(Number::Int(_)), Input::Array(_) | Input::Scalar(_)]) = (op, inputs) {
+            dtypes[0] = DType::F16;
+        }
     }
     dtypes
 }

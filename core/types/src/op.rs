@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DType, Flags, Kind};
+use crate::{DType, Flags, Kind, Number};
 
 /// The types in which an operation is computed. Operands are cast to `inputs` first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -223,6 +223,19 @@ impl Op {
     pub fn is_associative(self) -> bool {
         use Op::*;
         matches!(self, Add | Multiply | Maximum | Minimum | LogicalAnd | LogicalOr)
+    }
+
+    /// The cheaper operation that stands for a power with this one exponent, as in NumPy.
+    #[inline]
+    #[doc(hidden)]
+    pub fn for_exponent(exponent: Number) -> Option<Op> {
+        match exponent.parts() {
+            (2.0, 0.0) => Some(Op::Square),
+            (1.0, 0.0) => Some(Op::Positive),
+            (0.5, 0.0) => Some(Op::Sqrt),
+            (-1.0, 0.0) => Some(Op::Reciprocal),
+            _ => None,
+        }
     }
 
     /// The exceptions that count when the operation is computed in `dtype`. Any others are side effects of how it

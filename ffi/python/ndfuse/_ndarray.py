@@ -2,6 +2,7 @@
 
 import importlib
 import types
+import weakref
 from typing import Any
 
 import numpy
@@ -36,6 +37,7 @@ class _Members:
     flags = property(Flags)
     data = property(memoryview)
     __reduce__ = _pickling.reduce
+    __reduce_ex__ = _pickling.reduce_with_protocol
     __setstate__ = _pickling.set_state
 
     @property
@@ -126,20 +128,32 @@ class _Members:
         if write is not None:
             set_writable(self, bool(write))
 
-    def resize(self: Any, *new_shape: Any, refcheck: bool = True) -> None:
-        """Change the shape and size in place. If the size changes, earlier views keep the old elements."""
-        if not self.flags.forc:
-            raise ValueError("resize only works on single-segment arrays")
-        resized = numpy.array(export(self), order="A")
-        resized.resize(*new_shape, refcheck=False)
-        if resized.size == self.size:
-            become_like(self, self.reshape(resized.shape, order="A"))
-        elif is_shared_on_device(self):
-            raise ValueError("cannot resize an array whose memory is shared on its device")
-        elif self.base is None:
-            become_like(self, functions[numpy.array](resized))
-        else:
-            raise ValueError("cannot resize this array: it does not own its data")
+
+def resize(array: Any, new_shape: tuple[Any, ...], is_referenced: bool) -> None:
+    """Change an array's shape and size in place. The method calls this, once it has looked for references."""
+    if not array.flags.forc:
+        raise ValueError("resize only works on single-segment arrays")
+    # NumPy reads the new shape, on an array whose elements take no memory.
+    model = numpy.empty(array.shape, [])
+    model.resize(*new_shape, refcheck=False)
+    order = "F" if array.flags.fnc else "C"
+    if model.size == array.size:
+        return become_like(array, array.reshape(model.shape, order=order))
+    if array.base is not None:
+        raise ValueError("cannot resize this array: it does not own its data")
+    if is_shared_on_device(array):
+        raise ValueError("cannot resize an array whose memory is shared on its device")
+    if is_referenced or weakref.getweakrefcount(array):
+        raise ValueError(
+            "cannot resize an array that references or is referenced by another object, such as a view. "
+            "np.resize makes a copy, and refcheck=False leaves any views on the old elements"
+        )
+    resized = functions[numpy.zeros](model.shape, array.dtype, order, device=array.device)
+    kept = min(array.size, resized.size)
+    resized.ravel(order)[:kept] = array.ravel(order)[:kept]
+    writeable = array.flags.writeable
+    become_like(array, resized)
+    set_writable(array, writeable)
 
 
 def complete_class() -> None:

@@ -49,6 +49,12 @@ pub fn chosen() -> Option<&'static Runtime> {
     UNDECIDED.get().map(|(runtime, _)| runtime).or(default().0)
 }
 
+/// Whether this thread's device is `ndarray`. It opens none.
+pub fn is_reference() -> bool {
+    let runtime = UNDECIDED.get().map(|(runtime, _)| runtime).or(BLOCK.get()).or_else(|| default().0);
+    runtime.is_some_and(|runtime| runtime.device() == "ndarray")
+}
+
 /// Leaves the process's device to the settings again.
 pub fn follow_settings() {
     UNDECIDED.set(None);

@@ -16,7 +16,7 @@ use crate::boundary::{Native, OrDecline, Stop, argument, enter_for_object, unles
 use crate::device;
 use crate::fallback::{self, Role};
 use crate::native::{Ufunc, UfuncMethod};
-use crate::numpy::numpy;
+use crate::numpy::{numpy, with_our_loops};
 use crate::object::{Header, Held, destroy, has_type, instantiate, make_type};
 
 /// The stable ABI names this flag only from Python 3.12, but it has meant the same since 3.8.
@@ -128,13 +128,20 @@ impl Function {
         unless_declined(self.call_natively(call), || self.call_declined(call))
     }
 
+    /// Whether other calls of it may use the functions of `cpu`, with which NumPy's answer must then agree.
+    fn has_own_arithmetic(&self) -> bool {
+        matches!(self.implementation, Implementation::Ufunc(_) | Implementation::UfuncMethod(..))
+            || self.composition.get().is_some() && self.role == Role::Computes
+    }
+
     /// Native routines decline a `device=` string, and NumPy knows only one, so the call is made again without it.
     fn call_declined<'py>(&self, call: Call<'_, 'py>) -> Native<Object<'py>> {
         let names_device = |(name, value): (Object<'_>, &Object<'_>)| {
             value.is_instance_of::<PyString>() && name.eq("device").unwrap_or(false)
         };
         let Some(at) = call.keywords().position(names_device) else {
-            return fallback::call(self.target(call.py), self.role, call);
+            let in_numpy = || fallback::call(self.target(call.py), self.role, call);
+            return if self.has_own_arithmetic() { with_our_loops(in_numpy) } else { in_numpy() };
         };
         let mut values = call.values.to_vec();
         let name = std::mem::replace(&mut values[at], call.py.None().into_bound(call.py));

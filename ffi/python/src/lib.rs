@@ -43,6 +43,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     array::add_type(module)?;
     native::install(module)?;
     numpy::wrap_scalar_operators(py);
+    numpy::wrap_loops(py)?;
     libraries::install(module)?;
     caller::install(module)?;
     module.add_function(wrap_pyfunction!(conformance::conformance, module)?)?;

@@ -35,6 +35,8 @@ pub struct Array {
     selection: RefCell<Option<Rc<Selection>>>,
     /// NumPy's `base`. It has the same memory as the view, so it keeps nothing else alive.
     owner: Option<Held>,
+    /// How many arrays have this one as their owner.
+    owned: Cell<usize>,
     /// Exports that last as long as the array, once its bare address has been given away.
     pin: OnceCell<Held>,
     /// The user made it read-only, and so may undo that.
@@ -76,7 +78,9 @@ impl Array {
             Some(Array { owner: Some(owner), .. }) => Some(owner.get(source.py())),
             _ => Some(source),
         };
-        Array::make(source.py(), view, owner.map(Held::new))
+        let made = Array::make(source.py(), view, owner.map(Held::new))?;
+        owner.and_then(Array::of).inspect(|owner| owner.owned.update(|count| count + 1));
+        Ok(made)
     }
 
     #[inline(always)]
@@ -87,6 +91,7 @@ impl Array {
             view: RefCell::new(view),
             selection: RefCell::new(None),
             owner,
+            owned: Cell::new(0),
             pin: OnceCell::new(),
             frozen: Cell::new(false),
         };
@@ -127,6 +132,11 @@ impl Array {
         self.owner.as_ref().and_then(|owner| Array::of(owner.get(py))).unwrap_or(self)
     }
 
+    /// Whether another array, ours or a library's, is on its memory.
+    pub fn has_views(&self) -> bool {
+        self.owned.get() > 0 || self.view().is_exposed()
+    }
+
     fn set_view(&self, view: View) -> Native<()> {
         let in_use = |_| PyValueError::new_err("cannot change an array's shape, type or flags while it is in use");
         *self.view.try_borrow_mut().map_err(in_use)? = view;
@@ -147,6 +157,8 @@ unsafe extern "C" fn deallocate(object: *mut PyObject) {
         if !(*array.weakrefs.get()).is_null() {
             ffi::PyObject_ClearWeakRefs(object);
         }
+        let owner = array.owner.as_ref().and_then(|owner| Array::of(owner.get(Python::assume_attached())));
+        owner.inspect(|owner| owner.owned.update(|count| count - 1));
         destroy::<Array>(object);
         exchange::release_foreign_memory(Python::assume_attached());
     }

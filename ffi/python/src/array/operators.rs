@@ -12,6 +12,7 @@ use crate::arguments::Call;
 use crate::boundary::{Native, argument, enter_for_object, require, unless_declined};
 use crate::fallback::{self, Role};
 use crate::native::{Ufunc, elementwise, matmul_in_place};
+use crate::numpy::with_our_loops;
 use crate::object::Slots;
 
 /// Applies Python's own operator to exported arrays, so that NumPy decides when to defer to the other operand.
@@ -20,7 +21,7 @@ fn in_numpy<'py>(operator: &str, operands: &[&Object<'py>]) -> Native<Object<'py
     let py = operands[0].py();
     let function = py.import(if operator == "divmod" { "builtins" } else { "operator" })?.getattr(operator)?;
     let operands: Vec<_> = operands.iter().map(|&operand| operand.clone()).collect();
-    fallback::call(&function, Role::Computes, Call::positional(py, &operands))
+    with_our_loops(|| fallback::call(&function, Role::Computes, Call::positional(py, &operands)))
 }
 
 /// The body of a slot with these operands.

@@ -102,6 +102,7 @@ const METHODS: &[(&str, Routine)] = &[
     ("conjugate", ufunc::conjugate_method),
     ("transpose", shape::transpose_method),
     ("reshape", shape::reshape_method),
+    ("resize", shape::resize),
     ("flatten", shape::flatten),
     ("__array_ufunc__", dispatch::array_ufunc),
     ("__array_function__", dispatch::array_function),

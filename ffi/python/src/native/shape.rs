@@ -4,7 +4,7 @@ use ndfuse_core::array::MAX_AXES;
 use ndfuse_core::bytecode::normalize_axis;
 use ndfuse_core::{Axes, Dims, Index, Number, Order, Recorder, Scalar, View};
 use pyo3::prelude::*;
-use pyo3::types::PyList;
+use pyo3::types::{PyList, PyTuple};
 
 use super::copy::order_like;
 use crate::Object;
@@ -12,6 +12,7 @@ use crate::arguments::{self, Argument, Call, flag, given, integer, integers};
 use crate::array::Array;
 use crate::boundary::{Native, OrDecline, Stop, require};
 use crate::caller::record;
+use crate::object::reference_count;
 
 /// The array that `change` makes of ours. NumPy's own arrays are left to NumPy, whose views are as good.
 #[inline]
@@ -144,6 +145,10 @@ pub fn squeeze<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
     let [a, axis] = call.bind(["a", "axis"], 2)?;
     require(!axis.is_some_and(|axis| axis.is_exact_instance_of::<PyList>()))?;
     let listed = given(axis).map(integers).transpose()?;
+    let keeps_all = |array: &Array| listed.as_ref().map_or_else(|| !array.view().shape().contains(&1), Dims::is_empty);
+    if a.and_then(Array::of).is_some_and(keeps_all) {
+        return a.cloned().or_decline();
+    }
     derive(a, |view| {
         let axes = Axes::parse(listed.as_deref(), view.ndim()).or_decline()?;
         let index = |(axis, &extent)| match (axes.contains(axis), extent) {
@@ -153,6 +158,17 @@ pub fn squeeze<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
         };
         Ok(view.slice(&view.shape().iter().enumerate().map(index).collect::<Native<Dims<_>>>()?)?)
     })
+}
+
+/// The references to an array are counted here, before a Python function adds its own.
+pub fn resize<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
+    let (array, shape) = call.positional.split_first().or_decline()?;
+    let [checks] = Call { positional: &[], ..call }.bind(["refcheck"], 0)?;
+    // One reference is the program's name for it, and one is this call's, unless the interpreter borrows that.
+    let is_referenced = Array::of(array).or_decline()?.has_views() || reference_count(array) > 2;
+    let checks = checks.map_or(Ok(true), |checks| checks.is_truthy())?;
+    let arguments = (array, PyTuple::new(call.py, shape)?, checks && is_referenced);
+    Ok(call.py.import("ndfuse._ndarray")?.call_method1("resize", arguments)?)
 }
 
 pub fn expand_dims<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {

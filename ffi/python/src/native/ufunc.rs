@@ -18,7 +18,7 @@ use crate::arguments::{self, Argument, Call, Casting, given};
 use crate::array::{Array, map_deferred};
 use crate::boundary::{Native, OrDecline, Stop, require};
 use crate::caller::record;
-use crate::numpy::{is_scalar, numpy};
+use crate::numpy::{is_scalar, numpy, with_our_loops};
 use crate::operand::{Source, array_or_scalar, own_dtype, runtime_of, value, with_inputs};
 
 #[derive(Clone, Copy)]
@@ -146,11 +146,11 @@ fn is_lone_value(object: &Object<'_>) -> bool {
 fn call_on_values<'py>(ufunc: &Object<'py>, first: &Object<'py>, second: Argument<'_, 'py>) -> Native<Object<'py>> {
     let end = std::ptr::null_mut::<ffi::PyObject>();
     // SAFETY: the arguments are live objects, and the list of them ends at the first null.
-    unsafe {
+    with_our_loops(|| unsafe {
         let result =
             ffi::PyObject_CallFunctionObjArgs(ufunc.as_ptr(), first.as_ptr(), second.map_or(end, Bound::as_ptr), end);
         Ok(Bound::from_owned_ptr_or_err(ufunc.py(), result)?)
-    }
+    })
 }
 
 /// The type to compute in so that the result has the type asked for.

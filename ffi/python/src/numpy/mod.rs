@@ -1,6 +1,7 @@
 //! What ndfuse uses of NumPy 2's C interface, found at run time.
 
 mod array;
+mod loops;
 mod scalar;
 mod scalar_operators;
 
@@ -13,6 +14,7 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 
 pub use array::{NumpyArray, array_on, dtype_of_descriptor};
+pub use loops::{with_our_loops, wrap_loops};
 pub use scalar::{is_scalar, make_scalar, read_scalar};
 pub use scalar_operators::wrap_scalar_operators;
 
