@@ -180,6 +180,30 @@ def check_a_window_keeps_the_order_of_recorded_work():
     assert (earlier == 20).all() and (view == 3).all()
 
 
+def check_a_window_keeps_writes_through_other_views():
+    for dtype in ("f8", "i4", "c16", "?"):
+        whole = ndfuse.zeros((2, 4), dtype)
+        array = dist.Array(whole.T)
+        with array.window() as window:
+            window.set((4 * NEXT, 0), 1)
+            whole[1, 2:] = 1
+        assert_same(whole, numpy.array([[1, 0, 0, 0], [0, 0, 1, 1]], dtype))
+
+
+def check_an_element_changed_both_ways_is_an_error_that_loses_neither():
+    array = dist.full(3 * size, numpy.nan)
+    view = array.local[:]
+    with (
+        pytest.raises(RuntimeError, match="1 of the array's elements changed both") as raised,
+        array.window() as window,
+    ):
+        window.set([3 * NEXT, 3 * NEXT + 1], 5)
+        if rank == 0:
+            view[0] = 7
+    assert_same(array.local, numpy.array([5 if rank else 7, 5, numpy.nan]))
+    assert_same(raised.value.block, numpy.array([5, 5, numpy.nan]))
+
+
 def check_bad_calls_raise_on_every_rank():
     array = dist.zeros((6, 2))
     local = array.local

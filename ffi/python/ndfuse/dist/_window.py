@@ -78,10 +78,11 @@ class Window:
 
 @contextlib.contextmanager
 def opened(local: Any, shape: tuple[int, ...]) -> Iterator[Window]:
-    """Copy the block into a window, and back. Meanwhile it is read-only, since a write to it would be lost."""
+    """Copy the block into a window, and back. Meanwhile it is read-only, since no rank would see a write to it."""
     was_writable = local.flags.writeable
     all_are_writable = bool(allreduce(was_writable, "min"))
     native = job.open_window(contiguous(local))
+    at_entry = local.tobytes()
     set_writable(local, False)
     deadline = None
     try:
@@ -99,4 +100,24 @@ def opened(local: Any, shape: tuple[int, ...]) -> Iterator[Window]:
                 deadline.cancel()
             set_writable(local, was_writable)
         if native.close(block := room_like(local)):
-            local[...] = block
+            _merge(local, at_entry, block)
+
+
+def _merge(local: Any, at_entry: bytes, block: Any) -> None:
+    """Give `local` what changed in the window, and keep what other views of its memory have changed meanwhile."""
+    now, clashes = local.tobytes(), 0
+    if now == at_entry:
+        local[...] = block
+    else:
+        # As bytes, a NaN equals itself and the two zeros differ.
+        old, mine, theirs = (numpy.frombuffer(each, f"V{local.itemsize}") for each in (at_entry, now, block.tobytes()))
+        is_written = mine != old
+        clashes = int((is_written & (theirs != old)).sum())
+        local[...] = numpy.where(is_written, mine, theirs).view(local.dtype).reshape(local.shape)
+    if total := allreduce(clashes):
+        error = RuntimeError(
+            f"{total} of the array's elements changed both in the window and through another view. They have the "
+            "view's values, and this error's `block` has this rank's block as the window left it"
+        )
+        vars(error)["block"] = block
+        raise error
