@@ -1,9 +1,10 @@
 //! What a profile shows, and its reports.
 //!
 //! A [`Session`] listens to every runtime, and `tally` adds up what it hears. `summary` makes a [`Report`] of that,
-//! which `table` and `output` write.
+//! `other` adds a front end's samples, and `table` and `output` write it.
 
 mod ending;
+mod other;
 mod output;
 mod report;
 mod summary;
@@ -16,6 +17,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use ndfuse_core::profile::{Event, Listener, Listening, listen};
 
 pub use ending::{Blame, Cause, describe_ending};
+pub use other::Sampled;
 pub use output::Format;
 pub use report::*;
 use tally::Tally;

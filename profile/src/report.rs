@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use crate::other::{Note, OtherCode};
+
 /// A finished profile. It displays as the table. Times are in seconds, and lists have the largest entry first.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -22,7 +24,7 @@ pub struct Report {
     pub unlisted_launches: u64,
     /// The kernels' time, by operation and line.
     pub operations: Vec<Operation>,
-    /// All the time, by line.
+    /// The time in `totals`, by line.
     pub lines: Vec<LineUse>,
     /// What was left to NumPy, or by a device to the host.
     pub fallbacks: Vec<Fallback>,
@@ -32,6 +34,8 @@ pub struct Report {
     pub arrays: Vec<LargeArray>,
     /// What happened when.
     pub timeline: Timeline,
+    pub(crate) other: OtherCode,
+    pub(crate) notes: Vec<Note>,
     #[serde(skip)]
     pub(crate) sources: BTreeMap<&'static str, Vec<String>>,
 }

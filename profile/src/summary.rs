@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use ndfuse_core::profile::Kind;
 
 use crate::ending::describe_ending;
+use crate::other::OtherCode;
 use crate::report::{DeviceUse, Ending, Fallback, Kernel, LineUse, Operation, Place, Report, Totals, Transfer};
 use crate::tally::{Identity, KernelTally, Site, Tally};
 
@@ -64,7 +65,7 @@ impl Tally {
             amount,
         });
         let transfers = self.transfers.iter().map(|(&(place, to), &amount)| Transfer { to, place, amount });
-        Report {
+        let mut report = Report {
             seconds,
             totals: self.totals,
             peak_bytes: self.peak_bytes,
@@ -77,8 +78,12 @@ impl Tally {
             devices,
             kernels,
             timeline,
+            other: OtherCode { seconds: (seconds - self.totals.seconds()).max(0.0), ..OtherCode::default() },
+            notes: Vec::new(),
             sources: BTreeMap::new(),
-        }
+        };
+        report.notes.extend(report.note_on_kernels());
+        report
     }
 }
 
@@ -92,7 +97,7 @@ fn kind_name(kind: Kind) -> &'static str {
     }
 }
 
-fn longest_first<T>(entries: impl Iterator<Item = T>, seconds: impl Fn(&T) -> f64) -> Vec<T> {
+pub(crate) fn longest_first<T>(entries: impl Iterator<Item = T>, seconds: impl Fn(&T) -> f64) -> Vec<T> {
     let mut entries: Vec<_> = entries.collect();
     entries.sort_by(|a, b| seconds(b).total_cmp(&seconds(a)));
     entries
@@ -134,6 +139,7 @@ impl Report {
     #[doc(hidden)]
     pub fn with_sources(mut self, find: impl Fn(&str) -> Option<String>) -> Report {
         let places = self.lines.iter().map(|line| line.place).chain(self.arrays.iter().map(|array| array.place));
+        let places = places.chain(self.other.lines.iter().map(|line| line.place));
         for Place { file, .. } in places.filter(|place| place.line > 0) {
             self.sources.entry(file).or_insert_with(|| {
                 let text =
@@ -143,6 +149,9 @@ impl Report {
         }
         for at in 0..self.lines.len() {
             self.lines[at].source = self.source_of(self.lines[at].place).map(String::from);
+        }
+        for at in 0..self.other.lines.len() {
+            self.other.lines[at].source = self.source_of(self.other.lines[at].place).map(String::from);
         }
         self
     }

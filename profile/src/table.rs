@@ -15,6 +15,8 @@ const MOST_CHARACTERS: usize = 72;
 impl Display for Report {
     fn fmt(&self, out: &mut Formatter<'_>) -> Result {
         self.write_totals(out)?;
+        self.notes.iter().try_for_each(|note| writeln!(out, "\n{}", printable(&note.text)))?;
+        self.write_other_code(out)?;
         self.write_kernels(out)?;
         let operations = self.operations.iter().map(|operation| {
             let (seconds, name) = (operation.seconds, cut(&operation.name));
@@ -80,8 +82,31 @@ impl Report {
             let moved = if bytes > 0 { format!("{:>10}", size(bytes as f64)) } else { String::new() };
             writeln!(out, "  {name:<12}{:>9}{:>7}{count:>10}{moved}", time(seconds), self.share(seconds))?;
         }
-        let rest = (self.seconds - totals.seconds()).max(0.0);
+        let rest = self.other.seconds;
         writeln!(out, "  {:<12}{:>9}{:>7}", "other code", time(rest), self.share(rest))
+    }
+
+    fn write_other_code(&self, out: &mut Formatter<'_>) -> Result {
+        let lines = self.other.lines.iter().map(|line| {
+            let most = line.packages.first().filter(|package| package.seconds >= line.seconds / 2.0);
+            let package = most.map_or("-".into(), |package| cut(&package.name));
+            ([time(line.seconds), self.share(line.seconds), package], line.place)
+        });
+        self.write_rows(out, "Other code, by line", ["time", "share", "mostly in"], lines)?;
+        let packages = &self.other.packages;
+        if !packages.is_empty() {
+            writeln!(
+                out,
+                "\nOther code, by installed package\n{:>9}{:>7}{:>10}  package",
+                "time", "share", "in NumPy"
+            )?;
+        }
+        for package in packages.iter().take(MOST_ROWS) {
+            let (spent, share) = (time(package.seconds), self.share(package.seconds));
+            let in_numpy = if package.numpy_seconds > 0.0 { time(package.numpy_seconds) } else { "-".into() };
+            writeln!(out, "{spent:>9}{share:>7}{in_numpy:>10}  {}", cut(&package.name))?;
+        }
+        write_rest(out, 2, packages.len(), MOST_ROWS)
     }
 
     fn write_kernels(&self, out: &mut Formatter<'_>) -> Result {
@@ -195,7 +220,7 @@ fn cut(text: &str) -> String {
     }
 }
 
-fn percent(share: f64) -> String {
+pub(crate) fn percent(share: f64) -> String {
     format!("{:.0}%", 100.0 * share)
 }
 
@@ -209,7 +234,7 @@ fn scaled(mut value: f64, units: &[&str]) -> String {
     format!("{value:.decimals$} {}", units[unit])
 }
 
-fn time(seconds: f64) -> String {
+pub(crate) fn time(seconds: f64) -> String {
     if seconds == 0.0 { "0 s".into() } else { scaled(seconds * 1e9, &["ns", "us", "ms", "s"]) }
 }
 

@@ -190,8 +190,9 @@ def test_the_runner_writes_every_form_and_changes_nothing(tmp_path):
     profiled = run("--profile", *(f"--profile=p.{end}" for end in ("txt", "json", "trace.json", "html")))
     assert (profiled.returncode, profiled.stdout) == (plain.returncode, plain.stdout) and plain.returncode == 3
     assert profiled.stderr == (tmp_path / "p.txt").read_text() and "program.py:5  x[1:] = (x[1:]" in profiled.stderr
-    assert "exp" not in profiled.stderr and (tmp_path / "p.html").read_text().startswith("<!doctype html>")
+    assert (tmp_path / "p.html").read_text().startswith("<!doctype html>")
     data, trace = (json.loads((tmp_path / name).read_text()) for name in ("p.json", "p.trace.json"))
+    assert "exp" not in [operation["name"] for operation in data["operations"]]
     spans = [event for event in trace["traceEvents"] if event["ph"] == "X" and event["cat"] == "kernels"]
     assert sum(span["args"]["count"] for span in spans) == data["totals"]["kernels"]["count"]
     assert all(0 <= span["ts"] <= span["ts"] + span["dur"] <= 1e6 * data["seconds"] for span in spans)

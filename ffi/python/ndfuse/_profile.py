@@ -31,8 +31,11 @@ class Profile:
     def __enter__(self) -> Self:
         if self._session is not None:
             raise RuntimeError("this profile is already running; another ndfuse.profile() may run inside it")
+        from ._sampling import Sampling
+
         self._flush()
         self._process = os.getpid()
+        self._sampling = Sampling()
         self._session = _native.ProfileSession()
         return self
 
@@ -46,7 +49,8 @@ class Profile:
             if kind is None:
                 self._flush()
         finally:
-            self._finished = session.stop(lambda file: "".join(linecache.getlines(file)))
+            self._sampling.stop()
+            self._finished = session.stop(lambda file: "".join(linecache.getlines(file)), self._sampling.found)
             # A child of a fork would write over its parent's report.
             for file in self._files if os.getpid() == self._process else ():
                 self.save(file)

@@ -85,7 +85,7 @@ function showTotals() {
   const busy = CATEGORIES.reduce((sum, category) => sum + report.totals[category].seconds, 0);
   const nouns = [["launch", "launches"], ["build"], ["copy", "copies"], ["call"], ["flush", "flushes"]];
   [...CATEGORIES, "other"].forEach((category, at) => {
-    const { seconds, count, bytes } = report.totals[category] ?? { seconds: Math.max(0, report.seconds - busy) };
+    const { seconds, count, bytes } = report.totals[category] ?? report.other;
     const detail = nouns[at] ? counted(count, ...nouns[at]) + (bytes ? `, ${size(bytes)}` : "") : "outside ndfuse's work";
     const title = `${nouns[at] ? category : "other code"} · ${share(seconds)}`;
     const card = make("div", {}, title, make("b", {}, time(seconds)), make("small", {}, detail));
@@ -93,6 +93,19 @@ function showTotals() {
     byId("totals").append(card);
     byId("split").append(stripe(category, seconds / Math.max(busy, report.seconds)));
   });
+}
+
+function showOtherCode() {
+  byId("notes").append(...report.notes.map((note) => make("p", {}, note.text)));
+  const spent = [["Time", (entry) => time(entry.seconds), true], ["Share", (entry) => share(entry.seconds), true]];
+  const line = (entry) => [link(entry), " ", make("code", {}, entry.source ?? "")];
+  const inNumpy = ["In NumPy", (entry) => (entry.numpy_seconds ? time(entry.numpy_seconds) : "–"), true];
+  for (const [title, columns, entries] of [
+    ["Other code, by line", [["Line", line], ...spent], report.other.lines],
+    ["Other code, by installed package", [["Package", (entry) => entry.name], ...spent, inNumpy], report.other.packages],
+  ]) {
+    if (entries.length) table(byId("other").appendChild(make("section", {}, make("h2", {}, title))), columns, entries);
+  }
 }
 
 function showKernels() {
@@ -133,14 +146,24 @@ function showKernels() {
   }
 }
 
-function sourceRow(place, text, use) {
-  const longest = report.lines[0].seconds || 1;
-  const stripes = use ? CATEGORIES.map((category) => stripe(category, use.totals[category].seconds / longest)) : [];
+// Each line's timed work and its other code together.
+function lineUses() {
+  const uses = new Map(report.lines.map((use) => [keyOf(use), { ...use }]));
+  for (const other of report.other.lines) {
+    const use = uses.get(keyOf(other)) ?? { file: other.file, line: other.line, seconds: 0, totals: {} };
+    uses.set(keyOf(other), { ...use, seconds: use.seconds + other.seconds, totals: { ...use.totals, other } });
+  }
+  return [...uses.values()].sort((a, b) => b.seconds - a.seconds);
+}
+
+function sourceRow(place, text, use, longest) {
+  const stripes = Object.entries(use?.totals ?? {}).map(([category, { seconds }]) => stripe(category, seconds / longest));
   const notes = (use?.endings ?? []).map((ending) => `ended ${counted(ending.count, "kernel")}: ${ending.text}`);
   for (const fallback of use ? report.fallbacks.filter((other) => keyOf(other) === keyOf(place)) : []) {
     const where = fallback.to === "host" ? "on the host" : "in NumPy";
     notes.push(`${counted(fallback.count, "call")} of ${fallback.name} ${where}: ${time(fallback.seconds)}`);
   }
+  notes.push(...(use?.totals.other?.packages ?? []).map(({ name, seconds }) => `${time(seconds)} in ${name}`));
   const indent = `${text.search(/\S|$/) * 7.5 + 12}px`;
   const note = (text) => make("div", { className: "ending", style: `margin-left: ${indent}` }, `↳ ${text}`);
   const row = make(
@@ -156,8 +179,8 @@ function sourceRow(place, text, use) {
 }
 
 function showSource() {
-  const files = new Map();
-  for (const use of report.lines) files.set(use.file, (files.get(use.file) ?? new Map()).set(use.line, use));
+  const files = new Map(), all = lineUses();
+  for (const use of all) files.set(use.file, (files.get(use.file) ?? new Map()).set(use.line, use));
   for (const [file, uses] of files) {
     const text = Object.hasOwn(sources, file) ? sources[file] : [];
     const shown = new Set(uses.keys());
@@ -170,7 +193,7 @@ function showSource() {
       if (body.firstChild && !shown.has(line - 1)) {
         body.append(make("tr", { className: "gap" }, make("td", { colSpan: 3 }), make("td", {}, "⋯")));
       }
-      body.append(sourceRow({ file, line }, text[line - 1] ?? "", uses.get(line)));
+      body.append(sourceRow({ file, line }, text[line - 1] ?? "", uses.get(line), all[0].seconds || 1));
     }
     byId("source").append(make("h3", {}, file), make("table", { className: "listing" }, body));
   }
@@ -194,6 +217,7 @@ function showLists() {
 }
 
 showTotals();
+showOtherCode();
 showKernels();
 showSource();
 showLists();

@@ -1,11 +1,12 @@
 //! Profiles and explanations.
 
 mod fallback;
+mod sampler;
 
 use std::path::PathBuf;
 
 use ndfuse::profile::explain_view;
-use ndfuse_profile::{Cause, Format, Report, Session};
+use ndfuse_profile::{Cause, Format, Report, Sampled, Session};
 use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -27,12 +28,19 @@ impl ProfileSession {
         ProfileSession(Some(Session::start()))
     }
 
-    /// `find_source` gives a file's text, or nothing if it has none.
-    fn stop(&mut self, find_source: &Object<'_>) -> PyResult<ProfileReport> {
+    /// `find_source` gives a file's text, or nothing if it has none. `find_samples` gives the fields of each
+    /// [`Sampled`], and is called only once the clock has stopped.
+    fn stop(&mut self, find_source: &Object<'_>, find_samples: &Object<'_>) -> PyResult<ProfileReport> {
         let session = self.0.take().ok_or_else(|| PyRuntimeError::new_err("the profile has already stopped"))?;
         let find =
             |file: &str| find_source.call1((file,)).ok()?.extract().ok().filter(|text: &String| !text.is_empty());
-        without_panic(|| Ok(ProfileReport(session.stop().with_sources(find))))
+        without_panic(|| {
+            let report = session.stop();
+            let sampled = |(line, package, in_numpy, seconds)| Sampled { line, package, seconds, in_numpy };
+            let samples: Option<Vec<_>> = find_samples.call0()?.extract()?;
+            let samples: Option<Vec<_>> = samples.map(|samples| samples.into_iter().map(sampled).collect());
+            Ok(ProfileReport(report.with_samples(samples.as_deref()).with_sources(find)))
+        })
     }
 }
 
@@ -79,6 +87,7 @@ fn explain(array: &Object<'_>) -> PyResult<String> {
 }
 
 pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    sampler::install(module)?;
     module.add_class::<ProfileSession>()?;
     module.add_class::<ProfileReport>()?;
     module.add_function(wrap_pyfunction!(check_profile_name, module)?)?;
