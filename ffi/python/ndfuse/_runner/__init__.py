@@ -9,6 +9,10 @@ from . import clocks, command_line, imports, program
 
 def main() -> None:
     request = command_line.parse(sys.argv[1:])
+    if request.settings["compare"]:
+        from . import compare
+
+        compare.run_both_and_exit(request)
     run = program.prepare(request)
     install(request.settings, [])
     if reports := request.settings["profile"]:
@@ -19,7 +23,7 @@ def main() -> None:
         from .._check import checked
 
         run = checked(run)
-    program.run_as_main(run)
+    program.run_as_main(compare.watched(run) if request.settings["compare"] else run)
 
 
 def install(settings: dict[str, Any], claimed: list[str]) -> None:

@@ -3,7 +3,7 @@
 import sys
 from typing import Any, NamedTuple, NoReturn
 
-from .._native import setting
+from .._native import command, setting
 
 _USAGE = "usage: python -m ndfuse [option] ... (script | directory | zip | -m module | -c source | -) [argument] ..."
 _HELP = f"""{_USAGE}
@@ -13,13 +13,15 @@ Run a Python program, giving it ndfuse wherever its own code imports NumPy.
 options:
   --no-clock-flush  do not finish pending work when the program reads a clock (or NDFUSE_CLOCK_FLUSH=off)
   --check           repeat the run on the reference backend, and report the first line where they differ
+  --compare         run on ndfuse and on NumPy, and report both times and where the results differ
   --profile         print where the time went, to standard error
   --profile=FILE    write that to a file instead: .txt, .json, .trace.json or .html; may be repeated
+  --version         show ndfuse's version
   -h, --help        show this text
 """
 
 # Each option, with the setting that it changes and the value that it gives.
-_OPTIONS = {"--no-clock-flush": ("clock_flush", False), "--check": ("check", True)}
+_OPTIONS = {"--no-clock-flush": ("clock_flush", False), "--check": ("check", True), "--compare": ("compare", True)}
 
 
 class Request(NamedTuple):
@@ -37,7 +39,7 @@ def refuse(problem: str) -> NoReturn:
 
 def _settings_from_environment() -> dict[str, Any]:
     try:
-        return {"clock_flush": setting("clock_flush"), "check": False, "profile": []}
+        return {"clock_flush": setting("clock_flush"), "check": False, "compare": False, "profile": []}
     except ValueError as error:
         refuse(str(error))
 
@@ -49,6 +51,8 @@ def parse(arguments: list[str]) -> Request:
         if word in ("-h", "--help"):
             print(_HELP, end="")
             raise SystemExit(0)
+        if word == "--version":
+            raise SystemExit(command(["ndfuse", word]))
         if word in _OPTIONS:
             name, value = _OPTIONS[word]
             settings[name] = value
