@@ -2,7 +2,7 @@
 
 use std::cell::UnsafeCell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 
 use ndfuse_types::DType;
 
@@ -79,6 +79,8 @@ pub(crate) struct Base {
     pub bytes: usize,
     /// How many outsiders can see the host copy.
     pub exports: AtomicUsize,
+    /// How many libraries hold the host copy. Unlike outsiders, they run only when the caller lets them.
+    pub holders: AtomicU32,
     /// Changes whenever a write to the base is recorded or made, and whenever it is exported.
     pub version: AtomicU64,
     /// The runtime made it in case it is needed, so it need not be computed if nothing reads it.
@@ -97,7 +99,7 @@ impl Base {
         let (shape, exports) = (copy_dims(shape), AtomicUsize::new(0));
         let (version, is_optional) = (AtomicU64::new(0), AtomicBool::new(false));
         let (born, storage) = (runtime.queued.load(Ordering::Relaxed), UnsafeCell::new(storage));
-        Base { runtime, dtype, shape, bytes, exports, version, is_optional, born, storage }
+        Base { runtime, dtype, shape, bytes, exports, holders: AtomicU32::new(0), version, is_optional, born, storage }
     }
 
     #[inline]
@@ -122,6 +124,17 @@ impl Base {
     #[inline]
     pub fn is_exposed(&self) -> bool {
         self.exports.load(Ordering::Acquire) != 0
+    }
+
+    #[inline]
+    pub fn is_held(&self) -> bool {
+        self.holders.load(Ordering::Acquire) != 0
+    }
+
+    /// Whether foreign code may write the memory unseen, or have it under another base.
+    #[inline]
+    pub fn is_shared(&self) -> bool {
+        self.is_exposed() || self.is_held()
     }
 }
 

@@ -78,7 +78,7 @@ pub(crate) struct Stamp {
 }
 
 impl Stamp {
-    /// The base must not be exposed, or writes to it would go unseen.
+    /// The base must not be shared, or writes to it would go unseen.
     pub fn of(view: &View) -> Stamp {
         Stamp {
             base: Arc::downgrade(&view.base),

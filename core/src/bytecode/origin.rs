@@ -64,6 +64,12 @@ pub trait Caller {
         work();
     }
 
+    /// Whether the caller undertakes to finish the work on held memory before any foreign code runs.
+    #[doc(hidden)]
+    fn defers_held_work(&self) -> bool {
+        false
+    }
+
     /// A function that gives the flag by which this caller stops a flush. A flush that turns out to be long calls it,
     /// under the lock.
     #[doc(hidden)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::Entry;
+use super::{Entry, Outline};
 use crate::array::{Base, View};
 
 pub(crate) type BaseId = usize;
@@ -22,6 +22,8 @@ pub(crate) struct Batch<'a> {
     pub bases: Vec<&'a Arc<Base>>,
     /// Whether anything outside the queue holds the base. If not, nobody can ever ask for its value.
     pub(super) named: Vec<bool>,
+    /// Whether a library holds the base, which then counts as named.
+    pub(super) held: Vec<bool>,
     /// The entry that is the base's only writer, if it fills a new base.
     pub(super) definition: Vec<Option<usize>>,
     ids: FxHashMap<*const Base, BaseId>,
@@ -45,17 +47,20 @@ impl<'a> Batch<'a> {
             out: number(&entry.instruction.out),
         };
         let links: Vec<Links> = entries.iter().map(link).collect();
-        let named = bases.iter().zip(holds).map(|(base, holds)| Arc::strong_count(base) > holds).collect();
+        let held = bases.iter().map(|base| base.is_held()).collect();
+        let named = bases.iter().zip(holds).map(|(base, holds)| base.is_held() || Arc::strong_count(base) > holds);
+        let named = named.collect();
         let mut definition = vec![None; bases.len()];
         for (at, (entry, links)) in entries.iter().zip(&links).enumerate() {
             definition[links.out] = entry.fresh.then_some(at);
         }
-        Batch { entries, links, bases, named, definition, ids }
+        Batch { entries, links, bases, named, held, definition, ids }
     }
 
-    /// Takes which bases were named from an earlier look, since other threads may drop their handles at any time.
-    pub fn with_names(mut self, named: &[bool]) -> Batch<'a> {
-        self.named.copy_from_slice(named);
+    /// Takes which bases were named and held from an earlier look, since other threads may drop their handles at any time.
+    pub fn with_names(mut self, outline: &Outline) -> Batch<'a> {
+        self.named.copy_from_slice(&outline.named);
+        self.held.copy_from_slice(&outline.held);
         self
     }
 

@@ -119,13 +119,13 @@ pub(super) fn assign_roles(
     abilities: Abilities,
 ) -> Roles {
     let count = batch.entries.len();
-    let (asked, claimed, keep_recipes) = match goal {
-        Goal::Value(base) => (batch.id(base), None, true),
-        Goal::Claim(base) => (batch.id(base), batch.id(base), true),
-        Goal::Backlog | Goal::Evaluated => (None, None, true),
-        Goal::Everything => (None, None, false),
+    let asked = if let Goal::Value(base) | Goal::Claim(base) = goal { batch.id(base) } else { None };
+    let is_claimed = |base: BaseId| match goal {
+        Goal::Claim(_) => asked == Some(base),
+        Goal::Held => batch.held[base],
+        _ => false,
     };
-    let (uses, expiries) = survey(batch, fates, claimed);
+    let ((uses, expiries), keep_recipes) = (survey(batch, fates, is_claimed), !matches!(goal, Goal::Everything));
     let mut stays: Vec<bool> = fates.iter().map(|&fate| fate == Fate::Waits).collect();
     let (mut roles, mut shifts) = (vec![Role::Absent; count], vec![None; count]);
     let mut trees = vec![Tree::default(); count];
@@ -170,12 +170,10 @@ pub(super) fn inlined(batch: &Batch<'_>, roles: &[Role], base: BaseId) -> Option
 }
 
 /// The uses of each base, and for each entry the next selected one that writes a base that it reads.
-fn survey(batch: &Batch<'_>, fates: &[Fate], claimed: Option<BaseId>) -> (Vec<Uses>, Vec<usize>) {
+fn survey(batch: &Batch<'_>, fates: &[Fate], is_claimed: impl Fn(BaseId) -> bool) -> (Vec<Uses>, Vec<usize>) {
     let (mut uses, mut next_write) = (vec![Uses::default(); batch.bases.len()], vec![NEVER; batch.bases.len()]);
     let mut expiries = vec![NEVER; fates.len()];
-    if let Some(base) = claimed {
-        next_write[base] = fates.len();
-    }
+    (0..batch.bases.len()).filter(|&base| is_claimed(base)).for_each(|base| next_write[base] = fates.len());
     for (at, links) in batch.links.iter().enumerate().rev() {
         if fates[at] == Fate::Waits {
             links.reads.iter().for_each(|&base| uses[base].later = true);

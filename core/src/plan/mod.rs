@@ -104,6 +104,8 @@ pub(crate) enum Goal<'a> {
     Value(&'a Base),
     /// The base holds its value and nothing queued reads it, so that it may be written.
     Claim(&'a Base),
+    /// Nothing queued touches memory that a library holds.
+    Held,
     /// The queue is empty, but for values that are cheaper to compute when they are needed than to store.
     Backlog,
     /// Each operation has been evaluated, and so has given its warnings. Its value need not be stored.

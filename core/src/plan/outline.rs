@@ -23,6 +23,8 @@ pub(crate) struct Outline {
     /// For each base, whether anything outside the queue holds it, and the offset in bytes of its first view.
     pub named: Vec<bool>,
     pub anchors: Vec<isize>,
+    /// For each base, whether a library holds it.
+    pub held: Vec<bool>,
     ids: FxHashMap<usize, BaseId>,
 }
 
@@ -32,6 +34,7 @@ impl Outline {
         self.words.clear();
         self.named.clear();
         self.anchors.clear();
+        self.held.clear();
         self.ids.clear();
         for entry in entries {
             self.add_action(entry);
@@ -50,6 +53,7 @@ impl Outline {
             Goal::Backlog => [2, 0],
             Goal::Evaluated => [3, 0],
             Goal::Everything => [4, 0],
+            Goal::Held => [5, 0],
         };
         self.words.extend(goal);
         self.words.push(entries.len() as u64);
@@ -86,12 +90,15 @@ impl Outline {
         let head = pack([1, layout.dtype as u8, layout.ndim() as u8, view.covers_base().into()]) | (id as u64) << 32;
         if id == bases.len() {
             let storage = base.storage(key);
-            let named = Arc::strong_count(base) > (storage.readers + storage.writers) as usize;
+            let held = base.is_held();
+            let named = held || Arc::strong_count(base) > (storage.readers + storage.writers) as usize;
             let is_optional = base.is_optional.load(Relaxed);
             bases.push(base);
             self.named.push(named);
+            self.held.push(held);
             self.anchors.push(offset);
-            self.words.extend([head, (base.bytes as u64) << 2 | u64::from(is_optional) << 1 | u64::from(named)]);
+            let facts = u64::from(held) << 2 | u64::from(is_optional) << 1 | u64::from(named);
+            self.words.extend([head, (base.bytes as u64) << 3 | facts]);
         } else {
             self.words.extend([head, (offset - self.anchors[id]) as u64]);
         }

@@ -48,6 +48,9 @@ pub(super) fn select(batch: &Batch<'_>, goal: Goal<'_>) -> Vec<Fate> {
         Goal::Claim(base) => batch
             .id(base)
             .map_or((), |base| pick(&|at| batch.links[at].out == base || batch.links[at].reads.contains(&base))),
+        Goal::Held => {
+            pick(&|at| batch.held[batch.links[at].out] || batch.links[at].reads.iter().any(|&base| batch.held[base]))
+        }
         Goal::Backlog => {
             let expanding = find_expanding(batch);
             pick(&|at| !expanding[at]);

@@ -90,6 +90,9 @@ impl Recorder<'_> {
         if runtime.host.is_some() || runtime.observer.get().is_some() || !std::ptr::eq(view.runtime(), runtime) {
             return None;
         }
+        if runtime.has_held_work.load(Ordering::Relaxed) && view.base.is_exposed() {
+            return None;
+        }
         let state = runtime.lock();
         let storage = view.base.storage(&state.key);
         let is_free = storage.writers == 0 && !(for_writing && storage.readers > 0) && storage.failure.is_none();
@@ -173,13 +176,14 @@ impl Recorder<'_> {
 
     /// Runs `access` under the lock, once nothing queued writes the base, nor reads it if it is `for_writing`.
     #[inline]
-    fn when_settled<T: Send>(
+    pub(super) fn when_settled<T: Send>(
         &self,
         view: &View,
         for_writing: bool,
         access: impl Fn(&mut State) -> Result<T> + Sync,
     ) -> Result<T> {
         self.check_device(view)?;
+        self.order_after_held_work(std::iter::once(view))?;
         self.note_line();
         let runtime = self.runtime;
         let mut state = runtime.lock();

@@ -60,7 +60,7 @@ impl Recorder<'_> {
         let (runtime, base) = (self.runtime, &view.base);
         self.check_device(view)?;
         self.run_locked(|state, outcome| {
-            if base.is_exposed() {
+            if base.is_shared() {
                 let advice = "end that first, or share a copy";
                 return Err(Error::Value(format!(
                     "other code is using this array's memory, so it cannot move: {advice}"

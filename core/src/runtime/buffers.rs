@@ -21,6 +21,7 @@ impl Recorder<'_> {
         let (runtime, arrays) = (self.runtime, reads.iter().chain(writes));
         arrays.clone().try_for_each(|view| self.check_device(view))?;
         writes.iter().try_for_each(|view| check_writable(view, "output array"))?;
+        self.order_after_held_work(arrays.clone().copied())?;
         if let Some(observer) = runtime.observer.get().filter(|_| !writes.is_empty()) {
             observer.lent_on_device();
         }

@@ -5,6 +5,7 @@ mod adopt;
 mod buffers;
 mod cache;
 mod execute;
+mod held;
 mod launch;
 mod loan;
 mod missed;
@@ -24,6 +25,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 pub use access::Export;
+#[doc(hidden)]
+pub use held::{HeldMemory, Hold};
 pub use loan::Loan;
 pub use observe::{Observer, Stats};
 pub use preview::{Audience, Previewed};
@@ -57,6 +60,8 @@ pub struct Runtime {
     fusion_is_off: AtomicBool,
     /// A copy of [`payoff::Payoff::hurries_some`], to be read without the lock.
     hurries_some: AtomicBool,
+    /// The queue may have work on held memory. It changes under the lock.
+    has_held_work: AtomicBool,
     /// How many instructions have been queued. It changes under the lock.
     pub(crate) queued: AtomicU64,
     observer: OnceLock<Box<dyn Observer>>,
@@ -111,6 +116,7 @@ impl Runtime {
             eager_below: AtomicUsize::new(DEFAULT_EAGER_BELOW),
             fusion_is_off: AtomicBool::new(false),
             hurries_some: AtomicBool::new(false),
+            has_held_work: AtomicBool::new(false),
             queued: AtomicU64::new(0),
             observer: OnceLock::new(),
             profiler: Profiler::default(),

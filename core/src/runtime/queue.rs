@@ -31,6 +31,8 @@ pub(super) struct Queue {
     unchecked_bytes: usize,
     /// The additions of the entries that have not been evaluated, or more.
     pub work: u64,
+    /// The bytes of the largest new array among the entries.
+    pub largest_result: usize,
     /// Where the last batch was cut. Cutting a loop at the same place each time gives the same kernels.
     cut: Option<(Origin, Action)>,
 }
@@ -67,12 +69,15 @@ impl Queue {
             }
             storage.readers += 1;
         }
+        self.largest_result = self.largest_result.max(if fresh { out.base.bytes } else { 0 });
         self.work = self.work.saturating_add(self.entries.last().map_or(0, work));
     }
 
     /// Takes the entries that a flush has left, whose inputs may only now have been given memory.
     pub fn put_back(&mut self, entries: Vec<Entry>) {
         self.work = entries.iter().filter(|entry| entry.is_owed).map(work).fold(0, u64::saturating_add);
+        let results = entries.iter().filter(|entry| entry.fresh).map(|entry| entry.instruction.out.base.bytes);
+        self.largest_result = results.max().unwrap_or(0);
         let read = entries.iter().flat_map(|entry| entry.instruction.reads()).map(|view| view.base.bytes);
         self.unchecked_bytes = read.fold(0, usize::saturating_add).min(PINNED_CHECK_BYTES);
         self.entries = entries;

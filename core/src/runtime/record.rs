@@ -6,6 +6,7 @@ use ndfuse_types::{DType, Flags, Op, Signature};
 use smallvec::SmallVec;
 
 use super::execute::Outcome;
+use super::held::ADDRESS_IS_OUT;
 use super::profile::Kind;
 use super::stop::Brake;
 use super::{DEFAULT_EAGER_BELOW, HURRIED_FACTOR, Runtime, Side, State};
@@ -32,6 +33,7 @@ impl Recorder<'_> {
         if !fresh {
             instruction.out.base.note_write();
         }
+        self.order_after_held_work(instruction.arrays().copied())?;
         if let Some(observer) = self.runtime.observer.get() {
             observer.recorded(instruction, &self.caller.origin());
         }
@@ -51,7 +53,7 @@ impl Recorder<'_> {
                 self.runtime.fuses && !matches!(overlap(&input.layout, &out.layout), Overlap::Same | Overlap::Disjoint)
             } else {
                 // Two bases may be foreign code's names for the same memory.
-                out.base.is_exposed() && input.base.is_exposed() && self.runtime.alias(&input.base, &out.base)
+                out.base.is_shared() && input.base.is_shared() && self.runtime.alias(&input.base, &out.base)
             }
         })
     }
@@ -129,6 +131,16 @@ impl Recorder<'_> {
         let needs_exceptions = origin.strict && self.caller.raises_when_strict();
         let wanted_side = if needs_exceptions { runtime.host_side() } else { runtime.side_for(instruction) };
         let side = if on_host { runtime.host_side() } else { wanted_side };
+        let defers = instruction.arrays().any(|view| view.base.is_held()) && self.caller.defers_held_work();
+        // Code that cannot finish held work in time needs no care for a bare address, as it takes none for an export's.
+        let must_finish =
+            |base: &Base| base.is_exposed() || !defers && base.holders.load(Relaxed) & !ADDRESS_IS_OUT != 0;
+        let push = |state: &mut State| {
+            state.queue.push(instruction, origin, fresh, side, &mut state.key);
+            if defers {
+                runtime.has_held_work.store(true, Relaxed);
+            }
+        };
 
         let mut state = runtime.lock();
         let State { queue, key, stats, .. } = &mut *state;
@@ -137,11 +149,11 @@ impl Recorder<'_> {
         }
         stats.fallbacks += u64::from(wanted_side == Side::Host);
         // Exposure begins under the lock, so this cannot miss an export that another thread is making.
-        let exposed = instruction.arrays().any(|view| view.base.is_exposed());
+        let exposed = instruction.arrays().any(|view| must_finish(&view.base));
         let urgent = urgent || exposed || origin.strict || runtime.fusion_is_off.load(Relaxed);
         let full = !urgent && queue.is_full_before(instruction.action, origin, key);
         if !urgent && !full {
-            queue.push(instruction, origin, fresh, side, key);
+            push(&mut state);
             return Ok(());
         }
         drop(state);
@@ -151,9 +163,9 @@ impl Recorder<'_> {
                 runtime.shorten_queue(state, outcome);
             }
             if !std::mem::replace(&mut is_queued, true) {
-                state.queue.push(instruction, origin, fresh, side, &mut state.key);
+                push(state);
             }
-            let exposed = instruction.arrays().any(|view| view.base.is_exposed());
+            let exposed = instruction.arrays().any(|view| must_finish(&view.base));
             if urgent || exposed {
                 let ending = match () {
                     () if runtime.fusion_is_off.load(Relaxed) => Ending::FusionOff,

@@ -117,10 +117,10 @@ impl Recorder<'_> {
     }
 }
 
-/// Two exposed bases may be foreign code's names for the same memory.
+/// Two shared bases may be foreign code's names for the same memory.
 #[inline]
 fn may_alias(a: &View, b: &View) -> bool {
-    a.shares_base(b) || (a.base.is_exposed() && b.base.is_exposed())
+    a.shares_base(b) || (a.base.is_shared() && b.base.is_shared())
 }
 
 /// The view with axes of length 1 after its own, up to `ndim` in all.

@@ -22,7 +22,7 @@ impl Recorder<'_> {
     /// The picked elements as a selection, if one mask picks them and compacting them now would gain nothing.
     pub fn select(&self, picks: &Picks<'_>) -> Result<Option<Selection>> {
         let in_order = || picks.place == 0 && picks.row_order().is_sorted();
-        let Some(mask) = picks.mask().filter(|mask| self.may_select(picks) && !mask.base.is_exposed() && in_order())
+        let Some(mask) = picks.mask().filter(|mask| self.may_select(picks) && !mask.base.is_shared() && in_order())
         else {
             return Ok(None);
         };
@@ -32,7 +32,7 @@ impl Recorder<'_> {
         }
         // The copies wait in the queue, and reach memory only if the originals change while they are still needed.
         let copy = |view: &View| self.cast(view, view.dtype(), Order::Like(&view.layout));
-        let (key, source) = (Stamp::of(mask), Some(Stamp::of(&picks.table)));
+        let (key, source) = (Stamp::of(mask), (!picks.table.base.is_held()).then(|| Stamp::of(&picks.table)));
         let (values, mask) = (copy(&picks.table)?, copy(mask)?);
         mask.base.is_optional.store(true, Relaxed);
         Ok(Some(Selection { values, mask, key, source, cost: 0, filler: None, density }))

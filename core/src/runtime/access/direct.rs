@@ -34,6 +34,7 @@ impl Recorder<'_> {
     ) -> Result<T> {
         let (runtime, arrays) = (self.runtime, reads.iter().copied().chain(out));
         arrays.clone().try_for_each(|view| self.check_device(view))?;
+        self.order_after_held_work(arrays.clone())?;
         let is_timed = self.note_line();
         let run = |state: &mut State| {
             arrays.clone().try_for_each(|view| runtime.make_resident(state, &view.base, Side::Host, false))?;
