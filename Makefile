@@ -44,9 +44,9 @@ test-c: system-packages
 	tests/c/run.sh dev
 
 # These choose their own devices and settings, so they run once.
-ONCE := bench buffers check config examples faults gpu gpu_kit growth interrupts kernels libraries loops native_table \
-	plugins pool processes profile profile_page random_fit random_programs runner shared sharing_fake_cuda \
-	sharing_gpu sharing_opencl threads trace compare profile_other_code
+ONCE := bench buffers check compare config crossings examples faults gpu gpu_kit growth interrupts kernels \
+	libraries loops native_table notebook peak_memory plugins pool processes profile profile_other_code profile_page \
+	random_fit random_programs runner shared sharing_fake_cuda sharing_gpu sharing_opencl threads trace unused
 ON_RANKS := tests/python/test_dist.py tests/python/test_mpi.py
 REPEATED := $(ONCE:%=--ignore tests/python/test_%.py) $(ON_RANKS:%=--ignore %)
 test-python: .venv/tools system-packages

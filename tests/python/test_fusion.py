@@ -2,9 +2,9 @@
 
 import numpy
 import pytest
-from counting import Counted, noise, on_both
 
 import ndfuse as np
+from counting import Counted, noise, on_both
 
 
 @pytest.fixture(autouse=True)

@@ -6,9 +6,9 @@ import warnings
 
 import numpy
 import pytest
-from counting import Counted, noise
 
 import ndfuse as np
+from counting import Counted, noise
 from support import DTYPES, agree, run_python, sample, works
 
 

@@ -5,9 +5,9 @@ import pickle
 
 import numpy
 import pytest
-from counting import Counted
 
 import ndfuse as np
+from counting import Counted
 from support import DTYPES, LARGE, assert_same, run_python, sample, works
 
 FIXTURES = pathlib.Path(__file__).parents[1] / "fixtures"

@@ -1,6 +1,8 @@
 """`python -m ndfuse` runs a program as `python` does, but on ndfuse."""
 
+import os
 import py_compile
+import re
 import signal
 import zipfile
 
@@ -15,7 +17,8 @@ print(sys.argv, sys.path[:2], __name__, sorted(globals()), globals().get("__file
 print(type(__loader__).__name__, __spec__ and __spec__.name, sys.modules["__main__"].__dict__ is globals())
 x = np.arange(6.0).reshape(2, 3)
 print(x, repr(x.sum(0)), type(x), type(x) is np.ndarray, np.__version__)
-print(np.__name__, file=sys.stderr)
+print(np.__name__, np.add.__class__, repr(np.ones).split()[1])
+print(hasattr(x, "share"), file=sys.stderr)
 sys.exit(3)
 """
 
@@ -51,51 +54,110 @@ def test_every_way_to_name_a_program(program, tmp_path):
         archive.writestr("__main__.py", DESCRIBE)
     plain, ours = both_ways([*program, "-h", "two words"], tmp_path, stdin=DESCRIBE)
     assert (ours.stdout, ours.returncode) == (plain.stdout, 3)
-    assert (plain.stderr, ours.stderr) == ("numpy\n", "ndfuse\n")
+    assert (plain.stderr, ours.stderr) == ("False\n", "True\n")
+
+
+# It says whether a module's `numpy` means ndfuse, whose arrays alone have this method.
+IS_ON = "import numpy as np\ndef is_on(): return hasattr(np.ones(3), 'share')\n"
 
 
 def test_the_program_gets_ndfuse_and_libraries_keep_numpy(tmp_path):
     script = """
 import importlib, sys
 sys.path += ["venv/site-packages", "target"]
-import numpy.linalg, numpy.fft as fft, numpy._core.umath as private
+import numpy.fft as fft
 from numpy import *
-from numpy import random, emath
+from numpy import random
 from numpy.lib.stride_tricks import sliding_window_view
-import helper, package.inner, library, vendored, ndfuse
-def late():
-    import numpy
-    return numpy
-exec("import numpy", space := {})
-own = [numpy, helper.np, package.inner.np, late(), space["numpy"], __import__("numpy")]
-own.append(importlib.import_module("numpy"))
-assert own == [ndfuse] * 7, own
-assert (fft, random, emath, zeros) == (ndfuse.fft, ndfuse.random, ndfuse.emath, ndfuse.zeros) and zeros is ndfuse.zeros
-assert importlib.import_module(".linalg", "numpy") is numpy.linalg is ndfuse.linalg
-assert type(sliding_window_view(ones(3), 2)) is ndfuse.ndarray and private is sys.modules["numpy._core.umath"]
-assert [*library.imports(), vendored.np] == [sys.modules["numpy"]] * 5 and vendored.np is not ndfuse
+import helper, package.inner, library, vendored
+exec(helper.SOURCE, space := {})
+made = [zeros(3), fft.fft([1, 2]), random.rand(3), random.default_rng(0).random(3), sliding_window_view(ones(3), 2)]
+made += [importlib.import_module("numpy").ones(2), eval("ones(2)"), add.outer([1], [2]), mgrid[:3], *map(ones, [1])]
+print({hasattr(one, "share") for one in made}, helper.is_on(), package.inner.is_on(), space["is_on"]())
+print(library.is_on(), library.runs(helper.SOURCE), vendored.is_on())
 """
-    library = """
-import importlib, numpy as np
-def imports():
-    import numpy
-    exec("import numpy", space := {})
-    return np, numpy, space["numpy"], importlib.import_module("numpy")
-"""
-    files = dict.fromkeys(["helper.py", "package/inner.py", "target/vendored.py"], "import numpy as np")
-    files |= {"target/vendored-1.dist-info/RECORD": "vendored.py,,\n", "venv/site-packages/library.py": library}
+    files = dict.fromkeys(["package/inner.py", "target/vendored.py"], IS_ON)
+    files |= {"helper.py": f"{IS_ON}SOURCE = {IS_ON!r}", "target/vendored-1.dist-info/RECORD": "vendored.py,,\n"}
+    files["venv/site-packages/library.py"] = (
+        f"{IS_ON}def runs(source): exec(source, space := {{}}); return space['is_on']()"
+    )
     write_files(tmp_path, files | {"script.py": script})
     child = run_interpreter(["-m", "ndfuse", "script.py"], cwd=tmp_path)
-    assert (child.returncode, child.stderr) == (0, "")
+    assert (child.stdout, child.stderr) == ("{True} True True True\nFalse False False\n", "")
 
 
-def test_an_installed_package_that_is_run_is_the_program(tmp_path):
-    main = "import numpy, library; from . import inner; print(numpy.__name__, inner.np.__name__, library.np.__name__)"
-    files = dict.fromkeys(["tool/inner.py", "library.py"], "import numpy as np")
-    write_files(tmp_path / "site-packages", files | {"tool/__init__.py": "", "tool/__main__.py": main})
-    assert run_interpreter(["-m", "ndfuse", "-m", "tool"], cwd=tmp_path / "site-packages").stdout.split() == [
-        *("ndfuse", "ndfuse", "numpy")
-    ]
+@pytest.fixture
+def installed(tmp_path):
+    """A function that runs Python where `tool`, with its command `run-tool`, and `library` are installed."""
+    report = "import library, tool.inner\ndef main(): print(tool.inner.is_on(), library.is_on())\n"
+    files = dict.fromkeys(["tool/inner.py", "library.py"], IS_ON)
+    files |= {"tool/__init__.py": "", "tool/cli.py": report, "tool/__main__.py": report + "main()"}
+    files["The_Tool-1.dist-info/entry_points.txt"] = "[console_scripts]\nrun-tool = tool.cli:main\n"
+    files |= {"The_Tool-1.dist-info/METADATA": "Name: The-Tool\n", "The_Tool-1.dist-info/top_level.txt": "tool\n"}
+    write_files(tmp_path / "site-packages", files)
+    write_files(tmp_path, {"bin/run-tool": "#!python\nfrom tool.cli import main\nmain()\n"})
+    (tmp_path / "bin/run-tool").chmod(0o755)
+    paths = {"PYTHONPATH": str(tmp_path / "site-packages"), "PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}
+    return lambda *arguments, **settings: run_interpreter(arguments, cwd=tmp_path, **paths, **settings)
+
+
+REPORT = "import tool.cli; tool.cli.main()"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "answer"),
+    [
+        (["-c", REPORT], {}, "False False"),
+        (["-m", "tool"], {}, "True False"),
+        (["run-tool"], {}, "True False"),
+        (["--include", "library", "run-tool"], {}, "True True"),
+        (["--include=tool.inner,library", "-c", REPORT], {}, "True True"),
+        (["--include", "the-tool", "-c", REPORT], {}, "True False"),
+        (["-c", REPORT], {"NDFUSE_INCLUDE": " library, "}, "False True"),
+    ],
+)
+def test_installed_code_that_is_run_or_included_is_the_program(installed, arguments, settings, answer):
+    child = installed("-m", "ndfuse", *arguments, **settings)
+    assert (child.stdout.strip(), child.stderr) == (answer, "")
+
+
+def test_install_turns_it_on_for_later_imports(installed):
+    assert installed("-c", f"import ndfuse; ndfuse.install('tool'); {REPORT}").stdout == "True False\n"
+
+
+def test_compare_finds_a_command(installed):
+    assert "False False" in installed("-m", "ndfuse", "--compare", "run-tool").stderr
+
+
+def test_a_projects_tests_pass_with_coverage_and_in_workers(tmp_path):
+    tests = """
+import numpy as np, pytest, model
+@pytest.fixture
+def x():
+    return np.arange(6000.0)
+@pytest.mark.parametrize("turn", range(3))
+def test_fused(x, turn):
+    before = np.stats()["kernels"]
+    assert model.energy(x) == pytest.approx(36_000_000)
+    assert np.stats()["kernels"] - before == 1
+def test_explained():
+    assert np.ones(2).sum() == 3
+"""
+    model = """def energy(x):
+    if x is None:
+        return 0
+    for _ in (1,):
+        y = 2 * x + 1
+    return y.sum()
+"""
+    write_files(tmp_path, {"test_model.py": tests, "model.py": model})
+    command = ["-m", "pytest", "-q", "--cov=model", "--cov-branch", "--cov-report=term-missing"]
+    # The first run leaves pytest's own `.pyc` files.
+    run_interpreter(command, cwd=tmp_path, PYTHONDONTWRITEBYTECODE="")
+    for workers in ([], ["-n", "2"]):
+        report = run_interpreter(["-m", "ndfuse", *command, *workers], cwd=tmp_path).stdout
+        assert "1 failed, 3 passed" in report and "assert np.float64(2.0) == 3" in report, report
+        assert re.search(r"model.py +6 +1 +4 +1 +80% +3\n", report), report
 
 
 @pytest.mark.parametrize(
@@ -121,6 +183,11 @@ def test_tracebacks_and_warnings_have_only_the_programs_frames(source, status, t
         ([], {}, "no program was named"),
         (["-u", "x.py"], {}, "unknown option -u"),
         (["absent.py"], {}, "can't open file"),
+        (["true"], {}, "not a Python script"),
+        (["--include"], {}, "needs the name of a package"),
+        (["--include", "absent", "-c", "0"], {}, "no package of that name"),
+        (["--include", "numpy", "-c", "0"], {}, "never the program"),
+        (["-c", "0"], {"NDFUSE_INCLUDE": "a/b"}, "names of packages"),
         (["-c", "0"], {"NDFUSE_CLOCK_FLUSH": "never"}, "must be on or off"),
     ],
 )
@@ -155,6 +222,17 @@ in_thread(lambda: print(flushes(time.time)))
 print(time.time, pickle.loads(pickle.dumps(time.time)) is time.time, datetime.datetime.now(tz=datetime.UTC).tzinfo)
 """
     assert output(FLUSHES + source) == ["{True}", "False False", "True", "<built-in function time> True UTC"]
+
+
+def test_a_limit_on_threads_that_a_script_sets_before_its_import_reaches_blas():
+    source = """
+import os
+os.environ["OMP_NUM_THREADS"] = "1"
+import numpy, threadpoolctl
+os.environ["OMP_NUM_THREADS"] = "2"
+print([one["num_threads"] for one in threadpoolctl.threadpool_info() if one["internal_api"] == "openblas"])
+"""
+    assert output(source) == ["[1]"]
 
 
 def test_flushing_at_clocks_can_be_switched_off():

@@ -4,6 +4,7 @@
 
 Every name of `numpy` is here. What ndfuse does not compute itself, NumPy computes on the same memory. ndfuse adds:
 
+- `install`, to run the modules that import `numpy` on ndfuse;
 - `use`, `devices`, `configure`, `pool` and `flush`, to steer it;
 - `stats`, `profile` and `explain`, to see inside;
 - `elementwise`, `ElementwiseKernel`, `ReductionKernel` and `RawKernel`, for your own kernels;
@@ -14,20 +15,7 @@ import importlib as _importlib
 import sys as _sys
 import typing as _typing
 
-from . import (
-    _blas,
-    _entry_points,
-    _forking,
-    _kinship,
-    _logs,
-    _mpi,
-    _namespace,
-    _ndarray,
-    _pickling,
-    _threadpoolctl,
-    _tracing,
-    _warnings,
-)
+from . import _compat, _crossings, _logs, _mpi, _namespace, _ndarray, _tracing
 from ._native import devices as devices
 from ._native import flush as flush
 from ._native import stats as stats
@@ -47,18 +35,22 @@ if _typing.TYPE_CHECKING:
     from ._kernels import elementwise as elementwise
     from ._profile import explain as explain
     from ._profile import profile as profile
+    from ._runner import install as install
     from ._sharing import open_shared as open_shared
 
-_blas.shorten_polling()
-_kinship.install()
 _ndarray.complete_class()
 _namespace.install(_sys.modules[__name__])
-_pickling.install()
-_forking.install()
-_warnings.install()
-_entry_points.install()
+_compat.install()
 _importlib.import_module("._composed", __name__)
-_threadpoolctl.install()
 _logs.install()
 _tracing.claim_file()
 _mpi.install()
+_crossings.install()
+
+
+def load_ipython_extension(shell: _typing.Any, /) -> None:
+    """`%load_ext ndfuse`: run the later cells as `python -m ndfuse` runs a script."""
+    from . import _notebook, _runner
+
+    _runner.install()
+    _notebook.follow_cells(shell)

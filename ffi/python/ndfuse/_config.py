@@ -23,6 +23,7 @@ class _Changes(TypedDict, total=False):
     log: Literal["off", "error", "warn", "info", "debug"] | None
     fallback: Literal["allow", "warn", "error"] | None
     clock_flush: bool | None
+    include: str | None
     cache_dir: "_Path | None"
     trace: "_Path | None"
     plugin_path: "_Path | Sequence[_Path] | None"

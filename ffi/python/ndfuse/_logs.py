@@ -5,7 +5,7 @@ import contextlib
 import sys
 from typing import Any
 
-from ._hooks import when_imported
+from ._compat.hooks import when_imported
 from ._native import send_logs_to, setting
 
 # At the default, the logger follows its parent.

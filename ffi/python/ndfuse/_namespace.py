@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy
 
-from . import _functions, _hooks, _kinship, _native
+from . import _functions, _native
+from ._compat import array_class, entry_points, hooks
 
 _FUNCTION_TYPES = (numpy.ufunc, type(numpy.concatenate))
 # `mgrid[...]` and the like make arrays by subscript.
@@ -27,6 +28,7 @@ _OWN_NAMES = {
     "ReductionKernel": ("_kernels", "ReductionKernel"),
     "RawKernel": ("_kernels", "RawKernel"),
     "elementwise": ("_kernels", "elementwise"),
+    "install": ("_runner", "install"),
     "open_shared": ("_sharing", "open_shared"),
 }
 
@@ -47,8 +49,9 @@ def _is_function(value: Any) -> bool:
 
 def _translate(value: Any, path: str) -> Any:
     """Return what stands for one of NumPy's values, which ndfuse has under this dotted name."""
+    entry_points.show_numpys_functions()
     if value is numpy.ndarray:
-        _kinship.accept_numpys_arrays()
+        array_class.accept_numpys_arrays()
         return _native.ndarray
     if isinstance(value, ModuleType) and value.__name__.startswith("numpy."):
         return importlib.import_module(path)
@@ -78,7 +81,7 @@ def _mirror(ours: ModuleType, theirs: ModuleType) -> None:
         try:
             value = getattr(theirs, name)
         except AttributeError as error:
-            _hooks.drop_own_frame(error)
+            hooks.drop_own_frame(error)
             raise
         if not name.startswith("_"):
             value = _translate(value, f"{ours.__name__}.{name}")

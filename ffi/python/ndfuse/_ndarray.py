@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy
 
-from . import _pickling
+from ._compat import pickles
 from ._flags import Flags
 from ._flat import Flat
 from ._native import (
@@ -36,9 +36,9 @@ class _Members:
 
     flags = property(Flags)
     data = property(memoryview)
-    __reduce__ = _pickling.reduce
-    __reduce_ex__ = _pickling.reduce_with_protocol
-    __setstate__ = _pickling.set_state
+    __reduce__ = pickles.reduce
+    __reduce_ex__ = pickles.reduce_with_protocol
+    __setstate__ = pickles.set_state
 
     @property
     def flat(self) -> Any:

@@ -185,7 +185,7 @@ fn devices() -> PyResult<Vec<String>> {
 
 /// Compute every result that is still pending, on every device, and wait for them.
 #[pyfunction]
-fn flush(py: Python<'_>) -> PyResult<()> {
+pub fn flush(py: Python<'_>) -> PyResult<()> {
     without_panic(|| {
         crate::array::compact_all_but(py, 0)?;
         let runtimes = ndfuse::runtime::opened().into_iter();

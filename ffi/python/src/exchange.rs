@@ -4,21 +4,64 @@ use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use ndfuse_core::{Runtime, View};
+use ndfuse_core::{HeldMemory, Hold, Layout, Runtime, View};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
+use pyo3::types::PyWeakrefReference;
 
-use crate::Object;
+use crate::array::Array;
 use crate::boundary::{Native, OrDecline};
 use crate::caller::record;
 use crate::numpy::{NumpyArray, array_on};
-use crate::object::{Header, destroy, instantiate, make_type};
+use crate::object::{Header, Held, destroy, has_type, instantiate, make_type};
+use crate::{Object, crossing};
 
 /// The `base` of an exported array.
 #[repr(C)]
 struct Loan {
     header: Header,
-    visit: ndfuse_core::Loan,
+    memory: Memory,
+    /// The array that a crossing made the export of.
+    ours: Option<Held>,
+}
+
+enum Memory {
+    /// Work on it finishes at once.
+    Visited(ndfuse_core::Loan),
+    /// Work on it finishes before foreign code runs.
+    Held(Hold),
+}
+
+impl Memory {
+    fn view(&self) -> &View {
+        match self {
+            Memory::Visited(visit) => visit.view(),
+            Memory::Held(hold) => hold.view(),
+        }
+    }
+
+    fn origin(&self) -> *mut u8 {
+        match self {
+            Memory::Visited(visit) => visit.on_host().unwrap_or_default(),
+            Memory::Held(hold) => hold.origin(),
+        }
+    }
+}
+
+impl Loan {
+    /// The loan that this array is the export of.
+    fn of<'a>(array: NumpyArray<'a, '_>) -> Option<&'a Loan> {
+        let owner = array.owner().filter(|owner| LOAN_CLASS.get().is_some_and(|class| has_type(owner, class)))?;
+        // SAFETY: the instances of this class are `Loan`s, and the array keeps this one alive.
+        Some(unsafe { &*owner.as_ptr().cast() })
+    }
+
+    /// Whether the export still has the shape, type and flags that it was made with.
+    fn describes(&self, export: NumpyArray<'_, '_>) -> bool {
+        let (view, layout) = (self.memory.view(), export.layout());
+        let is_same = |layout: Layout| layout.dtype == view.dtype() && layout.axes().eq(view.layout().axes());
+        layout.is_some_and(is_same) && export.is_writable() == view.is_writable()
+    }
 }
 
 static LOAN_CLASS: OnceLock<Py<PyAny>> = OnceLock::new();
@@ -35,8 +78,8 @@ unsafe extern "C" fn end_loan(loan: *mut PyObject) {
 unsafe extern "C" fn empty_buffer(loan: *mut PyObject, buffer: *mut ffi::Py_buffer, flags: c_int) -> c_int {
     // SAFETY: CPython holds the GIL, and passes a `Loan` and a buffer to fill.
     unsafe {
-        let visit = &(*loan.cast::<Loan>()).visit;
-        let (origin, is_read_only) = (visit.on_host().unwrap_or_default(), !visit.view().is_writable());
+        let memory = &(*loan.cast::<Loan>()).memory;
+        let (origin, is_read_only) = (memory.origin(), !memory.view().is_writable());
         ffi::PyBuffer_FillInfo(buffer, loan, origin.cast(), 0, is_read_only.into(), flags)
     }
 }
@@ -53,18 +96,92 @@ pub fn make_loan_type(py: Python<'_>) -> PyResult<()> {
 
 /// A NumPy array on the view's memory. The base is exposed until it and all of NumPy's views of it are gone.
 pub fn export<'py>(py: Python<'py>, view: &View) -> Native<Object<'py>> {
+    lend(py, Memory::Visited(record(py, view.runtime(), |recorder| Ok(recorder.visit(view)?))?), None)
+}
+
+fn lend<'py>(py: Python<'py>, memory: Memory, ours: Option<Held>) -> Native<Object<'py>> {
     let class = LOAN_CLASS.get().expect("the type is made with the module");
-    let visit = record(py, view.runtime(), |recorder| Ok(recorder.visit(view)?))?;
-    let origin = visit.on_host().unwrap_or_default();
-    // SAFETY: the class was made for `Loan`, whose visit keeps the memory valid, and writable if the view is.
+    let (origin, layout, is_writable) = (memory.origin(), memory.view().layout().clone(), memory.view().is_writable());
+    // SAFETY: the class was made for `Loan`, which keeps the memory valid, and writable if the view is.
     unsafe {
-        let loan = instantiate(py, class, Loan { header: Header::blank(), visit })?;
-        Ok(array_on(origin, view.layout(), view.is_writable(), loan)?)
+        let loan = instantiate(py, class, Loan { header: Header::blank(), memory, ours })?;
+        Ok(array_on(origin, &layout, is_writable, loan)?)
     }
 }
 
-/// A view of a NumPy array that others can still reach, so that operations on it finish before they return.
+/// The NumPy array that foreign code gets for one of ours at a crossing: the same one for as long as that lives. If
+/// the receiver may keep a bare address, the memory is held for good.
+pub fn hand_over<'py>(ours: &Object<'py>, is_lasting: bool) -> Native<Object<'py>> {
+    let (py, array) = (ours.py(), Array::of(ours).or_decline()?);
+    let export = match array.live_export(py)?.filter(|export| exported_from(export).is_some()) {
+        Some(export) => export,
+        None => {
+            let view = array.settled()?.clone();
+            let memory = record(py, view.runtime(), |recorder| {
+                let is_held = view.runtime().lets_libraries_hold();
+                Ok(if is_held { Memory::Held(recorder.hold(&view)?) } else { Memory::Visited(recorder.visit(&view)?) })
+            })?;
+            let export = lend(py, memory, Some(Held::new(ours)))?;
+            array.export.replace(Some(Held::new(PyWeakrefReference::new(&export)?.as_any())));
+            export
+        }
+    };
+    if is_lasting && let Some(Loan { memory: Memory::Held(hold), .. }) = NumpyArray::of(&export).and_then(Loan::of) {
+        hold.make_lasting();
+        crossing::register(py, hold.memory());
+    }
+    Ok(export)
+}
+
+/// The array of ours that this is the export of, if neither has changed its shape, type or flags since.
+pub fn exported_from<'py>(object: &Object<'py>) -> Option<Object<'py>> {
+    let export = NumpyArray::of(object)?;
+    let loan = Loan::of(export)?;
+    let (ours, then) = (loan.ours.as_ref()?.get(object.py()), loan.memory.view());
+    let now = Array::of(ours)?.view();
+    let is_same = now.shares_base(then) && now.layout() == then.layout() && now.is_writable() == then.is_writable();
+    (is_same && loan.describes(export)).then(|| ours.clone())
+}
+
+/// Whether foreign code has changed an export's shape, type or flags.
+pub fn has_changed(export: &Object<'_>) -> bool {
+    NumpyArray::of(export).is_some_and(|export| Loan::of(export).is_some_and(|loan| !loan.describes(export)))
+}
+
+/// The base that a library holds through this export.
+pub fn held_memory(export: NumpyArray<'_, '_>) -> Option<HeldMemory> {
+    if let Memory::Held(hold) = &Loan::of(export)?.memory { Some(hold.memory()) } else { None }
+}
+
+/// The array as a view of ours, if it is a view of a crossing's export.
+pub fn view_of_export<'py>(array: NumpyArray<'_, 'py>) -> Native<Option<Object<'py>>> {
+    let (Some(Loan { memory, ours: Some(ours), .. }), Some(layout)) = (Loan::of(array.root()), array.layout()) else {
+        return Ok(None);
+    };
+    let view = locate(array, &layout, memory.view(), memory.origin()).filter(|_| layout.size() > 0);
+    let view = view.map(|view| if array.is_writable() { view } else { view.read_only() });
+    view.map(|view| Array::viewing(ours.get(array.object().py()), view)).transpose()
+}
+
+/// The array as another view of the base of `view`, whose element at index zero is at `origin`, if it lies there.
+pub fn locate(array: NumpyArray<'_, '_>, layout: &Layout, view: &View, origin: *mut u8) -> Option<View> {
+    let (own, size) = (view.layout(), layout.dtype.size() as isize);
+    let distance = array.data().addr().wrapping_sub(origin.addr()) as isize;
+    let offset = distance.checked_add(own.offset * own.dtype.size() as isize)?;
+    if offset % size != 0 || own.size() == 0 || array.is_writable() && !view.is_writable() {
+        return None;
+    }
+    view.with_layout(Layout { offset: offset / size, ..layout.clone() }).ok()
+}
+
+/// A view of a NumPy array that others can still reach. Operations on it finish before they return, or, in code with
+/// crossings, before foreign code runs.
 pub fn share(array: NumpyArray<'_, '_>, runtime: &'static Runtime) -> Native<View> {
+    if crossing::is_crossing_frame(array.object().py(), true)?
+        && let Some(view) = crossing::held_view(array, runtime)?
+    {
+        return Ok(view);
+    }
     // SAFETY: the memory is marked as shared.
     unsafe { wrap(array, runtime, true) }
 }

@@ -75,6 +75,7 @@ enum Route {
 fn run<'py>(target: &Object<'py>, role: Role, call: Call<'_, 'py>, route: Route) -> Native<Object<'py>> {
     // Attaching tells PyO3 that the GIL is held, so that it releases the references that it has put off.
     Python::attach(|_| {
+        crate::crossing::finish_held_work(call.py)?;
         crate::device::release_inputs(call.py)?;
         let depth = if role == Role::Shuffles { 0 } else { DEEPEST_NESTING };
         let mut crossing = Crossing { lent: SmallVec::new(), saw_array: false };
@@ -214,23 +215,17 @@ impl<'py> Crossing<'py> {
 impl Lent<'_> {
     /// The array as a view of this one's base, if it lies there.
     fn locate(&self, array: NumpyArray<'_, '_>, layout: &Layout) -> Option<View> {
-        let (own, size) = (self.view.layout(), layout.dtype.size() as isize);
         if layout.size() == 0 {
             // It lies nowhere, so only its base can tell.
             array.base().filter(|base| base.object().is(&self.theirs))?;
             return self.view.with_layout(layout.clone()).ok();
         }
-        let distance = array.data().addr().wrapping_sub(self.origin.addr()) as isize;
-        let offset = distance.checked_add(own.offset * own.dtype.size() as isize)?;
-        if offset % size != 0 || own.size() == 0 || array.is_writable() && !self.view.is_writable() {
-            return None;
-        }
-        self.view.with_layout(Layout { offset: offset / size, ..layout.clone() }).ok()
+        exchange::locate(array, layout, &self.view, self.origin)
     }
 }
 
 /// Whether this looks like the result of `tolist`, which is not worth searching for arrays.
-fn lists_numbers(object: &Object<'_>) -> bool {
+pub fn lists_numbers(object: &Object<'_>) -> bool {
     let first = object
         .cast_exact::<PyList>()
         .ok()
@@ -239,12 +234,12 @@ fn lists_numbers(object: &Object<'_>) -> bool {
     first.is_some_and(|first| first.is_exact_instance_of::<PyFloat>() || first.is_exact_instance_of::<PyInt>())
 }
 
-fn is_named_tuple(object: &Object<'_>) -> PyResult<bool> {
+pub fn is_named_tuple(object: &Object<'_>) -> PyResult<bool> {
     Ok(object.is_instance_of::<PyTuple>() && object.hasattr("_make")?)
 }
 
 /// A list, tuple or named tuple like this one with some items replaced, or `None` if none is.
-fn replace_items<'py>(
+pub fn replace_items<'py>(
     container: &Object<'py>,
     mut replace: impl FnMut(&Object<'py>) -> Native<Option<Object<'py>>>,
 ) -> Native<Option<Object<'py>>> {

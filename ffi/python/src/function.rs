@@ -20,7 +20,7 @@ use crate::numpy::{numpy, with_our_loops};
 use crate::object::{Header, Held, destroy, has_type, instantiate, make_type};
 
 /// The stable ABI names this flag only from Python 3.12, but it has meant the same since 3.8.
-const HAVE_VECTORCALL: u32 = 1 << 11;
+pub const HAVE_VECTORCALL: u32 = 1 << 11;
 /// A bit of a vectorcall's argument count that is not part of the count.
 const ARGUMENTS_OFFSET: usize = 1 << (usize::BITS - 1);
 
@@ -34,7 +34,7 @@ pub enum Implementation {
     NumpyAlone,
 }
 
-type Vectorcall = unsafe extern "C" fn(*mut PyObject, *const *mut PyObject, usize, *mut PyObject) -> *mut PyObject;
+pub type Vectorcall = unsafe extern "C" fn(*mut PyObject, *const *mut PyObject, usize, *mut PyObject) -> *mut PyObject;
 
 #[repr(C)]
 pub struct Function {
@@ -158,6 +158,7 @@ impl Composition {
         {
             return fallback::call(target, Role::Library, call);
         }
+        crate::crossing::finish_held_work_for(call.py, call.positional.iter().chain(call.values))?;
         let keywords = call.names.map(|_| PyDict::new(call.py));
         for ((name, value), keywords) in call.keywords().zip(keywords.iter().cycle()) {
             keywords.set_item(name, value)?;
@@ -173,17 +174,31 @@ unsafe extern "C" fn vectorcall(
     count: usize,
     names: *mut PyObject,
 ) -> *mut PyObject {
-    // SAFETY: CPython holds the GIL, and passes a `Function`, `count` live objects, and one more for each item of
-    // `names`, which is a tuple or null. `Bound` is a transparent wrapper of an object pointer.
+    // SAFETY: CPython holds the GIL, and passes a `Function` and the arguments of a vectorcall.
     unsafe {
-        enter_for_object(|py| {
-            let names = (!names.is_null()).then(|| argument(&names).cast_unchecked::<PyTuple>());
-            let count = count & !ARGUMENTS_OFFSET;
-            let total = count + names.map_or(0, |names| names.len());
-            let all = if total == 0 { &[] } else { std::slice::from_raw_parts(arguments.cast::<Object>(), total) };
-            let (positional, values) = all.split_at(count);
-            (*function.cast::<Function>()).call(Call { py, positional, values, names })
-        })
+        enter_for_object(|py| (*function.cast::<Function>()).call(unpack_vectorcall(py, arguments, count, &names).1))
+    }
+}
+
+/// The arguments of a vectorcall, all in a row and as a call.
+///
+/// # Safety
+/// There must be `count` live objects, and one more for each item of `names`, which is a tuple or null.
+#[inline(always)]
+pub unsafe fn unpack_vectorcall<'a, 'py>(
+    py: Python<'py>,
+    arguments: *const *mut PyObject,
+    count: usize,
+    names: &'a *mut PyObject,
+) -> (&'a [Object<'py>], Call<'a, 'py>) {
+    // SAFETY: the caller vouches for the objects. `Bound` is a transparent wrapper of an object pointer.
+    unsafe {
+        let names = (!names.is_null()).then(|| argument(names).cast_unchecked::<PyTuple>());
+        let count = count & !ARGUMENTS_OFFSET;
+        let total = count + names.map_or(0, |names| names.len());
+        let all = if total == 0 { &[] } else { std::slice::from_raw_parts(arguments.cast::<Object>(), total) };
+        let (positional, values) = all.split_at(count);
+        (all, Call { py, positional, values, names })
     }
 }
 

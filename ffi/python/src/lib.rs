@@ -14,6 +14,7 @@ mod check;
 mod command;
 mod config;
 mod conformance;
+mod crossing;
 mod device;
 mod dist;
 mod exchange;
@@ -46,6 +47,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     numpy::wrap_loops(py)?;
     libraries::install(module)?;
     caller::install(module)?;
+    crossing::install(module)?;
     module.add_function(wrap_pyfunction!(conformance::conformance, module)?)?;
     module.add_function(wrap_pyfunction!(command::command, module)?)?;
     check::install(module)?;

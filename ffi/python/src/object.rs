@@ -21,16 +21,32 @@ pub unsafe fn make_type<'py, T>(
     name: &'static CStr,
     flags: u32,
     offsets: &[(&'static CStr, usize)],
+    slots: Slots,
+) -> PyResult<Object<'py>> {
+    let members: Vec<_> = offsets.iter().map(|&(name, offset)| (name, ffi::Py_T_PYSSIZET, offset)).collect();
+    // SAFETY: the caller vouches for the type and the slots.
+    unsafe { make_type_with::<T>(py, name, flags, &members, slots) }
+}
+
+/// As [`make_type`], with read-only members of any type.
+///
+/// # Safety
+/// As for [`make_type`], and each member's field must have the type that is given with it.
+pub unsafe fn make_type_with<'py, T>(
+    py: Python<'py>,
+    name: &'static CStr,
+    flags: u32,
+    members: &[(&'static CStr, c_int, usize)],
     mut slots: Slots,
 ) -> PyResult<Object<'py>> {
-    let member = |&(name, offset): &(&CStr, usize)| ffi::PyMemberDef {
+    let member = |&(name, type_code, offset): &(&CStr, c_int, usize)| ffi::PyMemberDef {
         name: name.as_ptr(),
-        type_code: ffi::Py_T_PYSSIZET,
+        type_code,
         offset: offset as isize,
         flags: ffi::Py_READONLY,
         doc: std::ptr::null(),
     };
-    let members: Vec<_> = offsets.iter().map(member).chain([ffi::PyMemberDef::default()]).collect();
+    let members: Vec<_> = members.iter().map(member).chain([ffi::PyMemberDef::default()]).collect();
     slots.extend([(ffi::Py_tp_members, members.leak().as_mut_ptr().cast()), (0, std::ptr::null_mut())]);
     let mut slots: Vec<_> = slots.into_iter().map(|(slot, pfunc)| ffi::PyType_Slot { slot, pfunc }).collect();
     let (name, basicsize) = (name.as_ptr(), size_of::<T>() as c_int);

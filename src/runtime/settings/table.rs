@@ -140,9 +140,11 @@ settings! {
     log: Log = "warn", Log::KIND, Always;
     /// In Python, what becomes of a call that NumPy would have to compute.
     fallback: Fallback = "allow", Fallback::KIND, Always;
-    /// Under `python -m ndfuse`, whether reading a clock finishes pending work.
+    /// In Python code with crossings, whether reading a clock finishes pending work.
     clock_flush: bool = "on", Kind::Switch, Start;
-    /// The folder of compiled GPU kernels, in place of `ndfuse` in the user's cache folder.
+    /// Installed Python packages that count as part of the program, as with `--include`.
+    include: Option<String> = "", Kind::Packages, Start;
+    /// The folder of compiled GPU kernels and rewritten Python modules, in place of `ndfuse` in the user's cache folder.
     cache_dir: Option<PathBuf> = "", Kind::Path, AnyGpu;
     /// A file in which to record the run as bytecode.
     trace: Option<PathBuf> = "", Kind::Path, AnyDevice;

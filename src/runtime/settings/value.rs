@@ -51,6 +51,7 @@ pub(super) enum Kind {
     Bytes,
     Path,
     Paths,
+    Packages,
 }
 
 impl Kind {
@@ -64,6 +65,7 @@ impl Kind {
             Kind::Bytes => "a size such as 4GiB or 500MB, or none".into(),
             Kind::Path => "a path".into(),
             Kind::Paths => "a list of paths".into(),
+            Kind::Packages => "names of packages, with commas between them".into(),
         }
     }
 
@@ -84,6 +86,7 @@ impl Kind {
             (Kind::Paths, Value::Text(text)) => {
                 Some(Value::Paths(places(&Vec::from_iter(std::env::split_paths(text)))))
             }
+            (Kind::Packages, _) => packages(&shown),
             (Kind::Device, Value::Text(_)) if !text.is_empty() => Some(Value::Text(shown.trim().into())),
             (Kind::Path | Kind::Paths | Kind::Device, _) | (_, Value::Paths(_)) => None,
             (Kind::Switch, _) => word(&text, self.words()).map(|word| Value::Switch(word == "on")),
@@ -109,6 +112,13 @@ impl Kind {
             _ => &[],
         }
     }
+}
+
+/// The names with commas between them, however they were separated.
+fn packages(text: &str) -> Option<Value> {
+    let names = Vec::from_iter(text.split([',', ':', ';', ' ']).filter(|name| !name.is_empty()));
+    let is_valid = names.concat().chars().all(|letter| letter.is_alphanumeric() || "._-".contains(letter));
+    is_valid.then(|| if names.is_empty() { Value::None } else { Value::Text(names.join(",").into()) })
 }
 
 fn word(text: &str, words: &[&'static str]) -> Option<&'static str> {

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from .check import *  # noqa: F403
 from .config import *  # noqa: F403
+from .crossing import *  # noqa: F403
 from .dist import *  # noqa: F403
 from .kernels import *  # noqa: F403
 from .mpi import *  # noqa: F403

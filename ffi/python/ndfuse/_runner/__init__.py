@@ -1,10 +1,14 @@
-"""Running a program so that its own `import numpy` gets ndfuse."""
+"""Running a program so that its `numpy` means ndfuse."""
 
+import functools
 import sys
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .. import _hooks, _kinship, _ownership
-from . import clocks, command_line, imports, program
+from .. import _crossings, _native, _ownership
+from .._compat import blas, entry_points, workers
+from .._crossings import loading, policy
+from . import command_line, packages, program
 
 
 def main() -> None:
@@ -14,7 +18,12 @@ def main() -> None:
 
         compare.run_both_and_exit(request)
     run = program.prepare(request)
-    install(request.settings, [])
+    try:
+        for name in [*request.settings["include"], *_included_by_setting()]:
+            packages.include(name)
+    except ValueError as error:
+        command_line.refuse(str(error))
+    set_up(request.settings, [])
     if reports := request.settings["profile"]:
         from .._profile import around_program
 
@@ -26,28 +35,40 @@ def main() -> None:
     program.run_as_main(compare.watched(run) if request.settings["compare"] else run)
 
 
-def install(settings: dict[str, Any], claimed: list[str]) -> None:
-    """Set up this process. `settings` are the command line's, as literals, so that workers can be given them."""
+def set_up(settings: dict[str, Any], claimed: list[str]) -> None:
+    """Set up a process in which none of the program has run yet, with the command line's settings."""
     for path in claimed:
         _ownership.claim(path)
-    imports.redirect()
-    _kinship.print_class_as_numpys()
-    if settings["clock_flush"]:
-        clocks.flush_before_reading()
-    _hooks.when_imported("multiprocessing.util", lambda util: _install_in_workers(util, settings))
+    entry_points.withdraw()
+    blas.follow_variables()
+    _turn_on(settings)
 
 
-def _install_in_workers(util: Any, settings: dict[str, Any]) -> None:
-    """`spawn` and `forkserver` start a new interpreter with `-c`, which must be set up before it imports anything."""
-    start = util.spawnv_passfds
+def install(include: str | Iterable[str] = ()) -> None:
+    """Do for the program's modules that are imported from now on what `python -m ndfuse` does for a script.
 
-    def start_with_ndfuse(path: Any, arguments: list[Any], descriptors: Any) -> Any:
-        setup = f"__import__({__name__!r})._runner.install({settings!a}, {_ownership.claimed!a}); "
-        return start(path, [setup + one if _starts_worker(one) else one for one in arguments], descriptors)
+    Their `numpy` then means ndfuse. `include` names installed packages that count as part of the program.
+    """
+    for name in [*([include] if isinstance(include, str) else include), *_included_by_setting()]:
+        packages.include(name)
+    _crossings.forget_owners()
+    if not policy.stands_for_numpy:
+        _turn_on({"clock_flush": _native.setting("clock_flush")})
 
-    util.spawnv_passfds = start_with_ndfuse
+
+def _included_by_setting() -> list[str]:
+    return [name for name in (_native.setting("include") or "").split(",") if name]
 
 
-def _starts_worker(argument: object) -> bool:
-    imports = ("from multiprocessing.spawn import", "from multiprocessing.forkserver import")
-    return isinstance(argument, str) and any(statement in argument for statement in imports)
+def _turn_on(settings: dict[str, Any]) -> None:
+    policy.flushes_at_clocks = functools.partial(bool, settings["clock_flush"])
+    _crossings.stand_for_numpy()
+    loading.recompilers.append(_compile_as_pytest_does)
+    workers.follow(settings)
+
+
+def _compile_as_pytest_does(file: str, variables: Mapping[str, Any]) -> None:
+    """pytest rewrites a test file's assertions, and keeps the result in a `.pyc` file of its own."""
+    rewrite, loader = sys.modules.get("_pytest.assertion.rewrite"), variables.get("__loader__")
+    if rewrite and isinstance(loader, rewrite.AssertionRewritingHook):
+        rewrite._rewrite_test(rewrite.Path(file), loader.config)

@@ -5,12 +5,14 @@ from typing import Any, NamedTuple, NoReturn
 
 from .._native import command, setting
 
-_USAGE = "usage: python -m ndfuse [option] ... (script | directory | zip | -m module | -c source | -) [argument] ..."
+_USAGE = "usage: python -m ndfuse [option] ... program [argument] ..."
 _HELP = f"""{_USAGE}
 
-Run a Python program, giving it ndfuse wherever its own code imports NumPy.
+Run a Python program, giving it ndfuse wherever its own code imports NumPy. The program is a script, an
+installed command, a directory, a zip, -m module, -c source, or - for standard input.
 
 options:
+  --include PACKAGE make an installed package part of the program (or NDFUSE_INCLUDE); may be repeated
   --no-clock-flush  do not finish pending work when the program reads a clock (or NDFUSE_CLOCK_FLUSH=off)
   --check           repeat the run on the reference backend, and report the first line where they differ
   --compare         run on ndfuse and on NumPy, and report both times and where the results differ
@@ -39,7 +41,7 @@ def refuse(problem: str) -> NoReturn:
 
 def _settings_from_environment() -> dict[str, Any]:
     try:
-        return {"clock_flush": setting("clock_flush"), "check": False, "compare": False, "profile": []}
+        return {"clock_flush": setting("clock_flush"), "check": False, "compare": False, "profile": [], "include": []}
     except ValueError as error:
         refuse(str(error))
 
@@ -58,6 +60,10 @@ def parse(arguments: list[str]) -> Request:
             settings[name] = value
         elif word.partition("=")[0] == "--profile":
             settings["profile"].append(word.partition("=")[2])
+        elif word.partition("=")[0] == "--include":
+            if not (names := word.partition("=")[2] if "=" in word or not rest else rest.pop(0)):
+                refuse(f"--include needs the name of a package\n{_USAGE}")
+            settings["include"] += names.replace(",", " ").split()
         elif word[:2] in ("-m", "-c"):
             if not word[2:] and not rest:
                 refuse(f"{word} needs an argument\n{_USAGE}")

@@ -13,6 +13,7 @@ from types import ModuleType, TracebackType
 from typing import Any
 
 from .._ownership import Owner, claim, owner_of_file
+from . import packages
 from .command_line import Request, refuse
 
 # What the interpreter itself calls for `-m`, a directory or a zip.
@@ -28,7 +29,7 @@ def prepare(request: Request) -> Callable[[], object]:
         main.__annotations__ = {}
     sys.argv[:] = [mode or target, *request.arguments]
     if mode == "-m":
-        _claim_package(target.partition(".")[0])
+        packages.include_if_possible(target.partition(".")[0])
         return functools.partial(_run_module, target)
     if not sys.flags.safe_path:
         del sys.path[0]
@@ -41,6 +42,8 @@ def prepare(request: Request) -> Callable[[], object]:
         _search_first("")
         vars(main).update(__file__="<stdin>", __cached__=None)
         return functools.partial(_run_source, sys.stdin.buffer.read(), "<stdin>", main)
+    if not os.path.lexists(target) and os.sep not in target and (script := packages.console_script(target)):
+        sys.argv[0] = target = script
     return _prepare_path(os.getcwd() if target == "." else os.path.join(os.getcwd(), target), main)
 
 
@@ -54,6 +57,8 @@ def _prepare_path(path: str, main: ModuleType) -> Callable[[], object]:
             source = file.read()
     except OSError as error:
         refuse(f"can't open file {path!r}: [Errno {error.errno}] {error.strerror}")
+    if source.startswith(b"\x7fELF"):
+        refuse(f"{path!r} is a compiled program, not a Python script")
     _search_first(os.path.dirname(os.path.realpath(path)))
     vars(main).update(__file__=path, __cached__=None)
     if source.startswith(importlib.util.MAGIC_NUMBER):
@@ -77,14 +82,6 @@ def _holds_modules(path: str) -> bool:
 def _search_first(folder: str) -> None:
     if not sys.flags.safe_path:
         sys.path.insert(0, folder)
-
-
-def _claim_package(name: str) -> None:
-    """The package that `-m` names is the program, even if it is installed. NumPy itself must keep NumPy."""
-    spec = importlib.util.find_spec(name) if name.isidentifier() and name not in ("numpy", "__main__") else None
-    if spec is not None:
-        for path in spec.submodule_search_locations or filter(None, [spec.origin]):
-            claim(path)
 
 
 def _run_source(source: str | bytes, name: str, main: ModuleType) -> None:

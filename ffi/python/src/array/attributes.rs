@@ -17,7 +17,7 @@ use crate::caller::in_ndfuse;
 use crate::native::{imaginary_part, real_part, swap_axes};
 use crate::numpy::descriptor;
 use crate::object::Slots;
-use crate::{Object, exchange};
+use crate::{Object, crossing, exchange};
 
 type Getter = for<'py> fn(&Object<'py>, &View) -> Native<Object<'py>>;
 type Setter = fn(&Object<'_>, &Object<'_>) -> Native<()>;
@@ -66,7 +66,10 @@ fn apparent_class<'py>(array: &Object<'py>, _: &View) -> Native<Object<'py>> {
     if in_ndfuse(py)? {
         return Ok(super::class().bind(py).clone());
     }
-    Ok(FOR_OTHERS.import(py, "ndfuse._libraries", "apparent_class")?.call1((array,))?)
+    if crossing::stands_for_numpy() && crossing::is_crossing_frame(py, false)? {
+        return Ok(crate::numpy::numpy().ndarray.bind(py).clone());
+    }
+    Ok(FOR_OTHERS.import(py, "ndfuse._compat.frames", "apparent_class")?.call1((array,))?)
 }
 
 fn strides<'py>(array: &Object<'py>, view: &View) -> Native<Object<'py>> {

@@ -56,6 +56,14 @@ pub fn basic_index(item: &Object<'_>) -> Native<Index> {
     }
 }
 
+/// Whether a key is made of integers alone.
+pub fn names_elements(key: &Object<'_>) -> bool {
+    let is_integer =
+        |item: &Object<'_>| item.is_exact_instance_of::<pyo3::types::PyInt>() || crate::numpy::is_scalar(item);
+    key.cast_exact::<PyTuple>()
+        .map_or_else(|_| is_integer(key), |tuple| tuple.iter_borrowed().all(|item| is_integer(&item)))
+}
+
 /// The position that the indices name, if they are one integer for each axis.
 #[inline(always)]
 fn position(view: &View, indices: &[Index]) -> Option<Dims<isize>> {

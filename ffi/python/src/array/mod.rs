@@ -19,7 +19,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyType;
 
 pub use deferred::{compact_all_but, map_deferred};
-pub use index::basic_index;
+pub use index::{basic_index, names_elements};
 
 use crate::boundary::{Native, enter_for_object};
 use crate::object::{Header, Held, destroy, has_type, instantiate, make_type};
@@ -39,6 +39,8 @@ pub struct Array {
     owned: Cell<usize>,
     /// Exports that last as long as the array, once its bare address has been given away.
     pin: OnceCell<Held>,
+    /// A weak reference to what foreign code was last given for it.
+    pub export: RefCell<Option<Held>>,
     /// The user made it read-only, and so may undo that.
     frozen: Cell<bool>,
 }
@@ -85,6 +87,7 @@ impl Array {
 
     #[inline(always)]
     fn make(py: Python<'_>, view: View, owner: Option<Held>) -> Native<Object<'_>> {
+        crate::crossing::note_new_array();
         let array = Array {
             header: Header::blank(),
             weakrefs: UnsafeCell::new(std::ptr::null_mut()),
@@ -93,6 +96,7 @@ impl Array {
             owner,
             owned: Cell::new(0),
             pin: OnceCell::new(),
+            export: RefCell::new(None),
             frozen: Cell::new(false),
         };
         // SAFETY: the class was made for `Array`.
@@ -133,8 +137,14 @@ impl Array {
     }
 
     /// Whether another array, ours or a library's, is on its memory.
-    pub fn has_views(&self) -> bool {
-        self.owned.get() > 0 || self.view().is_exposed()
+    pub fn has_views(&self, py: Python<'_>) -> Native<bool> {
+        Ok(self.owned.get() > 0 || self.view().is_exposed() || self.live_export(py)?.is_some())
+    }
+
+    /// What foreign code was last given for it, if that still lives.
+    pub fn live_export<'py>(&self, py: Python<'py>) -> Native<Option<Object<'py>>> {
+        let reference = self.export.borrow().as_ref().map(|reference| reference.get(py).clone());
+        Ok(reference.map(|reference| reference.call0()).transpose()?.filter(|export| !export.is_none()))
     }
 
     fn set_view(&self, view: View) -> Native<()> {

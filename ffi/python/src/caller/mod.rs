@@ -87,6 +87,10 @@ impl Caller for Program<'_> {
         true
     }
 
+    fn defers_held_work(&self) -> bool {
+        crate::crossing::defer_held_work(self.py)
+    }
+
     fn wait(&self, work: &mut (dyn FnMut() + Send)) {
         fork::detach(self.py, work);
     }

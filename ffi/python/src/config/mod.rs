@@ -96,6 +96,13 @@ fn limit_threads(most: isize) -> PyResult<()> {
 #[unsafe(no_mangle)]
 extern "C" fn ndfuse_has_threads() {}
 
+/// The folder that the setting `cache_dir` names, or else ndfuse's in the user's cache folder.
+#[pyfunction]
+fn cache_folder() -> PyResult<Option<PathBuf>> {
+    let named: Option<PathBuf> = guarded(|| settings::one("cache_dir"))?;
+    Ok(named.or_else(|| Some(dirs::cache_dir()?.join("ndfuse"))))
+}
+
 /// The bytes in use, the total and the limit of the current device's pool.
 #[pyfunction]
 fn pool_figures() -> PyResult<(usize, usize, Option<usize>)> {
@@ -117,6 +124,7 @@ fn free_idle_memory() -> PyResult<()> {
 
 pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(setting, module)?)?;
+    module.add_function(wrap_pyfunction!(cache_folder, module)?)?;
     module.add_function(wrap_pyfunction!(all_settings, module)?)?;
     module.add_function(wrap_pyfunction!(change_settings, module)?)?;
     module.add_function(wrap_pyfunction!(trace_claim, module)?)?;

@@ -8,6 +8,7 @@ use crate::arguments::{self, Argument, Call, flag, given, integer, no_device, te
 use crate::array::Array;
 use crate::boundary::{Native, OrDecline, require};
 use crate::caller::record;
+use crate::crossing::{is_crossing_frame, stands_for_numpy};
 use crate::operand::{Source, discards_imaginary, element, is_sequence, value};
 use crate::{Object, device};
 
@@ -61,6 +62,10 @@ fn bring<'py>(
     }
     match source {
         Source::Ours(_) => Ok(object.clone()),
+        // Code with crossings adopts the array at each use, so it may keep its identity.
+        Source::Visiting(_) if stands_for_numpy() && runtime.lets_libraries_hold() && is_crossing_frame(py, false)? => {
+            Ok(object.clone())
+        }
         Source::Visiting(view) => Array::viewing(object, *view),
     }
 }

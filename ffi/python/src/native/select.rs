@@ -9,6 +9,7 @@ use crate::arguments::{Argument, Call, given};
 use crate::array::Array;
 use crate::boundary::{Native, OrDecline, Stop, require};
 use crate::caller::record;
+use crate::crossing::is_called_by_library;
 use crate::operand::{Source, array_or_scalar, own_dtype, runtime_of, value, with_inputs};
 
 /// `where`. Unlike a ufunc, it gives an array even when that has no axes.
@@ -19,7 +20,15 @@ pub fn choose<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
     let ([condition, x, y], None) = (call.positional, call.names) else { return Err(Stop::Declined) };
     let runtime = runtime_of(call.positional)?;
     with_inputs([condition, x, y], runtime, |inputs| {
-        Array::owning(call.py, record(call.py, runtime, |recorder| Ok(recorder.map(Op::Where, inputs, None)?))?)
+        let result = record(call.py, runtime, |recorder| Ok(recorder.map(Op::Where, inputs, None)?))?;
+        // A library that maps a function over numbers unwraps only NumPy's 0-d arrays, and here no crossing gives it one.
+        if result.ndim() == 0
+            && call.positional.iter().all(|one| value(one).is_some())
+            && is_called_by_library(call.py)?
+        {
+            return crate::exchange::export(call.py, &result);
+        }
+        Array::owning(call.py, result)
     })
 }
 

@@ -165,7 +165,7 @@ pub fn resize<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
     let (array, shape) = call.positional.split_first().or_decline()?;
     let [checks] = Call { positional: &[], ..call }.bind(["refcheck"], 0)?;
     // One reference is the program's name for it, and one is this call's, unless the interpreter borrows that.
-    let is_referenced = Array::of(array).or_decline()?.has_views() || reference_count(array) > 2;
+    let is_referenced = Array::of(array).or_decline()?.has_views(call.py)? || reference_count(array) > 2;
     let checks = checks.map_or(Ok(true), |checks| checks.is_truthy())?;
     let arguments = (array, PyTuple::new(call.py, shape)?, checks && is_referenced);
     Ok(call.py.import("ndfuse._ndarray")?.call_method1("resize", arguments)?)

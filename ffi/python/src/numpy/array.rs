@@ -119,9 +119,44 @@ impl<'a, 'py> NumpyArray<'a, 'py> {
 
     /// The array that this one is a view of.
     pub fn base(self) -> Option<NumpyArray<'a, 'py>> {
+        self.owner().and_then(NumpyArray::of)
+    }
+
+    /// What its memory belongs to, if not to itself: an array or any other object.
+    pub fn owner(self) -> Option<&'a Object<'py>> {
         let base = &self.fields().base;
         // SAFETY: an array holds a reference to its base for as long as it lives.
-        (!base.is_null()).then(|| unsafe { argument(base) }).and_then(NumpyArray::of)
+        (!base.is_null()).then(|| unsafe { argument(base) })
+    }
+
+    /// The last array among it and its bases.
+    pub fn root(self) -> NumpyArray<'a, 'py> {
+        self.base().map_or(self, NumpyArray::root)
+    }
+
+    /// The extent and the stride in bytes of each axis.
+    fn axes(self) -> impl Iterator<Item = (usize, isize)> {
+        let fields = self.fields();
+        // SAFETY: both tables have `ndim` entries.
+        (0..fields.ndim as usize).map(|axis| unsafe { (*fields.shape.add(axis), *fields.strides.add(axis)) })
+    }
+
+    pub fn size(self) -> usize {
+        self.axes().map(|(extent, _)| extent).product()
+    }
+
+    /// The bytes from its lowest element to the end of its highest, whatever its type.
+    pub fn addresses(self) -> std::ops::Range<usize> {
+        let (start, reaches) =
+            (self.data().addr(), || self.axes().map(|(extent, stride)| (extent as isize - 1) * stride));
+        if self.size() == 0 {
+            return start..start;
+        }
+        // SAFETY: an array holds a reference to its descriptor.
+        let size = unsafe { (*self.fields().descriptor.cast::<DescriptorFields>()).size };
+        let (low, high) =
+            (reaches().map(|reach| reach.min(0)).sum(), reaches().map(|reach| reach.max(0)).sum::<isize>());
+        start.wrapping_add_signed(low)..start.wrapping_add_signed(high + size)
     }
 
     /// Whether it has exactly this many references, and no weak ones.
@@ -140,9 +175,7 @@ impl<'a, 'py> NumpyArray<'a, 'py> {
         // SAFETY: an array holds a reference to its descriptor.
         let dtype = dtype_of_descriptor(unsafe { argument(&fields.descriptor) })?;
         let (size, mut layout) = (dtype.size() as isize, Layout::dense(dtype, &[]));
-        for axis in 0..fields.ndim as usize {
-            // SAFETY: both tables have `ndim` entries.
-            let (extent, stride) = unsafe { (*fields.shape.add(axis), *fields.strides.add(axis)) };
+        for (extent, stride) in self.axes() {
             if stride % size != 0 && extent > 1 {
                 return None;
             }

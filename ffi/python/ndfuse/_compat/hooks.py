@@ -9,7 +9,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from ._native import compose, fallback_function
+from .._native import compose, fallback_function
 
 # CPython's caches may still point to these.
 _DISPLACED: list[Any] = []
@@ -82,6 +82,10 @@ def when_imported(name: str, report: Callable[[Any], None]) -> None:
         with contextlib.suppress(AttributeError):
             report(sys.modules[name])
         return
-    if not _watcher.reports:
+    if _watcher not in sys.meta_path:
         sys.meta_path.insert(0, _watcher)
     _watcher.reports[name] = report
+
+
+def stop_waiting(name: str) -> None:
+    _watcher.reports.pop(name, None)

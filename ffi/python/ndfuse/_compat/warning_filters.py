@@ -10,8 +10,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from ._hooks import when_imported
-from ._native import evaluate, is_another_thread_working, set_warnings_raise, take_recorded_mark
+from .._native import evaluate, is_another_thread_working, set_warnings_raise, take_recorded_mark
+from .hooks import when_imported
 
 # The methods of `list` that look at the items or remove some.
 _READERS = """

@@ -1,4 +1,4 @@
-"""Places where compiled code insists on NumPy's own type, with no Python frame before it to lend an array to."""
+"""For code without crossings: places where compiled code insists on NumPy's own type."""
 
 import builtins
 import functools
@@ -7,9 +7,9 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from ._hooks import drop_own_frame, intercepted, replace_member, when_imported
-from ._native import export, lending, ndarray
-from ._ownership import Owner, owner_of
+from .._native import export, lending, ndarray
+from .._ownership import Owner, owner_of
+from .hooks import drop_own_frame, intercepted, replace_member, stop_waiting, when_imported
 
 _build_class = builtins.__build_class__
 
@@ -56,22 +56,43 @@ def _lend_to_opencv(module: types.ModuleType) -> None:
 
 
 def _lend_to_numba(module: Any) -> None:
-    """Its compiler must also see NumPy's functions where a program's source names ndfuse's."""
     dispatcher = module.core.dispatcher.Dispatcher
     dispatcher.__call__ = lending(dispatcher.__call__, True)
-    find_type = module.core.typing.context.BaseContext.resolve_value_type
+
+
+def _show_numba_numpys_functions(context: Any) -> None:
+    find_type = context.BaseContext.resolve_value_type
 
     def resolve_value_type(context: Any, value: Any) -> Any:
         return find_type(context, _numpys(value))
 
-    module.core.typing.context.BaseContext.resolve_value_type = resolve_value_type
+    context.BaseContext.resolve_value_type = resolve_value_type
 
 
 _numpys = lending(lambda value: value, False)
 
 
+_PATCHES: dict[str, Callable[[Any], None]] = {
+    "scipy.sparse.linalg": lambda module: _lend_to_methods(module.SuperLU),
+    "cv2": _lend_to_opencv,
+    "numba": _lend_to_numba,
+}
+
+
 def install() -> None:
     builtins.__build_class__ = intercepted(_build_class, _for_class_statement)
-    when_imported("scipy.sparse.linalg", lambda module: _lend_to_methods(module.SuperLU))
-    when_imported("cv2", _lend_to_opencv)
-    when_imported("numba", _lend_to_numba)
+    for name, patch in _PATCHES.items():
+        when_imported(name, patch)
+
+
+def withdraw() -> None:
+    """Undo `install`, in a process where all of the program will have crossings."""
+    builtins.__build_class__ = _build_class
+    for name in _PATCHES:
+        stop_waiting(name)
+
+
+@functools.cache
+def show_numpys_functions() -> None:
+    """Have Numba's compiler see NumPy's functions where a program's source names ndfuse's, crossings or not."""
+    when_imported("numba.core.typing.context", _show_numba_numpys_functions)

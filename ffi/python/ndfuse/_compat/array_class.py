@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy
 
-from ._hooks import drop_own_frame, replace_member
-from ._native import ndarray, numpy_view_method, set_metaclass
+from .._native import ndarray, numpy_view_method, set_metaclass
+from .hooks import drop_own_frame, replace_member
 
 
 class _ArrayClass(type):
@@ -58,7 +58,15 @@ def accept_numpys_arrays() -> None:
         if isinstance(ours, (types.WrapperDescriptorType, types.FunctionType)) and callable(theirs):
             replace_member(ndarray, name, _for_either(ours, theirs))
     replace_member(numpy.ndarray, "view", numpy_view_method(numpy.ndarray.view))
+    vars(functools)["_find_impl"] = _for_both_classes(vars(functools)["_find_impl"])
 
 
-def print_class_as_numpys() -> None:
-    type.__setattr__(_ArrayClass, "__repr__", lambda cls: repr(numpy.ndarray))
+def _for_both_classes(find: Any) -> Any:
+    """Have `singledispatch` give NumPy's arrays to a function that was registered for `ndfuse.ndarray`."""
+
+    def find_for_both(kind: type, registry: Any) -> Any:
+        if kind is not ndarray and ndarray in registry:
+            registry = {numpy.ndarray if key is ndarray else key: value for key, value in registry.items()}
+        return find(kind, registry)
+
+    return find_for_both

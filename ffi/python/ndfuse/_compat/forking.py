@@ -3,7 +3,7 @@
 import contextlib
 import os
 
-from ._native import after_fork, before_fork, flush
+from .._native import after_fork, before_fork, flush
 
 
 def _finish_pending_work() -> None:

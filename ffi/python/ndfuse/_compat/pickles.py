@@ -11,9 +11,9 @@ from typing import Any, SupportsIndex
 
 import numpy
 
-from ._functions import stand_in
-from ._hooks import when_imported
-from ._native import become_like, export
+from .._functions import stand_in
+from .._native import become_like, export
+from .hooks import when_imported
 
 _MODULE = "numpy.core.multiarray"
 _OUR_PLACEHOLDER = b"B"

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ._hooks import when_imported
-from ._native import limit_threads, threads_in_use
+from .._native import limit_threads, threads_in_use
+from .hooks import when_imported
 
 
 def _register(threadpoolctl: Any) -> None:

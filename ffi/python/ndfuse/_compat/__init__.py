@@ -1,0 +1,10 @@
+"""Every change that ndfuse's Python code makes to Python, NumPy or a library. `docs/compatibility.md` lists them."""
+
+
+def install() -> None:
+    """Make those that `import ndfuse` makes."""
+    from . import array_class, blas, entry_points, forking, pickles, thread_limits, warning_filters
+
+    blas.shorten_polling()
+    for change in (array_class, pickles, forking, warning_filters, entry_points, thread_limits):
+        change.install()
