@@ -69,12 +69,12 @@ def test_pairwise_terms_never_reach_memory_though_they_have_names():
     dx, dy = x - x[:, None], y - y[:, None]
     strength = 1 / np.sqrt(dx**2 + dy**2 + 0.1)
     push_x, push_y = (dx * strength).sum(axis=1), (dy * strength).sum(axis=1)
-    del push_x
     got = numpy.asarray(push_y)
     after = np.stats()
     assert (after["kernels"], after["allocations"]) == (before["kernels"] + 1, before["allocations"] + 2)
     assert after["used_bytes"] - before["used_bytes"] < 3 * x.nbytes
     near_x, near_y = plain_x - plain_x[7], plain_y - plain_y[7]
+    assert push_x[7] == pytest.approx((near_x / numpy.sqrt(near_x**2 + near_y**2 + 0.1)).sum())
     assert got[7] == pytest.approx((near_y / numpy.sqrt(near_x**2 + near_y**2 + 0.1)).sum())
     x[...] = 0
     numpy.testing.assert_array_equal(dx[7], near_x)

@@ -25,7 +25,7 @@ def text(cell):
 CELLS = {
     "before": "import numpy as np, pandas\nearly = np.arange(6000.0)\n%load_ext ndfuse",
     "counter": "def kernels(): return np.stats()['kernels']",
-    "fused": "x = np.arange(6000.0)\nbefore = kernels()\ny = x * x + early\ny.sum(), kernels() - before",
+    "fused": "x = np.arange(6000.0)\nbefore = kernels()\n(x * x + early).sum(), kernels() - before",
     "warning": "z = np.sqrt(x - 1)",
     "library": "type(x), pandas.DataFrame({'rows': [x]}).rows.map(type)[0], await __import__('asyncio').sleep(0, x[1])",
     "probe": (

@@ -22,18 +22,20 @@ STATEMENTS = [
     "v += np.roll(u, k)",
     "t = np.abs(u - k); kept.append(t.reshape(-1, 100) @ w)",
 ]
+# `ru_maxrss` would count the memory of the process that started this one.
+PEAK_MIB = "int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) >> 10"
 PROGRAM = """
-import resource, numpy, {module} as np
+import numpy, {module} as np
 source = numpy.arange(5_000_000.0) % 7
 u, v, w, kept = np.array(source), np.ones(len(source)), np.ones(100), []
 for k in range(1, 17):
     {body}
-print(sum(float(one.sum()) for one in [*kept[::-1], u, v]), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)
+print(sum(float(one.sum()) for one in [*kept[::-1], u, v]), {peak})
 """
 
 
 def measure(module, statements):
-    child = run_python(PROGRAM.format(module=module, body="\n    ".join(statements)))
+    child = run_python(PROGRAM.format(module=module, body="\n    ".join(statements), peak=PEAK_MIB))
     assert child.stderr == ""
     return [float(word) for word in child.stdout.split()]
 
@@ -48,10 +50,10 @@ def test_a_random_loop_stays_near_numpys_peak(seed):
 
 
 def test_a_dropped_input_is_freed_before_numpy_makes_the_next():
-    source = """
-import resource, ndfuse as np
+    source = f"""
+import ndfuse as np
 means = [np.random.default_rng(1).random((30_000, 1000)).max(axis=0) for _ in range(3)]
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)
+print({PEAK_MIB})
 """
     assert 229 < int(run_python(source).stdout) < 400
 

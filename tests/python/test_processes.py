@@ -4,6 +4,7 @@ import pytest
 
 from support import run_interpreter, run_python, write_files
 
+HELPER = "import {} as np\nIS_ON = hasattr(np.ones(1), 'share')"
 WORKERS = """
 import concurrent.futures, multiprocessing, sys
 from multiprocessing import shared_memory
@@ -12,7 +13,7 @@ import {module} as np, helper
 pending = np.arange(20_000.0) * 2
 
 def work(part):
-    return np.__name__, helper.np.__name__, type(part) is np.ndarray, part + pending[:len(part)]
+    return hasattr(np.ones(1), "share"), helper.IS_ON, type(part) is np.ndarray, part + pending[:len(part)]
 
 def fill(name):
     memory = shared_memory.SharedMemory(name)
@@ -39,10 +40,10 @@ if __name__ == "__main__":
     [("fork", "numpy"), ("spawn", "numpy"), ("forkserver", "numpy"), ("fork", "ndfuse"), ("spawn", "ndfuse")],
 )
 def test_workers_get_ndfuse_as_their_parent_did(method, module, tmp_path):
-    write_files(tmp_path, {"script.py": WORKERS.format(module=module), "helper.py": f"import {module} as np"})
+    write_files(tmp_path, {"script.py": WORKERS.format(module=module), "helper.py": HELPER.format(module)})
     runner = ["-m", "ndfuse"] if module == "numpy" else []
     child = run_interpreter([*runner, "script.py", method], cwd=tmp_path)
-    expected = "('ndfuse', 'ndfuse', True) [(True, 10), (True, 11), (True, 12), (True, 10)]\n11.0\n"
+    expected = "(True, True, True) [(True, 10), (True, 11), (True, 12), (True, 10)]\n11.0\n"
     assert child.stdout == expected, child.stderr
 
 

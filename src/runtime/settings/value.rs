@@ -81,7 +81,7 @@ impl Kind {
         let places = |paths: &[PathBuf]| paths.iter().filter(|path| *path != Path::new("")).map(|p| place(p)).collect();
         let value = match (self, given) {
             (Kind::Path, Value::None | Value::Text(_)) if shown.is_empty() => Some(Value::None),
-            (Kind::Path, Value::Text(path)) => Some(Value::Text(place(path.as_ref()).into())),
+            (Kind::Path, Value::Text(path)) if !shown.contains('\0') => Some(Value::Text(place(path.as_ref()).into())),
             (Kind::Paths, Value::Paths(paths)) => Some(Value::Paths(places(paths))),
             (Kind::Paths, Value::Text(text)) => {
                 Some(Value::Paths(places(&Vec::from_iter(std::env::split_paths(text)))))

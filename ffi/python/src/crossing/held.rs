@@ -126,10 +126,9 @@ fn adopt(root: NumpyArray<'_, '_>, runtime: &'static Runtime) -> Native<Option<(
     let Some(dtype) = [DType::U64, DType::U32, DType::U16, DType::U8].into_iter().find(fits) else { return Ok(None) };
     let (start, layout) =
         (root.data().with_addr(addresses.start), Layout::dense(dtype, &[addresses.len() / dtype.size()]));
+    let keeper = Keeper::of(root.object());
     // SAFETY: the array keeps its memory. Others touch that only once `finish_held_work` has run.
-    let whole = record(py, runtime, |recorder| {
-        Ok(unsafe { recorder.wrap(start, layout, false, false, Keeper::of(root.object())) }?)
-    })?;
+    let whole = record(py, runtime, |recorder| Ok(unsafe { recorder.wrap(start, layout, false, false, keeper) }?))?;
     let memory = HeldMemory::adopted(&whole, addresses.start);
     register(py, memory.clone());
     Ok(Some((memory, whole)))
