@@ -161,4 +161,6 @@ def run(source):
 
 warnings.simplefilter("ignore")
 with open(sys.argv[2], "wb") as results:
-    pickle.dump(("ndfuse" if hasattr(np.ones(1), "share") else "numpy", {source: run(source) for source in CALLS}), results)
+    pickle.dump(
+        ("ndfuse" if hasattr(np.ones(1), "share") else "numpy", {source: run(source) for source in CALLS}), results
+    )

@@ -147,6 +147,33 @@ def test_a_script_prints_under_the_runner_what_it_prints_on_numpy(run, source):
     assert run(source) == run(source) == wanted
 
 
+def test_a_library_can_tell_that_its_method_is_called_on_a_temporary(run):
+    source = """
+    import weakref
+    def new():
+        global last
+        last = weakref.ref(made := library.Table(x))
+        return made
+    print(new().references(x + 1), last(), table.references(x)[0] > 2, [new()][0].references(), last())
+    for failing in (lambda: new().references(wrong=1), lambda: new().references(1), lambda: new().references(1 / 0)):
+        try:
+            failing()
+        except Exception as error:
+            print(repr(error))
+        print(last())
+    print(list(map(new().references, [x, x]))[1][1])
+    """
+    assert run(source) == run(source, "numpy")
+
+
+def test_a_ufunc_of_a_librarys_object_has_the_bits_that_the_library_computes(run):
+    source = """
+    column = library.Column(x / 100 + 1)
+    print(*((getattr(np, name)(column) != column.apply(name)).sum() for name in ("log", "sin", "tanh")))
+    """
+    assert run(source) == "0 0 0\n"
+
+
 @pytest.mark.parametrize("source", [GOING_OUT, ORDER], ids=range(2))
 def test_a_script_gets_crossings_from_its_import_of_ndfuse(run, source):
     assert run(source, "import") == run(source, "numpy")

@@ -1,6 +1,7 @@
 """Stands for compiled code: it takes only NumPy's own type, and uses memory behind the program's back."""
 
 import ctypes
+import sys
 
 import numpy
 
@@ -67,6 +68,9 @@ class Table:
     def total(self):
         return exact(self.array)
 
+    def references(self, *values):
+        return sys.getrefcount(self), exact(values)
+
     def scale(self):
         self.array *= -1
 
@@ -92,6 +96,19 @@ class Table:
 
     def __exit__(self, *_):
         self.scale()
+
+
+class Column:
+    """It takes over NumPy's ufuncs, and can also apply them by name."""
+
+    def __init__(self, array):
+        self.array = array
+
+    def __array_ufunc__(self, ufunc, method, *_):
+        return ufunc(self.array)
+
+    def apply(self, name):
+        return getattr(numpy, name)(self.array)
 
 
 class Address:

@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use smallvec::SmallVec;
 
 use super::convert::{Outward, export_result, inward};
-use super::cpython::{Frame, call_with};
+use super::cpython::{Frame, call_giving, call_with, code_of_function, parts_of_method};
 use super::guard::{Site, apparent};
 use super::held::finish_held_work;
 use super::kinds::{Callee, Kind, Mode, callee_of, kind_of, mode_of_frame};
@@ -19,7 +19,7 @@ use crate::arguments::Call;
 use crate::array::Array;
 use crate::boundary::{Native, OrDecline, enter_for_object};
 use crate::function::{HAVE_VECTORCALL, Vectorcall, unpack_vectorcall};
-use crate::object::{Header, Held, destroy, instantiate};
+use crate::object::{Header, Held, destroy, instantiate, reference_count};
 use crate::{Object, device};
 
 thread_local! {
@@ -34,6 +34,8 @@ struct Crossed {
     header: Header,
     vectorcall: Vectorcall,
     function: Held,
+    /// The first argument, if the function is a temporary object's method. The call takes it.
+    temporary: Cell<Option<Held>>,
     guard: Held,
     mode: Mode,
 }
@@ -42,6 +44,16 @@ static CLASS: OnceLock<Py<PyAny>> = OnceLock::new();
 
 /// What the program calls in place of `function`.
 pub fn callee<'py>(site: Site<'_, 'py>, function: &Object<'py>) -> Native<Object<'py>> {
+    stand_in(site, function, false)
+}
+
+/// As [`callee`], for an attribute that a proxy has loaded and that is called once.
+pub fn method<'py>(site: Site<'_, 'py>, function: &Object<'py>) -> Native<Object<'py>> {
+    stand_in(site, function, true)
+}
+
+#[inline]
+fn stand_in<'py>(site: Site<'_, 'py>, function: &Object<'py>, is_called_once: bool) -> Native<Object<'py>> {
     let mode = match callee_of(function)? {
         Callee::Replaced(ours) => {
             site.stay_armed();
@@ -54,8 +66,16 @@ pub fn callee<'py>(site: Site<'_, 'py>, function: &Object<'py>) -> Native<Object
         site.meet(Kind::Scalar);
         return Ok(function.clone());
     }
-    let (py, function, guard) = (function.py(), Held::new(function), Held::new(site.0));
-    let crossed = Crossed { header: Header::blank(), vectorcall, function, guard, mode };
+    // A library may count references to warn that `table[key].fill(0)` changes only a copy. A temporary has three
+    // here: the proxy's, the bound method's and this one.
+    let (py, parts) = (function.py(), parts_of_method(function).filter(|_| is_called_once && mode == Mode::Library));
+    let (function, temporary) = match parts {
+        Some([inner, instance]) if reference_count(&instance) == 3 && code_of_function(&inner).is_some() => {
+            (Held::new(&inner), Cell::new(Some(Held::new(&instance))))
+        }
+        _ => (Held::new(function), Cell::new(None)),
+    };
+    let crossed = Crossed { header: Header::blank(), vectorcall, function, temporary, guard: Held::new(site.0), mode };
     // SAFETY: the class was made for `Crossed`.
     unsafe { instantiate(py, CLASS.get().or_decline()?, crossed) }
 }
@@ -106,7 +126,10 @@ impl Crossed {
     fn call<'py>(&self, all: &[Object<'py>], call: Call<'_, 'py>) -> Native<Object<'py>> {
         let py = call.py;
         let (site, function, mut mode) = (Site(self.guard.get(py)), self.function.get(py), self.mode);
-        let run = |all: &[Object<'py>]| call_with(function, all, call);
+        let run = |all: &[Object<'py>]| match self.temporary.take().map(|temporary| temporary.get(py).clone()) {
+            Some(temporary) => call_giving(function, temporary, all, call),
+            None => call_with(function, all, call),
+        };
         let mut strongest = Kind::Scalar;
         if matches!(mode, Mode::Own | Mode::Container | Mode::HigherOrder | Mode::Standard) {
             for argument in all {

@@ -2,10 +2,12 @@
 
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
+use smallvec::SmallVec;
 
 use crate::Object;
 use crate::arguments::Call;
 use crate::boundary::Native;
+use crate::object::reference_count;
 
 unsafe extern "C" {
     static mut PyFunction_Type: ffi::PyTypeObject;
@@ -103,6 +105,30 @@ pub fn call_with<'py>(function: &Object<'py>, all: &[Object<'py>], like: Call<'_
     // SAFETY: `Bound` is a transparent wrapper of an object pointer, and there is one value for each of the names.
     unsafe {
         let result = PyObject_Vectorcall(function.as_ptr(), all.as_ptr().cast(), like.positional.len(), names);
+        Ok(Bound::from_owned_ptr_or_err(function.py(), result)?)
+    }
+}
+
+/// As [`call_with`], with an argument in front. If nothing else has that, the frame of a Python function gets the only
+/// reference, as it does when Python itself calls a method.
+pub fn call_giving<'py>(
+    function: &Object<'py>,
+    first: Object<'py>,
+    rest: &[Object<'py>],
+    like: Call<'_, 'py>,
+) -> Native<Object<'py>> {
+    assert_eq!(rest.len(), like.positional.len() + like.values.len());
+    let names = like.names.map_or(std::ptr::null_mut(), |names| names.as_ptr());
+    let all: SmallVec<[_; 8]> = [&first].into_iter().chain(rest).map(Bound::as_ptr).collect();
+    let is_given = reference_count(&first) == 1 && code_of_function(function).is_some();
+    // SAFETY: there is one value for each of the names. An object begins with its count, which the stable ABI lets an
+    // extension lower. A Python function takes a reference to each argument before any code or collection can run, so
+    // nothing sees the count of zero, and the frame frees the object. This function does not touch it again.
+    unsafe {
+        if is_given {
+            *first.into_ptr().cast::<isize>() -= 1;
+        }
+        let result = PyObject_Vectorcall(function.as_ptr(), all.as_ptr(), like.positional.len() + 1, names);
         Ok(Bound::from_owned_ptr_or_err(function.py(), result)?)
     }
 }

@@ -10,7 +10,7 @@ use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
-use super::calls::{callee, cross};
+use super::calls::{cross, method};
 use super::convert::adopt_for_use;
 use super::guard::Site;
 use super::kinds::{Callee, Kind, Mode, callee_of, kind_of};
@@ -130,7 +130,7 @@ impl Proxy {
     fn loaded<'py>(&self, value: Object<'py>) -> Native<Object<'py>> {
         let site = Site(self.guard.get(value.py()));
         match self.purpose {
-            Purpose::Call => callee(site, &value),
+            Purpose::Call => method(site, &value),
             Purpose::Update(_) => make(site, &value, Kind::Scalar, self.purpose),
             _ => Ok(value),
         }
