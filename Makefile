@@ -46,7 +46,7 @@ test-c: system-packages
 # These choose their own devices and settings, so they run once.
 ONCE := bench buffers check compare config crossings examples faults gpu gpu_kit growth interrupts kernels \
 	libraries loops native_table notebook peak_memory plugins pool processes profile profile_other_code profile_page \
-	random_fit random_programs runner shared sharing_fake_cuda sharing_gpu sharing_opencl threads trace unused
+	random_fit random_programs runner shared sharing_fake_cuda sharing_gpu sharing_opencl sum_order threads trace unused
 ON_RANKS := tests/python/test_dist.py tests/python/test_mpi.py
 REPEATED := $(ONCE:%=--ignore tests/python/test_%.py) $(ON_RANKS:%=--ignore %)
 test-python: .venv/tools system-packages

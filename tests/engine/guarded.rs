@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use ndfuse_conformance::Options;
 use ndfuse_core::backend::{Abilities, Arg, Backend, Buffer, Compiler, Place, Program, Report, Stage, StageArg};
 use ndfuse_core::bytecode::Instruction;
-use ndfuse_core::kernel::Kernel;
+use ndfuse_core::kernel::{FoldOrder, Kernel};
 use ndfuse_core::{Flags, Result, Runtime};
 use ndfuse_cpu::{Cpu, MachineCode};
 
@@ -169,7 +169,11 @@ impl Compiler for Guarded {
         self.engine.compile(kernel)
     }
 
-    unsafe fn launch(&self, stages: &[Stage<'_>]) -> Result<Report> {
+    unsafe fn launch(&self, _: &[Stage<'_>]) -> Result<Report> {
+        unreachable!("the runtime gives the orders")
+    }
+
+    unsafe fn launch_in_order(&self, stages: &[Stage<'_>], orders: &[Option<&FoldOrder>]) -> Result<Report> {
         let args = stages.iter().flat_map(|stage| {
             stage.args.iter().enumerate().filter_map(|(number, &StageArg { place, layout })| {
                 let Place::Buffer(buffer) = place else { return None };
@@ -185,7 +189,7 @@ impl Compiler for Guarded {
                 Stage { args: args.collect(), ..*stage }
             });
             // SAFETY: the copies have every element of the views.
-            unsafe { self.engine.launch(&stages.collect::<Vec<_>>()) }
+            unsafe { self.engine.launch_in_order(&stages.collect::<Vec<_>>(), orders) }
         };
         // SAFETY: the caller's promises are passed on.
         unsafe { self.with_copies(args, launch) }

@@ -8,5 +8,6 @@ mod kernels;
 mod memory;
 mod opencl_driver;
 mod programs;
+mod sums;
 mod support;
 mod watched;

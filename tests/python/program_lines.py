@@ -1,7 +1,8 @@
 """Running lines of source on NumPy and on ndfuse side by side, and shrinking a list of them that disagrees.
 
 The lines may call `noise` for data, and `same`, `total` and `function` to read. Arithmetic must have NumPy's bits.
-Float sums may reorder, so they are compared with a sum in higher precision, and transcendental functions to a few ULP.
+So must most float sums on `cpu`. Other float sums may reorder, so they are compared with a sum in higher
+precision, and transcendental functions to a few ULP.
 """
 
 import ast
@@ -10,9 +11,11 @@ import copy
 import numpy
 
 import ndfuse
+from sum_orders import has_numpys_bits
 
+DEVICE = ndfuse.stats()["device"]
 # For ndfuse and for the driver's library, as the OpenCL specification bounds it.
-MOST_ULP = {"cpu": 4, "ndarray": 4}.get(ndfuse.stats()["device"], 16)
+MOST_ULP = {"cpu": 4, "ndarray": 4}.get(DEVICE, 16)
 
 
 def extremes(dtype):
@@ -69,6 +72,8 @@ class Pair:
         self.checks.append((numpy.array(value), check))
 
     def expect_sum(self, terms, axes):
+        if DEVICE == "cpu" and has_numpys_bits(terms, axes):
+            return self.expect(terms.sum(axes))
         precise, limits = terms.astype("g"), numpy.finfo(terms.dtype)
         scale, exact = abs(precise).sum(axes), precise.sum(axes)
 

@@ -65,7 +65,7 @@ def test_a_loop_that_reads_nothing_waits_unless_its_shapes_keep_changing(shrinks
 
 @pytest.mark.parametrize(
     ("size", "statement"),
-    [(30_000, "(2 * a + a)[0]"), (200_000, "(a + a)[0]"), (4200, "(a[1:] * a[:-1]).sum()")],
+    [(30_000, "(2 * a + a)[0]"), (200_000, "(a + a)[0]"), (30_000, "(a[1:] * a[:-1]).sum()")],
 )
 def test_work_that_gains_by_waiting_goes_on_waiting(size, statement):
     names, code = {"a": noise(size)[0]}, compile(statement, "loop.py", "eval")

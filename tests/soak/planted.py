@@ -45,9 +45,9 @@ FAULTS = {
         "0",
     ),
     "emitter: a sum's blocks meet in another order": (
-        "backends/cpu/src/walker/sums.rs",
-        "two(0) + (block(2) + last(3))",
-        "(two(0) + block(2)) + last(3)",
+        "backends/cpu/src/walker/lanes.rs",
+        "(block(blocks - 4) + block(blocks - 3)) + (block(blocks - 2) + last(blocks - 1))",
+        "block(blocks - 4) + block(blocks - 3) + block(blocks - 2) + last(blocks - 1)",
     ),
 }
 

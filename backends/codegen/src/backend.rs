@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use ndfuse_core::backend::pool::Pool;
 use ndfuse_core::backend::{Arg, Backend, Buffer, Compiler, DeviceMemory, Place, Program, Report, Stage, StageArg};
 use ndfuse_core::bytecode::{Action, Instruction};
-use ndfuse_core::kernel::Kernel;
+use ndfuse_core::kernel::{FoldOrder, Kernel};
 use ndfuse_core::{DType, Error, Flags, Layout, Result};
 
 use crate::disk_cache::DiskCache;
@@ -124,14 +124,19 @@ impl<D: Driver> Compiler for Gpu<D> {
     }
 
     unsafe fn launch(&self, stages: &[Stage<'_>]) -> Result<Report> {
+        // SAFETY: the caller's promises are passed on.
+        unsafe { self.launch_in_order(stages, &vec![None; stages.len()]) }
+    }
+
+    unsafe fn launch_in_order(&self, stages: &[Stage<'_>], orders: &[Option<&FoldOrder>]) -> Result<Report> {
         let work = |launcher: &mut Launcher<'_, D>| {
-            stages.iter().try_for_each(|stage| {
+            stages.iter().zip(orders).try_for_each(|(stage, &order)| {
                 let arrays = stage.args.iter().map(|&StageArg { place, layout }| match place {
                     Place::Buffer(buffer) => self.array(buffer, layout),
                     Place::Local(_) => unreachable!("this compiler does not offer stages"),
                 });
                 let arrays = arrays.collect::<Result<Vec<_>>>()?;
-                launcher.kernel(stage.kernel.clone(), &arrays, stage.folded, stage.scalars)
+                launcher.kernel(stage.kernel.clone(), &arrays, (stage.folded, order), stage.scalars)
             })
         };
         // SAFETY: the caller vouches for the stages' arrays.

@@ -30,10 +30,15 @@ pub(crate) struct Grid([Share; 3]);
 impl Grid {
     /// The grid of a kernel whose threads take `pack` neighbouring elements at a time.
     pub fn new(nest: &Nest, tuning: &Tuning, pack: usize) -> Grid {
-        let budget =
-            if nest.folds { tuning.fold_elements.max(nest.size() / MOST_FOLD_GROUPS) } else { tuning.map_elements };
-        let [outer, middle, inner] = Level::ALL.map(|level| nest.count(level));
+        let [outer, middle, all_inner] = Level::ALL.map(|level| nest.count(level));
         let (threads, down_columns) = (tuning.threads, nest.folds && !nest.inner_is_folded);
+        // An ordered fold is cut alike however its kept axes have merged, and a row however many others there are.
+        let inner = nest.ordered.filter(|_| down_columns).map_or(all_inner, |ordered| ordered.columns);
+        let budget_for = |elements: usize| match nest.folds {
+            true => tuning.fold_elements.max(elements / MOST_FOLD_GROUPS),
+            false => tuning.map_elements,
+        };
+        let budget = budget_for(if nest.ordered.is_some() && !down_columns { middle * inner } else { nest.size() });
 
         let widest = if down_columns { (threads / middle.next_power_of_two()).max(COALESCED) } else { threads };
         let inner_threads = inner.div_ceil(pack).next_power_of_two().min(widest).min(threads);
@@ -48,9 +53,9 @@ impl Grid {
         } else {
             budget
         };
-        let inner = share(inner, (budget / middle).max(narrowest), inner_threads, pack);
-        let middle = share(middle, budget / inner.tile, middle_threads, 1);
-        Grid([share(outer, budget / (inner.tile * middle.tile), outer_threads, 1), middle, inner])
+        let along = |count| share(count, (budget / middle).max(narrowest), inner_threads, pack);
+        let (inner, middle) = (along(all_inner), share(middle, budget / along(inner).tile, middle_threads, 1));
+        Grid([share(outer, budget_for(nest.size()) / (inner.tile * middle.tile), outer_threads, 1), middle, inner])
     }
 
     /// The grid of a fold that is done in one pass, however long it is.

@@ -2,8 +2,8 @@
 
 use ndfuse_core::array::memory_order;
 use ndfuse_core::bytecode::Fold;
-use ndfuse_core::kernel::Kernel;
-use ndfuse_core::{Axes, Dims, Layout};
+use ndfuse_core::kernel::{FoldOrder, Kernel};
+use ndfuse_core::{Axes, DType, Dims, Layout};
 
 /// An operand is worth tiling only if both axes are at least this long.
 const SHORTEST_TRANSPOSED: usize = 16;
@@ -16,7 +16,8 @@ pub(crate) enum Level {
     /// In a fold, the folded axes but for the inner one. Otherwise at most one axis: that along which a transposed
     /// operand is dense, or else the next in memory.
     Middle,
-    /// The axis that is innermost in memory.
+    /// The axis that is innermost in memory. In an ordered fold, the axes that its operand has as one, even if some
+    /// array keeps them apart.
     Inner,
 }
 
@@ -39,15 +40,25 @@ impl Track {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Nest {
-    /// The axes of the outer level, then those of the middle one, then the inner axis.
+    /// The axes of the outer level, then those of the middle one, then those of the inner one.
     pub extents: Dims<usize>,
     pub outer_axes: usize,
+    pub inner_axes: usize,
     pub folds: bool,
     pub inner_is_folded: bool,
+    pub ordered: Option<Ordered>,
     /// One for each array.
     pub tracks: Vec<Track>,
     /// The kernel's index, or the position that an arg-reduction reports.
     pub position: Track,
+}
+
+/// What decides the grid of a fold whose order changes how it rounds. It is the same whatever is fused into the fold.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ordered {
+    pub dtype: DType,
+    /// The results that lie side by side in the operand, if its innermost axis is not folded.
+    pub columns: usize,
 }
 
 struct Axis {
@@ -59,6 +70,12 @@ struct Axis {
 impl Nest {
     /// The loops of a kernel whose arguments have these layouts, which all have one shape.
     pub fn new(kernel: &Kernel, layouts: &[&Layout], folded: Axes) -> Nest {
+        Nest::in_order(kernel, layouts, folded, None)
+    }
+
+    /// As [`Nest::new`], in the folds' order if they have one. The inner level then takes axes of their row until it
+    /// has this many indices.
+    pub fn in_order(kernel: &Kernel, layouts: &[&Layout], folded: Axes, given: Option<(&FoldOrder, usize)>) -> Nest {
         let shape = &layouts[0].shape;
         let folds = kernel.sinks.iter().any(|sink| sink.fold.is_some());
         let folded = if folds { folded } else { Axes::NONE };
@@ -67,7 +84,9 @@ impl Nest {
             Some(sink) if !folds => &layouts[sink.arg..=sink.arg],
             _ => layouts,
         };
-        let mut order = memory_order(shape.len(), leaders.iter().copied());
+        let given = given.filter(|_| folds);
+        let mut order =
+            given.map_or_else(|| memory_order(shape.len(), leaders.iter().copied()), |(o, _)| o.axes.clone());
         order.retain(|axis| shape[*axis] != 1);
         let inner_is_folded = order.last().is_some_and(|&axis| folded.contains(axis));
 
@@ -76,10 +95,24 @@ impl Nest {
             extent: shape[axis],
             strides: layouts.iter().map(|layout| layout.strides[axis]).chain([positions[axis]]).collect(),
         };
+        let extent = |axes: &[usize]| axes.iter().map(|&axis| shape[axis]).product::<usize>();
+        let row = given.map_or(&[][..], |(given, enough)| {
+            let row = given.row();
+            &row[(0..row.len()).rfind(|&first| extent(&row[first..]) >= enough).unwrap_or(0)..]
+        });
+        let ordered = given.map(|(given, _)| {
+            let columns = order.iter().rev().take_while(|&&axis| !folded.contains(axis)).map(|&axis| shape[axis]);
+            Ordered { dtype: given.dtype, columns: columns.product() }
+        });
+        order.truncate(order.len() - row.len());
         let [mut outer, mut middle] = [false, true]
             .map(|is_folded| merge(order.iter().copied().filter(|&at| folded.contains(at) == is_folded).map(axis)));
-        let inner = if inner_is_folded { middle.pop() } else { outer.pop() };
-        let inner = inner.unwrap_or_else(|| Axis { extent: 1, strides: vec![1; layouts.len() + 1] });
+        let mut inner_axes = merge(row.iter().copied().map(axis));
+        if inner_axes.is_empty() {
+            let inner = if inner_is_folded { middle.pop() } else { outer.pop() };
+            inner_axes.push(inner.unwrap_or_else(|| Axis { extent: 1, strides: vec![1; layouts.len() + 1] }));
+        }
+        let inner = &inner_axes[0];
         if !folds && !outer.is_empty() {
             let crosses = |axis: &Axis| {
                 let extents = [axis.extent, inner.extent];
@@ -88,20 +121,22 @@ impl Nest {
             middle.push(outer.remove(outer.iter().rposition(crosses).unwrap_or(outer.len() - 1)));
         }
 
-        let axes = || outer.iter().chain(&middle).chain([&inner]);
+        let axes = || outer.iter().chain(&middle).chain(&inner_axes);
         let track = |at: usize, offset| Track { offset, strides: axes().map(|axis| axis.strides[at]).collect() };
         Nest {
             extents: axes().map(|axis| axis.extent).collect(),
             outer_axes: outer.len(),
+            inner_axes: inner_axes.len(),
             folds,
             inner_is_folded,
+            ordered,
             tracks: layouts.iter().enumerate().map(|(at, layout)| track(at, layout.offset)).collect(),
             position: track(layouts.len(), 0),
         }
     }
 
     pub fn axes(&self, level: Level) -> std::ops::Range<usize> {
-        axes_of(level, self.outer_axes, self.extents.len())
+        axes_of(level, [self.outer_axes, self.inner_axes], self.extents.len())
     }
 
     /// The number of indices in a level.
@@ -113,9 +148,19 @@ impl Nest {
         self.extents.iter().product()
     }
 
+    /// Whether a track takes the axes of the inner level as one.
+    pub fn is_even(&self, track: &Track) -> bool {
+        let mut axes = self.axes(Level::Inner).skip(1);
+        axes.all(|axis| track.strides[axis - 1] == track.strides[axis] * self.extents[axis] as isize)
+    }
+
     /// The axes that a fold keeps.
     pub fn kept_axes(&self) -> impl DoubleEndedIterator<Item = usize> + use<> {
-        self.axes(Level::Outer).chain(self.axes(Level::Inner).skip(usize::from(self.inner_is_folded)))
+        self.axes(Level::Outer).chain(self.axes(Level::Inner).skip(if self.inner_is_folded {
+            self.inner_axes
+        } else {
+            0
+        }))
     }
 
     /// Whether an array of an elementwise kernel is dense along the middle axis and not along the inner one.
@@ -135,11 +180,11 @@ impl Nest {
 }
 
 /// The axes of a level, in a nest of `ndim` axes.
-pub(crate) fn axes_of(level: Level, outer_axes: usize, ndim: usize) -> std::ops::Range<usize> {
+pub(crate) fn axes_of(level: Level, [outer_axes, inner_axes]: [usize; 2], ndim: usize) -> std::ops::Range<usize> {
     match level {
         Level::Outer => 0..outer_axes,
-        Level::Middle => outer_axes..ndim - 1,
-        Level::Inner => ndim - 1..ndim,
+        Level::Middle => outer_axes..ndim - inner_axes,
+        Level::Inner => ndim - inner_axes..ndim,
     }
 }
 

@@ -4,7 +4,7 @@ use ndfuse_core::bytecode::{Distribution, Fold};
 use ndfuse_core::kernel::{Expr, Kernel};
 use ndfuse_core::{DType, Op};
 
-use crate::nest::{Level, axes_of};
+use crate::nest::{Level, Nest, Track, axes_of};
 
 /// A kernel, specialised on classes of shape and stride. No extent, offset or scalar is part of it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -13,6 +13,7 @@ pub(crate) struct Variant {
     pub form: Form,
     pub ndim: usize,
     pub outer_axes: usize,
+    pub inner_axes: usize,
     pub inner_is_folded: bool,
     /// For each array, then for the position.
     pub steps: Vec<Step>,
@@ -27,11 +28,14 @@ pub(crate) enum Step {
     Zero,
     Unit,
     Any,
+    /// It differs between the axes of the inner level.
+    Uneven,
 }
 
 impl Step {
-    pub fn of(stride: isize) -> Step {
-        match stride {
+    pub fn of(nest: &Nest, track: &Track) -> Step {
+        match track.inner_stride() {
+            _ if !nest.is_even(track) => Step::Uneven,
             0 => Step::Zero,
             1 => Step::Unit,
             _ => Step::Any,
@@ -45,8 +49,9 @@ pub(crate) enum Form {
     Map { pack: usize },
     /// These arrays are read along the middle axis into local memory first.
     Staged { arrays: Vec<usize> },
-    /// A lone thread keeps `lanes` totals, so that its loop can be vectorised.
-    Reduce { pass: Pass, pack: usize, lanes: usize },
+    /// A lone thread keeps `lanes` totals, so that its loop can be vectorised. Each of several threads takes `run`
+    /// neighbouring elements in turn, whether or not it can move them as a pack.
+    Reduce { pass: Pass, pack: usize, run: usize, lanes: usize },
     /// If `carried`, the last arrays hold each sink's totals up to the end of every part.
     Scan { carried: bool },
     /// The last array is reached through indices, and has this many axes.
@@ -126,7 +131,7 @@ pub(crate) mod own {
 
 impl Variant {
     pub fn axes(&self, level: Level) -> std::ops::Range<usize> {
-        axes_of(level, self.outer_axes, self.ndim)
+        axes_of(level, [self.outer_axes, self.inner_axes], self.ndim)
     }
 
     /// The track of the position.
@@ -159,10 +164,11 @@ impl Variant {
             .into_iter()
             .flat_map(|at| [Word::Count, Word::Tile, Word::Groups, Word::Shift].map(|word| word(at)));
         let tracks = self.steps.iter().enumerate().flat_map(|(track, &step)| {
-            let axes = 0..self.ndim - usize::from(step != Step::Any);
+            let axes = 0..self.ndim - usize::from(matches!(step, Step::Zero | Step::Unit));
             axes.map(move |axis| Word::Stride { track, axis }).chain([Word::Offset(track)])
         });
-        levels.chain((0..self.ndim - 1).map(Word::Extent)).chain(tracks).chain((0..own).map(Word::Own))
+        let extents = (0..self.ndim - usize::from(self.inner_axes == 1)).map(Word::Extent);
+        levels.chain(extents).chain(tracks).chain((0..own).map(Word::Own))
     }
 
     /// The size of the parameter struct, which is aligned to 8 bytes.

@@ -16,6 +16,7 @@ mod random;
 mod scratch;
 mod stream;
 mod strided;
+mod sums;
 mod terms;
 mod threads;
 mod truths;
@@ -26,7 +27,7 @@ use std::num::NonZeroUsize;
 
 use ndfuse_core::backend::{Abilities, Arg, Backend, Compiler, Program, Report, Stage};
 use ndfuse_core::bytecode::{Action, Instruction};
-use ndfuse_core::kernel::Kernel;
+use ndfuse_core::kernel::{FoldOrder, Kernel};
 use ndfuse_core::{Flags, Result};
 
 use eager::FoldKernels;
@@ -117,7 +118,13 @@ impl Compiler for Cpu {
     }
 
     unsafe fn launch(&self, stages: &[Stage<'_>]) -> Result<Report> {
+        let orders: Vec<_> = stages.iter().map(Stage::likely_order).collect();
         // SAFETY: the caller's promises are passed on.
-        unsafe { launch::launch(&self.threads, self.machine_code, stages) }
+        unsafe { self.launch_in_order(stages, &orders.iter().map(Option::as_ref).collect::<Vec<_>>()) }
+    }
+
+    unsafe fn launch_in_order(&self, stages: &[Stage<'_>], orders: &[Option<&FoldOrder>]) -> Result<Report> {
+        // SAFETY: the caller's promises are passed on.
+        unsafe { launch::launch(&self.threads, self.machine_code, stages, orders) }
     }
 }

@@ -1,22 +1,22 @@
 //! A stage's loops: axes put in memory order and merged, and two of them cut into tiles.
-//!
-//! All of it depends on shapes and strides alone, so a reduction adds in the same order on either tier and on any
-//! number of threads.
 
 use ndfuse_core::array::memory_order;
 use ndfuse_core::backend::Stage;
 use ndfuse_core::bytecode::Fold;
-use ndfuse_core::kernel::Sink;
+use ndfuse_core::kernel::{FoldOrder, Sink};
 use ndfuse_core::{DType, Layout, Op};
 use smallvec::{SmallVec, smallvec};
 
 use crate::program::Access;
+use crate::sums::Sums;
 
 /// The bytes in a tile of the kernel's widest type.
 const TILE_BYTES: usize = 8192;
-/// The elements in a tile of a kernel that folds, whatever else is fused into it.
+/// The elements in a tile of a kernel that folds.
 pub const FOLD_TILE: usize = 1024;
 const CACHE_LINE: usize = 64;
+/// Threads share the columns of a sum in multiples of this.
+pub const NARROWEST_STRIP: usize = 8;
 /// Rows up to this long are packed end to end, so that the steps see one long row.
 const SHORT_ROW_BYTES: usize = 128;
 /// A tile with fewer elements looks for a longer axis for its rows.
@@ -25,6 +25,11 @@ const SMALL_TILE: usize = 128;
 const TRANSPOSED_COLS: usize = 64;
 /// A fold along no more elements than this is better done in each lane apart.
 const SHORT_FOLD: usize = 16;
+/// Room for the terms that a sum collects: beside a program's slots, without them, and at most, which a transposed
+/// operand may take.
+const NODE_ROOM: usize = 2048;
+const LARGE_NODE_ROOM: usize = 4096;
+const MOST_NODE_ROOM: usize = 1 << 16;
 const STREAMED_BYTES: usize = 32 << 20;
 const STREAMED_PIECE_BYTES: usize = 1024;
 
@@ -32,6 +37,8 @@ const STREAMED_PIECE_BYTES: usize = 1024;
 pub struct Axis {
     pub extent: usize,
     pub folded: bool,
+    /// It is an axis of the row of a float sum.
+    pub in_row: bool,
     /// How many indices one tile takes.
     pub tile: usize,
     /// In bytes, for each argument.
@@ -43,7 +50,7 @@ pub struct Axis {
 impl Axis {
     fn continues_in(&self, inner: &Axis) -> bool {
         let extent = inner.extent as isize;
-        self.folded == inner.folded
+        (self.folded, self.in_row) == (inner.folded, inner.in_row)
             && self.position == inner.position * extent
             && self.strides.iter().zip(&inner.strides).all(|(outer, inner)| *outer == inner * extent)
     }
@@ -58,8 +65,9 @@ pub struct Nest {
     pub outer: usize,
     /// A tile's rows lie end to end in every operand that the steps see.
     pub flat: bool,
-    /// How many elements of a fold are innermost in memory, where NumPy adds pairwise.
-    pub folded_row: usize,
+    pub sums: Option<Sums>,
+    /// Each of a tile's columns is the row of a float sum.
+    pub is_turned: bool,
     /// Some fold [`is_sequential`].
     pub is_sequential: bool,
 }
@@ -71,35 +79,36 @@ pub fn is_sequential(fold: Fold, dtype: DType) -> bool {
 }
 
 impl Nest {
-    /// The loops over the arguments' `layouts`. An `outermost` axis of the stage becomes the outer part of
-    /// [`Nest::outer`].
-    pub fn new(stage: &Stage<'_>, layouts: &[&Layout], outermost: Option<usize>) -> Nest {
-        let mut order = memory_order(stage.shape.len(), layouts.iter().copied());
+    /// The loops over the arguments' `layouts`, in the folds' order if they have one. An `outermost` axis of the stage
+    /// becomes the outer part of [`Nest::outer`].
+    pub fn new(stage: &Stage<'_>, layouts: &[&Layout], folds: Option<&FoldOrder>, outermost: Option<usize>) -> Nest {
+        let mut order =
+            folds.map_or_else(|| memory_order(stage.shape.len(), layouts.iter().copied()), |folds| folds.axes.clone());
         if let Some(at) = order.iter().position(|&axis| Some(axis) == outermost) {
             order[..=at].rotate_right(1);
         }
+        let sums = folds.and_then(|folds| Sums::new(stage, folds));
+        let row = folds.filter(|_| sums.is_some()).map_or(&[][..], FoldOrder::row);
         let positions = stage.kernel.positions(stage.shape, stage.folded);
         let mut axes = SmallVec::<[Axis; 3]>::new();
         for axis in order.into_iter().filter(|&axis| stage.shape[axis] != 1) {
             let strides = layouts.iter().map(|layout| layout.strides[axis] * layout.dtype.size() as isize).collect();
             let (extent, folded) = (stage.shape[axis], stage.folded.contains(axis));
-            let axis = Axis { extent, folded, tile: 1, strides, position: positions[axis] };
+            let axis =
+                Axis { extent, folded, in_row: row.contains(&axis), tile: 1, strides, position: positions[axis] };
             match axes.last_mut() {
                 Some(outer) if outer.continues_in(&axis) => *outer = Axis { extent: outer.extent * extent, ..axis },
                 _ => axes.push(axis),
             }
         }
-        let outer = usize::from(axes.len() < 2);
-        while axes.len() < 2 {
-            axes.insert(
-                0,
-                Axis { extent: 1, folded: false, tile: 1, strides: smallvec![0; layouts.len()], position: 0 },
-            );
+        let outer = usize::from(axes.len() < 2 || axes[0].in_row);
+        while axes.len() < 2 || axes[0].in_row {
+            let strides = smallvec![0; layouts.len()];
+            axes.insert(0, Axis { extent: 1, folded: false, in_row: false, tile: 1, strides, position: 0 });
         }
-        let folded_row = axes.iter().rev().take_while(|axis| axis.folded).map(|axis| axis.extent).product();
         let dtype = |sink: &Sink| stage.kernel.nodes[sink.value].dtype;
         let is_sequential = stage.kernel.sinks.iter().any(|s| s.fold.is_some_and(|fold| is_sequential(fold, dtype(s))));
-        let mut nest = Nest { down: axes.len() - 2, axes, outer, flat: false, folded_row, is_sequential };
+        let mut nest = Nest { down: axes.len() - 2, axes, outer, flat: false, sums, is_turned: false, is_sequential };
         nest.turn_short_fold(stage);
         nest.cut_tiles(stage);
         nest
@@ -118,6 +127,22 @@ impl Nest {
         self.axes[self.down].tile * self.along().tile
     }
 
+    /// The elements at one index of an axis.
+    pub fn elements_within(&self, axis: usize) -> usize {
+        self.axes[axis + 1..].iter().map(|axis| axis.extent).product()
+    }
+
+    /// The axis that a float sum cuts into sections, and the indices in each.
+    pub fn sections(&self) -> Option<(usize, usize)> {
+        let (sums, axis) = (self.sums?, self.axes.iter().position(|axis| axis.folded)?);
+        Some((axis, sums.section(self.axes[axis].extent)?))
+    }
+
+    /// The first axis of a float sum's row.
+    pub fn row_axis(&self) -> Option<usize> {
+        self.axes.iter().position(|axis| axis.in_row)
+    }
+
     /// A fold over a few innermost elements spends its time across lanes. If the operands allow, the last axis that is
     /// not folded goes innermost instead, and each lane has a fold of its own.
     fn turn_short_fold(&mut self, stage: &Stage<'_>) {
@@ -126,6 +151,9 @@ impl Nest {
             return;
         }
         let Some(turned) = self.axes.iter().rposition(|axis| !axis.folded) else { return };
+        if self.sums.is_some() && self.along().in_row && turned + 1 != last {
+            return;
+        }
         let (axis, tile) = (&self.axes[turned], self.axes[turned].extent * self.along().extent);
         let is_cheap = |arg: usize| {
             let is_reduced = |sink: &Sink| sink.arg == arg && matches!(sink.fold, Some(Fold::Reduce(_)));
@@ -141,6 +169,7 @@ impl Nest {
         let only_reduces = kernel.sinks.iter().all(|sink| matches!(sink.fold, None | Some(Fold::Reduce(_))));
         if only_reduces && axis.extent >= SHORT_FOLD && (0..kernel.args.len()).all(is_cheap) {
             self.axes[turned..].rotate_left(1);
+            self.is_turned = self.row_axis().is_some();
             self.outer = if self.outer == turned { last } else { self.outer };
         }
     }
@@ -153,18 +182,76 @@ impl Nest {
         let is_near = |stride: isize| (1..CACHE_LINE).contains(&stride.unsigned_abs());
         let transposed = (0..stage.args.len())
             .filter(|&arg| self.along().strides[arg].unsigned_abs() >= CACHE_LINE)
-            .find_map(|arg| (0..last).rfind(|&axis| is_near(self.axes[axis].strides[arg])));
-        if self.is_sequential && self.axes.iter().filter(|axis| axis.folded).count() > 1 {
-            // Only tiles of the last two axes keep the order of several folded ones.
+            .find_map(|arg| (0..last).rfind(|&axis| self.may_go_down(axis) && is_near(self.axes[axis].strides[arg])));
+        if self.is_turned {
+            let most = room / self.axes[self.down].extent;
+            cols = if cols <= most { cols } else { most - most % SHORT_FOLD };
         } else if let Some(axis) = transposed {
             self.down = axis;
             cols = cols.min(TRANSPOSED_COLS.max(room / self.axes[axis].extent));
         } else if cols * self.axes[self.down].extent < SMALL_TILE {
-            self.down = (0..last).max_by_key(|&axis| self.axes[axis].extent.min(SMALL_TILE)).unwrap_or(self.down);
+            let rows = |axis: usize| self.axes[axis].extent.min(SMALL_TILE).min(self.most_rows(axis, NODE_ROOM));
+            self.down =
+                (0..last).filter(|&axis| self.may_go_down(axis)).max_by_key(|&axis| rows(axis)).unwrap_or(self.down);
         }
         let rows = self.axes[self.down].extent.min(room / cols);
         (self.axes[self.down].tile, self.axes[last].tile) = (rows, cols);
         self.flat = rows > 1 && cols == self.along().extent && cols * widest <= SHORT_ROW_BYTES;
+
+        let node_room = transposed.map_or(0, |axis| 4 * rows * self.elements_within(axis));
+        if let Some(sums) = self.sums.as_mut().filter(|sums| !self.is_turned && sums.row > cols && sums.row > 1) {
+            sums.node_room = Some(node_room.clamp(NODE_ROOM, MOST_NODE_ROOM));
+        }
+    }
+
+    /// Whether tiles may run down an axis, and keep the order of the folds.
+    fn may_go_down(&self, axis: usize) -> bool {
+        let is_last = axis + 2 == self.axes.len();
+        if self.is_sequential && self.axes.iter().filter(|axis| axis.folded).count() > 1 {
+            return is_last && !self.axes[axis].folded;
+        }
+        let Some(sums) = self.sums else { return true };
+        match self.row_axis() {
+            Some(first) if self.has_nodes(sums) => axis + 1 >= first && self.most_rows(axis, MOST_NODE_ROOM) >= 8,
+            _ => !self.axes[axis].folded || self.axes[axis + 1..].iter().all(|inner| inner.in_row || !inner.folded),
+        }
+    }
+
+    /// Whether a sum's rows may be cut by tiles.
+    fn has_nodes(&self, sums: Sums) -> bool {
+        sums.row > self.along().extent.min(TRANSPOSED_COLS)
+    }
+
+    /// How many indices of an axis a tile can take, if a sum has this much room to collect its terms.
+    fn most_rows(&self, axis: usize, room: usize) -> usize {
+        if self.sums.is_some_and(|sums| self.has_nodes(sums)) { room / self.elements_within(axis) } else { usize::MAX }
+    }
+
+    /// Makes the tiles of folded rows larger, and up to this long, for a program that keeps nothing in its slots.
+    pub fn enlarge_fold(&mut self, longest: usize) {
+        let Axis { extent, tile, folded, .. } = *self.along();
+        if !folded || tile < extent.min(FOLD_TILE) {
+            return;
+        }
+        let (last, cols) = (self.axes.len() - 1, extent.min(longest));
+        self.axes[last].tile = cols;
+        if let Some(Sums { row, node_room: Some(room), .. }) = &mut self.sums
+            && *row > extent
+        {
+            *room = (*room).max(LARGE_NODE_ROOM);
+            let down = &mut self.axes[self.down];
+            down.tile = down.extent.min(LARGE_NODE_ROOM / cols).max(1);
+        }
+    }
+
+    /// Makes tiles narrower and higher, so that this many threads can share the columns of a sum.
+    pub fn share_columns(&mut self, threads: usize) {
+        let (size, last) = (self.tile_size(), self.axes.len() - 1);
+        let cols = self.along().extent.div_ceil(threads).next_multiple_of(NARROWEST_STRIP);
+        if !self.flat && !self.along().folded && !self.is_turned && cols < self.along().tile {
+            self.axes[last].tile = cols;
+            self.axes[self.down].tile = self.axes[self.down].extent.min(size / cols);
+        }
     }
 
     /// Makes the tiles of long rows longer, for a program that keeps nothing between its steps.

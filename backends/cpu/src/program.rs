@@ -11,6 +11,7 @@ use ndfuse_core::{DType, Flags, Op};
 use ndfuse_loops::{Folder, MapLoop, arg_folder, cast_loop, map_loop, reduce_folder, scan_folder};
 
 use crate::emit;
+use crate::sums::is_float_sum;
 use crate::terms::Terms;
 
 /// How the steps reach an argument's part of a tile.
@@ -88,6 +89,10 @@ pub struct FoldStep {
     pub values: OperandId,
     /// Where a scan puts its running totals.
     pub totals: Option<OperandId>,
+    /// It is a float sum.
+    pub is_sum: bool,
+    /// Its values are computed into a slot, which may as well lie where terms are collected.
+    pub is_computed: bool,
     /// It is a float sum of values that the last segment computes, which machine code may add up in registers.
     pub sums_lanes: bool,
     /// How a float sum gets its terms again, if it overflows.
@@ -249,6 +254,9 @@ impl Program {
                         folder,
                         values,
                         totals,
+                        is_sum: is_float_sum(fold, dtype),
+                        is_computed: matches!(self.operands[values].home, Home::Slot(_))
+                            && self.steps.iter().any(|step| step.out == values),
                         sums_lanes: fold == Fold::Reduce(Op::Add) && matches!(dtype, DType::F32 | DType::F64),
                         terms: Terms::of(kernel, sink),
                         watch: sink.watch,
@@ -295,6 +303,18 @@ impl Program {
                     && self.steps[last.steps.clone()].iter().any(|step| step.out == fold.values && !step.is_backup)
             });
         }
+    }
+
+    /// The float sums, each with its number among the folds.
+    #[inline]
+    pub fn sums(&self) -> impl Iterator<Item = (usize, &FoldStep)> {
+        self.folds.iter().enumerate().filter(|(_, fold)| fold.is_sum)
+    }
+
+    /// Whether it is one loop with nothing but lane sums after it, so that machine code leaves its slots alone.
+    pub fn only_sums_lanes(&self) -> bool {
+        let is_alone = self.segments.len() == 1 && self.gathers.is_empty() && self.scatters.is_empty();
+        is_alone && self.index.is_none() && !self.updates && self.folds.iter().all(|fold| fold.sums_lanes)
     }
 
     /// The folds that [`FoldStep::sums_lanes`].

@@ -1,12 +1,12 @@
 //! The terms of a float sum, computed again after their kernel has run.
 
-use ndfuse_core::bytecode::Fold;
+use ndfuse_core::DType;
 use ndfuse_core::kernel::{Expr, Kernel, Sink, Value};
-use ndfuse_core::{DType, Op};
 use ndfuse_loops::{MOST_TERMS, MapLoop, Source, Strided, Target, cast_loop, copy_tile, map_loop};
 
 use crate::emit::Splat;
 use crate::nest::Axis;
+use crate::sums::is_float_sum;
 
 /// The steps that lead to a sum's term, which is the value of the last.
 pub struct Terms(Vec<(Step, DType)>);
@@ -26,15 +26,10 @@ pub struct Values {
     _words: [[u64; 2]; MOST_TERMS],
 }
 
-/// Whether the fold's order decides where it overflows, and is not NumPy's.
-pub fn is_regrouped(fold: Fold, dtype: DType) -> bool {
-    fold == Fold::Reduce(Op::Add) && dtype.is_inexact()
-}
-
 impl Terms {
     /// `None` if the sink is no float sum, or the kernel overwrites what its terms are made of.
     pub fn of(kernel: &Kernel, sink: &Sink) -> Option<Terms> {
-        if !is_regrouped(sink.fold?, kernel.nodes[sink.value].dtype) {
+        if !is_float_sum(sink.fold?, kernel.nodes[sink.value].dtype) {
             return None;
         }
         let mut terms = Terms(Vec::new());

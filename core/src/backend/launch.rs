@@ -5,7 +5,7 @@ use ndfuse_types::{Flags, Scalar};
 use super::{Buffer, Program};
 use crate::array::Layout;
 use crate::bytecode::Axes;
-use crate::kernel::{Kernel, Site};
+use crate::kernel::{FoldOrder, Kernel, Site};
 
 /// An array of a raw instruction.
 #[derive(Clone, Copy)]
@@ -56,6 +56,16 @@ pub struct Stage<'a> {
     pub args: Vec<StageArg<'a>>,
     pub scalars: &'a [Scalar],
     pub shift: Option<Shift>,
+}
+
+impl Stage<'_> {
+    /// The order that the arguments suggest, for a launch that does not say how its folds' operands lie.
+    #[doc(hidden)]
+    pub fn likely_order(&self) -> Option<FoldOrder> {
+        let layouts: Vec<&Layout> = self.args.iter().map(|arg| arg.layout).collect();
+        let Kernel { nodes, sinks, .. } = self.kernel;
+        sinks.iter().find_map(|sink| FoldOrder::new(sink.fold?, nodes[sink.value].dtype, self.folded, &layouts))
+    }
 }
 
 /// What happened in a launch.

@@ -16,7 +16,7 @@ use ndfuse_types::{DType, Flags};
 
 use crate::bytecode::{Action, Instruction};
 use crate::error::Result;
-use crate::kernel::Kernel;
+use crate::kernel::{FoldOrder, Kernel};
 
 /// A device. The runtime runs work and transfers under its lock, so those calls never overlap; `supports` may be
 /// called, and buffers dropped, at any time.
@@ -132,4 +132,14 @@ pub trait Compiler {
     /// # Safety
     /// As for [`Backend::execute`]; and each stage's program came from this compiler, for that stage's kernel.
     unsafe fn launch(&self, stages: &[Stage<'_>]) -> Result<Report>;
+
+    /// As [`Compiler::launch`], with the order of each stage's folds, where that changes how they round.
+    ///
+    /// # Safety
+    /// As for [`Compiler::launch`]; and each order is that of an array with its stage's shape.
+    #[doc(hidden)]
+    unsafe fn launch_in_order(&self, stages: &[Stage<'_>], _orders: &[Option<&FoldOrder>]) -> Result<Report> {
+        // SAFETY: the caller's promises are passed on.
+        unsafe { self.launch(stages) }
+    }
 }

@@ -3,9 +3,12 @@
 //! A kernel holds structure alone. Extents, strides, offsets and scalars are arguments of a launch, so the kernel is
 //! its own cache key and a loop compiles once.
 
+mod order;
 mod show;
 
 use ndfuse_types::{DType, Flags, Op};
+#[doc(hidden)]
+pub use order::FoldOrder;
 use serde::{Deserialize, Serialize};
 
 use crate::array::Dims;

@@ -83,6 +83,7 @@ fn runs_by_rows(group: &Group<'_>) -> bool {
         && rows >= FEWEST_ROWS
         && row.iter().product::<usize>() <= MOST_ROW_ELEMENTS
         && !group.folded.is_some_and(|axes| axes.contains(0))
+        && group.order.as_ref().is_none_or(|order| order.axes[0] == 0)
         && group.accesses.iter().all(|access| is_outermost(&access.view.layout))
 }
 

@@ -13,6 +13,7 @@ use super::{BaseId, Batch, Ending};
 use crate::array::{Overlap, View, overlap};
 use crate::backend::Shift;
 use crate::bytecode::{Action, Axes};
+use crate::kernel::FoldOrder;
 use crate::runtime::Side;
 
 /// A kernel takes no further root that would bring it past these.
@@ -43,6 +44,7 @@ pub(crate) struct Group<'a> {
     pub roots: Vec<usize>,
     pub shape: &'a [usize],
     pub folded: Option<Axes>,
+    pub order: Option<FoldOrder>,
     pub shift: Option<Shift>,
     pub side: Side,
     pub ending: Ending,
@@ -78,7 +80,8 @@ impl<'a> Group<'a> {
 
     /// Why the group cannot take in another, if it cannot.
     fn refusal(&self, other: &Group<'a>) -> Option<Ending> {
-        let folds_differ = self.folded.zip(other.folded).is_some_and(|(a, b)| a != b);
+        let folds_differ = self.folded.zip(other.folded).is_some_and(|(a, b)| a != b)
+            || self.order.as_ref().zip(other.order.as_ref()).is_some_and(|(a, b)| a != b);
         if self.closed || other.closed || folds_differ || self.shape != other.shape {
             Some(Ending::Mismatch)
         } else if self.segment != other.segment
@@ -104,6 +107,7 @@ impl<'a> Group<'a> {
         self.operations += other.operations;
         self.cost += other.cost;
         self.folded = self.folded.or(other.folded);
+        self.order = self.order.take().or(other.order);
         self.roots.extend(other.roots);
         other.accesses.into_iter().for_each(|access| note(&mut self.accesses, access));
     }
@@ -166,9 +170,11 @@ pub(super) fn gather<'a>(
 
 fn group_of_one<'a>(batch: &Batch<'a>, roles: &[Role], root: usize, shift: Option<Shift>, ending: Ending) -> Group<'a> {
     let entry = &batch.entries[root];
-    let folded = match entry.instruction.action {
-        Action::Fold { axes, .. } => Some(axes),
-        _ => None,
+    let (folded, order) = match (entry.instruction.action, entry.instruction.reads().next()) {
+        (Action::Fold { fold, dtype, axes }, Some(operand)) => {
+            (Some(axes), FoldOrder::new(fold, dtype, axes, &[&operand.layout]))
+        }
+        _ => (None, None),
     };
     let mut accesses = Vec::new();
     let mut read = |base, view| note(&mut accesses, Access { base, view, writes: false, fresh: false, late: false });
@@ -180,6 +186,7 @@ fn group_of_one<'a>(batch: &Batch<'a>, roles: &[Role], root: usize, shift: Optio
         roots: vec![root],
         shape: entry.shape(),
         folded,
+        order,
         shift,
         side: entry.side,
         ending,

@@ -8,7 +8,7 @@ use super::{BaseId, Entry, Group, Plan};
 use crate::array::{Dims, Layout, View};
 use crate::backend::Shift;
 use crate::bytecode::{Action, Axes, Fold, Operand};
-use crate::kernel::{Expr, Kernel, Node, Sink, Site, Value};
+use crate::kernel::{Expr, FoldOrder, Kernel, Node, Sink, Site, Value};
 
 pub(crate) struct Argument {
     pub base: BaseId,
@@ -29,6 +29,7 @@ pub(crate) struct Lowered {
     pub scalars: Vec<Scalar>,
     pub shape: Dims<usize>,
     pub folded: Axes,
+    pub order: Option<FoldOrder>,
     pub shift: Option<Shift>,
     /// The entry that each scalar comes from, and its position there.
     scalar_places: Vec<(usize, usize)>,
@@ -88,6 +89,7 @@ impl<'a> Plan<'a> {
         let (mut lowered, cells) = (Lowered::default(), Vec::with_capacity(self.groups[group].accesses.len()));
         let Group { shape, folded, shift, .. } = self.groups[group];
         (lowered.shape, lowered.folded, lowered.shift) = (shape.into(), folded.unwrap_or(Axes::NONE), shift);
+        lowered.order = self.groups[group].order.clone();
         lowered.kernel.nodes.reserve(nodes);
         lowered.node_entries.reserve(nodes);
         let known_nodes = FxHashMap::with_capacity_and_hasher(nodes, Default::default());

@@ -196,10 +196,11 @@ impl Runtime {
             *program = Some(caches.kernels[side as usize].get(&lowered.kernel, compiler, &mut stats.compilations)?);
         }
         let stages = stages(ready, |base| self.buffer(work.bases[base].storage(key), side));
+        let orders: SmallVec<[_; 4]> = ready.iter().map(|stage| stage.lowered.order.as_ref()).collect();
         let submission = timer.and_then(|_| Timer::start());
         // SAFETY: views lie inside their bases, whose buffers the lock keeps; each program is its kernel's.
-        let report = unsafe { compiler.launch(&stages) }?;
-        drop(stages);
+        let report = unsafe { compiler.launch_in_order(&stages, &orders) }?;
+        drop((stages, orders));
         if let Some((timers, plan)) = timer.zip(submission).zip(work.plan) {
             self.finish_launch(timers.into(), plan, ready, report.compilations)?;
         }

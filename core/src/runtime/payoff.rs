@@ -99,12 +99,8 @@ fn has_lost<'a>(
         let widest = entry.instruction.arrays().map(|view| view.dtype().size()).max().unwrap_or(0);
         entry.size() < limit && entry.size().saturating_mul(widest * count.saturating_sub(kernels)) < cost
     };
-    // Unfused, a sum might add in another order, and the same call should always give the same bits.
-    let has_fused_fold =
-        || count > kernels && entries.clone().any(|entry| matches!(entry.instruction.action, Action::Fold { .. }));
     let sizes = || entries.clone().map(Entry::size).collect::<FxHashSet<usize>>().len();
     (count <= SHORT_BATCH || was_planned)
         && entries.clone().all(is_slight)
-        && !has_fused_fold()
         && (count <= SHORT_BATCH || sizes() > SHORT_BATCH)
 }

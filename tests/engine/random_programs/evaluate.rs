@@ -24,7 +24,10 @@ pub enum Firmness {
     InOrder,
     /// On `cpu`, however it is fused: a transcendental function went into it.
     Approximate,
-    /// On `cpu` with the same kernels, whatever the tier and the threads: a float sum went into it.
+    /// On `cpu` itself, however it is fused: a float sum or product went into it. A plugin is not told their order.
+    Summed,
+    /// On `cpu` with the same kernels, whatever the tier and the threads: a matrix product went into it, or a choice
+    /// between complex NaNs.
     Reordered,
 }
 
@@ -144,7 +147,7 @@ impl Run<'_> {
                     a.view.shape().last().copied().filter(|_| columns < 200).ok_or_else(|| refusal("too long"))?;
                 let b = self.rounded(&parts[1], DType::F64, &[inner, columns])?;
                 let product = r.matmul(&a.view, &b.view.broadcast_to(&[inner, columns])?)?;
-                let firmness = sum_firmness(a.firmness.get().max(b.firmness.get()));
+                let firmness = sum_firmness(a.firmness.get().max(b.firmness.get()), Firmness::Reordered);
                 (self.unsigned_zeros(product)?, firmness, text!(self, "({} @ {})", a.text, b.text))
             }
             Form::Gather(axis) => {
@@ -265,8 +268,8 @@ impl Run<'_> {
             Fold::Reduce(op) => {
                 let result = r.reduce(op, &view, axes, None, true)?;
                 match op {
-                    Op::Add if is_inexact => (result, sum_firmness(firmness)),
-                    Op::Multiply if is_inexact => (result, Firmness::Reordered),
+                    Op::Add if is_inexact => (result, sum_firmness(firmness, Firmness::Summed)),
+                    Op::Multiply if is_inexact => (result, firmness.max(Firmness::Summed)),
                     // Of several complex numbers with a NaN, any may be the extreme.
                     Op::Maximum | Op::Minimum if view.dtype().kind() == Kind::Complex => (result, Firmness::Reordered),
                     Op::Maximum | Op::Minimum => (self.unsigned_zeros(result)?, firmness),
@@ -326,6 +329,6 @@ fn is_scalar(input: &Input<'_>) -> bool {
     !matches!(input, Input::Array(_))
 }
 
-fn sum_firmness(terms: Firmness) -> Firmness {
-    if terms == Firmness::Whole { Firmness::Exact } else { Firmness::Reordered }
+fn sum_firmness(terms: Firmness, rounded: Firmness) -> Firmness {
+    if terms == Firmness::Whole { Firmness::Exact } else { terms.max(rounded) }
 }

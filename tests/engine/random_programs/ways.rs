@@ -54,6 +54,8 @@ pub struct Ways {
     /// An interpreter and an emitter each. With a device to try there are none.
     pairs: Vec<[Way; 2]>,
     others: Vec<Way>,
+    /// It runs each instruction at once.
+    unfused: Option<Way>,
     default_threshold: usize,
     /// The lines that ran, those that were refused, the reads, and those of them that the reference could judge.
     tally: Cell<[usize; 4]>,
@@ -65,7 +67,7 @@ impl Ways {
         let (default_threshold, tally) = (reference.runtime.eager_below(), Cell::default());
         if let Some(device) = device {
             let others = vec![Way::new(device, ndfuse::runtime::open(device).unwrap(), Firmness::Exact)];
-            return Ways { reference, pairs: vec![], others, default_threshold, tally };
+            return Ways { reference, pairs: vec![], others, unfused: None, default_threshold, tally };
         }
         let pairs =
             [1, 2].map(|threads| [Way::cpu(MachineCode::Off, threads), Way::cpu(MachineCode::Always, 3 - threads)]);
@@ -77,10 +79,12 @@ impl Ways {
             Way::new("a plugin with kernels", plugin("distant").unwrap(), Firmness::Approximate),
             Way::new("a plugin with no kernels", plugin("range").unwrap(), Firmness::Approximate),
         ];
-        Ways { reference, pairs: pairs.into(), others, default_threshold, tally }
+        let unfused = Way::new("unfused", Runtime::new(Box::new(cpu_backend(MachineCode::Off, 3))), Firmness::Summed);
+        Ways { reference, pairs: pairs.into(), others, unfused: Some(unfused), default_threshold, tally }
     }
 
-    /// Runs a program on the reference and on both tiers, and every fourth in one other way too.
+    /// Runs a program on the reference and on both tiers, and every fourth in one other way too. If it has a float
+    /// sum, it runs unfused as well.
     pub fn check(&self, program: &Program, seed: u64) -> Result<(), String> {
         let seed = seed as usize;
         let (size, default) = (program.shape.iter().product(), self.default_threshold);
@@ -116,13 +120,23 @@ impl Ways {
                 compare::same_warnings(&got, interpreted).map_err(unlike("the interpreter"))?;
             }
         }
+        let has_sum = wanted.lines.iter().any(|line| line.firmness == Firmness::Summed);
+        if let Some((way, fused)) = self.unfused.as_ref().filter(|_| has_sum).zip(interpreted) {
+            let unlike = |cause| format!("unfused, unlike the interpreter at threshold {threshold}: {cause}");
+            compare::values(&way.run(program, size.max(default) << 10)?, &fused, way.shares).map_err(unlike)?;
+        }
         Ok(())
     }
 
     /// Drops the kernels and plans that earlier programs left.
     pub fn forget(&self) {
         let script = Script::default();
-        self.pairs.iter().flatten().chain(&self.others).for_each(|way| _ = way.runtime.recorder(&script).trim());
+        self.pairs
+            .iter()
+            .flatten()
+            .chain(&self.others)
+            .chain(&self.unfused)
+            .for_each(|way| _ = way.runtime.recorder(&script).trim());
     }
 
     /// The lines that run, with loops unrolled.
@@ -150,7 +164,7 @@ impl Ways {
         let [lines, refused, reads, judged] = self.tally.get();
         println!("{programs} programs, {lines} lines ({refused} refused), {reads} reads ({judged} exact)");
         for Way { name, runtime, .. } in
-            [&self.reference].into_iter().chain(self.pairs.iter().flatten()).chain(&self.others)
+            [&self.reference].into_iter().chain(self.pairs.iter().flatten()).chain(&self.others).chain(&self.unfused)
         {
             let Stats { kernels, eager_kernels, machine_code_kernels, compilations, plans, .. } = runtime.stats();
             println!(

@@ -14,7 +14,19 @@ use crate::variant::{Form, Pass, total_dtype};
 /// The totals that a lone thread keeps along a row of at least this length.
 const ROW_LANES: usize = 64;
 
-/// The room for the parts' totals in scratch memory: dense arrays of parts by kept axes.
+/// As in [`Form::Reduce`].
+#[derive(Clone, Copy)]
+struct Packing {
+    pack: usize,
+    /// Every row of the launch starts on a pack.
+    aligned: bool,
+    run: usize,
+}
+
+const UNPACKED: Packing = Packing { pack: 1, aligned: false, run: 1 };
+
+/// The room for the parts' totals in scratch memory: dense arrays of parts by kept axes. The parts of a row lie
+/// side by side, so that they are combined alike however many rows there are.
 struct Totals {
     shape: Dims<usize>,
     /// For each sink that folds, its values and, if it locates, their positions.
@@ -26,8 +38,13 @@ impl Totals {
     fn new<M>(work: &Work<'_, M>, grid: &Grid) -> Totals {
         let kept = work.nest.kept_axes().map(|axis| work.nest.extents[axis]);
         let (shape, mut bytes): (Dims<usize>, usize) = ([grid.parts(&work.nest)].into_iter().chain(kept).collect(), 0);
+        let mut order: Dims<usize> = (0..shape.len()).collect();
+        order.rotate_left(usize::from(work.nest.inner_is_folded));
         let mut reserve = |dtype: DType| {
-            let layout = Layout { offset: (bytes / dtype.size()) as isize, ..Layout::dense(dtype, &shape) };
+            let layout = Layout {
+                offset: (bytes / dtype.size()) as isize,
+                ..Layout::dense_in(dtype, &shape, order.iter().copied())
+            };
             bytes += (layout.size() * dtype.size()).next_multiple_of(PACK_BYTES);
             layout
         };
@@ -39,7 +56,7 @@ impl Totals {
     }
 
     fn part_stride(&self) -> isize {
-        self.shape[1..].iter().product::<usize>() as isize
+        self.arrays[0].1.strides[0]
     }
 }
 
@@ -87,9 +104,17 @@ impl<D: Driver> Launcher<'_, D> {
     }
 
     /// The grid of a reduction, and how it packs.
-    fn reduction_grid(&self, work: &Work<'_, D::Memory>) -> (Grid, (usize, bool)) {
-        let (pack, aligned) = if work.nest.inner_is_folded { work.packing(self.tuning.threads) } else { (1, false) };
-        (Grid::new(&work.nest, self.tuning, if aligned { pack } else { 1 }), (pack, aligned))
+    fn reduction_grid(&self, work: &Work<'_, D::Memory>) -> (Grid, Packing) {
+        let (nest, threads) = (&work.nest, self.tuning.threads);
+        if !nest.inner_is_folded || threads == 1 {
+            return (Grid::new(nest, self.tuning, 1), UNPACKED);
+        }
+        let (pack, aligned) = work.packing(threads);
+        let Some(run) = nest.ordered.map(|ordered| PACK_BYTES / ordered.dtype.size()) else {
+            return (Grid::new(nest, self.tuning, if aligned { pack } else { 1 }), Packing { pack, aligned, run: 1 });
+        };
+        // Which thread takes an element must not depend on how the arrays are aligned.
+        (Grid::new(nest, self.tuning, run), Packing { pack: if pack >= run { run } else { 1 }, aligned, run })
     }
 
     fn reduce(&mut self, work: Work<'_, D::Memory>) -> Result<()> {
@@ -121,14 +146,14 @@ impl<D: Driver> Launcher<'_, D> {
         }
         let merge = Work::new(kernel, &arrays, Axes::one(0), &[]);
         let grid = Grid::new(&merge.nest, self.tuning, 1).unsplit(&merge.nest);
-        self.reduction_pass(merge, grid, (1, false), None, Pass::Merge)
+        self.reduction_pass(merge, grid, UNPACKED, None, Pass::Merge)
     }
 
     fn reduction_pass(
         &mut self,
         work: Work<'_, D::Memory>,
         grid: Grid,
-        (pack, aligned): (usize, bool),
+        Packing { pack, aligned, run }: Packing,
         totals: Option<&Totals>,
         pass: Pass,
     ) -> Result<()> {
@@ -140,7 +165,7 @@ impl<D: Driver> Launcher<'_, D> {
         let (part_stride, reach) = totals.map_or((0, 0), |totals| (totals.part_stride(), totals.bytes));
         self.run(
             work,
-            Plan { form: Form::Reduce { pass, pack, lanes }, grid, own: &[aligned.into(), part_stride], reach },
+            Plan { form: Form::Reduce { pass, pack, run, lanes }, grid, own: &[aligned.into(), part_stride], reach },
         )
     }
 
@@ -159,7 +184,7 @@ impl<D: Driver> Launcher<'_, D> {
             }
         }
         parts.redirect(&scratch, &totals);
-        self.reduction_pass(parts, grid, (1, false), Some(&totals), Pass::Parts)?;
+        self.reduction_pass(parts, grid, UNPACKED, Some(&totals), Pass::Parts)?;
 
         let (mut kernel, mut arrays, mut last) = (Kernel::default(), Vec::new(), work.with_sinks(|_| true));
         for (arg, (sink, layout, _)) in totals.arrays.iter().enumerate() {

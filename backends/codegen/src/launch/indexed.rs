@@ -63,7 +63,7 @@ impl<D: Driver> Launcher<'_, D> {
         let zero = push_node(&mut clear, Expr::Scalar(0), DType::U64);
         push_sink(&mut clear, DType::U64, zero, None);
         let table = Array { memory: claims.memory, layout: &Layout::dense(DType::U64, &[slots]) };
-        self.kernel(clear, &[table], Axes::NONE, &[Scalar::new(DType::U64, Number::Int(0))])?;
+        self.kernel(clear, &[table], (Axes::NONE, None), &[Scalar::new(DType::U64, Number::Int(0))])?;
         self.indexed(Access::Claim, inputs, &out, Some(&claims))?;
         self.indexed(Access::Store, inputs, &out, Some(&claims))
     }

@@ -35,6 +35,8 @@ impl<D: Driver> Launcher<'_, D> {
             Track { offset: layout.offset, strides: strides.collect() }
         };
         let nest = Nest {
+            inner_axes: 1,
+            ordered: None,
             extents: out.shape.clone(),
             outer_axes: rows,
             folds: false,
@@ -69,7 +71,7 @@ impl<D: Driver> Launcher<'_, D> {
         let product = push_node(&mut kernel, Expr::Apply(Op::Multiply, [x, y, x]), wide);
         push_sink(&mut kernel, dtype, product, Some(Fold::Reduce(Op::Add)));
         let arrays = [0, 1, 2].map(|array| Array { memory: arrays[array].memory, layout: &layouts[array] });
-        self.kernel(kernel, &arrays, Axes::one(rows + 1), &[])
+        self.kernel(kernel, &arrays, (Axes::one(rows + 1), None), &[])
     }
 }
 

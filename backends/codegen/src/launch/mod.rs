@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use ndfuse_core::backend::pool::{Pool, making_room};
 use ndfuse_core::bytecode::Fold;
-use ndfuse_core::kernel::{Expr, Kernel, Node, Sink};
+use ndfuse_core::kernel::{Expr, FoldOrder, Kernel, Node, Sink};
 use ndfuse_core::{Axes, DType, Error, Flags, Layout, Result, Scalar};
 
 use crate::driver::Driver;
@@ -27,6 +27,8 @@ pub(crate) const PACK_BYTES: usize = 16;
 const MOST_GROUPS: usize = i32::MAX as usize;
 /// A driver keeps a record of every pending launch, so the queue is drained after this many.
 const MOST_PENDING: usize = 4096;
+/// A lone thread joins no further axis to a row this long. Where joined axes have gaps, its loop is not vectorised.
+const LONE_ROW: usize = 64;
 
 /// A view of device memory.
 pub(crate) struct Array<'a, M> {
@@ -43,12 +45,21 @@ struct Work<'a, M> {
 }
 
 impl<'a, M> Work<'a, M> {
-    fn new(mut kernel: Kernel, arrays: &[Array<'a, M>], folded: Axes, scalars: &'a [Scalar]) -> Work<'a, M> {
+    fn new(kernel: Kernel, arrays: &[Array<'a, M>], folded: Axes, scalars: &'a [Scalar]) -> Work<'a, M> {
+        Work::in_order(kernel, arrays, (folded, None), scalars)
+    }
+
+    fn in_order(
+        mut kernel: Kernel,
+        arrays: &[Array<'a, M>],
+        (folded, order): (Axes, Option<(&FoldOrder, usize)>),
+        scalars: &'a [Scalar],
+    ) -> Work<'a, M> {
         // Exceptions are not reported, so kernels that differ only there share their code.
         kernel.nodes.iter_mut().for_each(|node| node.watch = Flags::NONE);
         kernel.sinks.iter_mut().for_each(|sink| sink.watch = Flags::NONE);
         let layouts: Vec<&Layout> = arrays.iter().map(|array| array.layout).collect();
-        let nest = Nest::new(&kernel, &layouts, folded);
+        let nest = Nest::in_order(&kernel, &layouts, folded, order);
         Work { kernel, nest, memories: arrays.iter().map(|array| array.memory).collect(), scalars }
     }
 
@@ -103,10 +114,11 @@ impl<'a, D: Driver> Launcher<'a, D> {
         &mut self,
         kernel: Kernel,
         arrays: &[Array<'_, D::Memory>],
-        folded: Axes,
+        (folded, order): (Axes, Option<&FoldOrder>),
         scalars: &[Scalar],
     ) -> Result<()> {
-        let work = Work::new(kernel, arrays, folded, scalars);
+        let enough = if self.tuning.threads == 1 { LONE_ROW } else { usize::MAX };
+        let work = Work::in_order(kernel, arrays, (folded, order.map(|order| (order, enough))), scalars);
         if work.nest.folds { self.fold(work) } else { self.map(work) }
     }
 
@@ -117,7 +129,7 @@ impl<'a, D: Driver> Launcher<'a, D> {
         push_sink(&mut kernel, to.layout.dtype, value, None);
         let arrays =
             [Array { memory: from.memory, layout: from.layout }, Array { memory: to.memory, layout: to.layout }];
-        self.kernel(kernel, &arrays, Axes::NONE, &[])
+        self.kernel(kernel, &arrays, (Axes::NONE, None), &[])
     }
 
     pub fn scratch(&self, bytes: usize) -> Result<Scratch<D>> {
@@ -132,8 +144,9 @@ impl<'a, D: Driver> Launcher<'a, D> {
             form: plan.form.clone(),
             ndim: nest.extents.len(),
             outer_axes: nest.outer_axes,
+            inner_axes: nest.inner_axes,
             inner_is_folded: nest.inner_is_folded,
-            steps: nest.tracks.iter().chain([&nest.position]).map(|track| Step::of(track.inner_stride())).collect(),
+            steps: nest.tracks.iter().chain([&nest.position]).map(|track| Step::of(&nest, track)).collect(),
             threads,
             wide: nest.reach() + plan.reach >= self.tuning.narrow_below,
         };

@@ -39,6 +39,15 @@ impl Variant {
             Step::Zero => String::new(),
             Step::Unit => " + c".into(),
             Step::Any => format!(" + c * w.{}", Word::Stride { track, axis: self.ndim - 1 }),
+            Step::Uneven => {
+                let (axes, mut rest) = (self.axes(Level::Inner), "c".to_string());
+                let term = |axis: usize| {
+                    let index = if axis == axes.start { rest.clone() } else { format!("{rest} % w.extent{axis}") };
+                    rest += &format!(" / w.extent{axis}");
+                    format!(" + {index} * w.{}", Word::Stride { track, axis })
+                };
+                axes.clone().rev().map(term).collect()
+            }
         }
     }
 
@@ -139,24 +148,33 @@ impl Writer<'_> {
         emit!(self, "const idx {at} = {at}_base + {at}_thread;");
     }
 
-    /// Computes the values at this thread's inner indices, and has `then` write what follows for each.
-    pub(super) fn inner_loops(&mut self, pack: usize, then: &dyn Fn(&mut Self)) {
+    /// Computes the values at this thread's inner indices, and has `then` write what follows for each. A thread
+    /// moves packs where it can, and takes its elements a `run` at a time where it cannot.
+    pub(super) fn inner_loops(&mut self, [pack, run]: [usize; 2], then: &dyn Fn(&mut Self)) {
         let variant = self.variant;
         if self.calls_in_vectors() {
             self.open_blocks(CALL_LANES);
             self.lane_loops(CALL_LANES, then);
             return self.close(1);
         }
-        if pack == 1 {
-            self.open_level(Level::Inner);
-        } else {
+        if pack > 1 {
             emit!(self, "const idx c_packed = w.{} ? c_end & -{pack} : c_begin;", Word::Own(own::ALIGNED));
             self.packed_loop(pack, then);
+        }
+        if run > 1 {
+            // The runs go round the threads, on from the last pack.
+            let from = if pack > 1 { "c_packed" } else { "c_begin" };
+            let first = format!("{from} + ((c_thread - ({from} - c_begin) / {run}) & (c_threads - 1)) * {run}");
+            emit!(self, "for (idx first = {first}; first < c_end; first += c_threads * {run}) {{");
+            emit!(self, "for (idx c = first; c < first + {run} && c < c_end; c++) {{");
+        } else if pack > 1 {
             emit!(self, "for (idx c = c_packed + c_thread; c < c_end; c += c_threads) {{");
+        } else {
+            self.open_level(Level::Inner);
         }
         self.values(&|array| variant.element(array));
         then(self);
-        self.close(1);
+        self.close(1 + usize::from(run > 1));
     }
 
     fn packed_loop(&mut self, pack: usize, then: &dyn Fn(&mut Self)) {

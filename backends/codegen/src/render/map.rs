@@ -14,7 +14,7 @@ impl Writer<'_> {
     pub(super) fn map_then(&mut self, pack: usize, then: &dyn Fn(&mut Self)) {
         self.open_level(Level::Outer);
         self.open_level(Level::Middle);
-        self.inner_loops(pack, then);
+        self.inner_loops([pack, 1], then);
         self.close(2);
     }
 

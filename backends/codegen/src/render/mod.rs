@@ -36,7 +36,7 @@ pub(crate) fn render(variant: &Variant, device: &Device) -> String {
     match &variant.form {
         Form::Map { pack } => writer.map(*pack),
         Form::Staged { arrays } => writer.staged_map(arrays),
-        Form::Reduce { pass, pack, lanes } => writer.reduce(*pass, *pack, *lanes),
+        Form::Reduce { pass, pack, run, lanes } => writer.reduce(*pass, [*pack, *run], *lanes),
         Form::Scan { carried } => writer.scan(*carried),
         Form::Indexed { access, ndim } => writer.indexed(*access, *ndim),
         Form::Matmul => writer.matmul(),

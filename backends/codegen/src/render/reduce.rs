@@ -66,12 +66,12 @@ impl Total {
 }
 
 impl Writer<'_> {
-    pub(super) fn reduce(&mut self, pass: Pass, pack: usize, lanes: usize) {
+    pub(super) fn reduce(&mut self, pass: Pass, packing: [usize; 2], lanes: usize) {
         let totals = Total::all(self.variant);
         self.declare_exchanges(&totals);
         self.open_in_step(Level::Outer);
         if self.variant.inner_is_folded {
-            self.along_rows(&totals, pass, pack, lanes);
+            self.along_rows(&totals, pass, packing, lanes);
         } else {
             self.down_columns(&totals, pass, lanes);
         }
@@ -96,13 +96,13 @@ impl Writer<'_> {
         if self.variant.inner_is_folded { "(m_group * w.c_groups + c_group)" } else { "m_group" }
     }
 
-    fn along_rows(&mut self, totals: &[Total], pass: Pass, pack: usize, lanes: usize) {
+    fn along_rows(&mut self, totals: &[Total], pass: Pass, packing: [usize; 2], lanes: usize) {
         self.start_totals(totals, pass, lanes, &lanes.to_string());
         emit!(self, "if (k < k_end) {{");
         self.offsets(Level::Outer);
         self.open_level(Level::Middle);
         if lanes == 1 {
-            self.inner_loops(pack, &|writer| writer.take_in(totals, pass, "0"));
+            self.inner_loops(packing, &|writer| writer.take_in(totals, pass, "0"));
         } else {
             self.open_blocks(lanes);
             self.lane_loops(lanes, &|writer| writer.take_in(totals, pass, "lane"));

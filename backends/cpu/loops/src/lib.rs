@@ -16,7 +16,7 @@ mod table;
 mod tile;
 
 pub use copy::copy_tile;
-pub use fold::{Combine, Folder, MOST_TERMS, NextTerms, first_half, ordered_sum};
+pub use fold::{Combine, FoldLoop, Folder, MOST_TERMS, NextTerms, first_half, ordered_sum};
 pub use map::MapLoop;
 use ndfuse_types::{DType, Op};
 pub use table::{TABLE, Table};

@@ -1,6 +1,5 @@
 //! Single instructions on small and mid-sized arrays, where the cost of the call counts.
 
-mod dense_folds;
 mod fold;
 mod staged;
 mod vectors;

@@ -7,18 +7,18 @@ mod single;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use ndfuse_core::backend::{Arg, Place, Report, Stage, StageArg};
+use ndfuse_core::kernel::FoldOrder;
 use ndfuse_core::{Error, Layout, Result};
-pub use single::{MOST_FOLDED_TASKS, folded_chunk};
 use smallvec::SmallVec;
 
 use crate::MachineCode;
 use crate::emit::Splat;
 use crate::nest::Nest;
-use crate::program::Access;
+use crate::program::{Access, Program};
 use crate::scratch::Scratch;
 use crate::threads::{Tasks, Threads, nanoseconds};
 use crate::variants::{Variant, Variants};
-use crate::walker::{Origins, Walker, slot_bytes, splat};
+use crate::walker::{LONGEST_SUMMED, Origins, Walker, slot_bytes, splat};
 use crate::{stream, truths};
 
 /// The elements in a task: enough to hide the cost of starting one, and few enough to stay in the second-level cache.
@@ -29,6 +29,8 @@ const LARGEST_TASK_FACTOR: usize = 4;
 /// Mid-sized work is cut into this many tasks, provided that each has this many elements.
 const FEWEST_TASKS: usize = 4;
 const SMALLEST_TASK: usize = 1 << 11;
+/// The tile of a fold that reads its operand where it lies. A launch can be stopped between tiles.
+const LONGEST_TILE: usize = 1 << 16;
 
 /// How many tasks work of this size should have.
 fn wanted_tasks(elements: usize) -> usize {
@@ -39,9 +41,15 @@ fn wanted_tasks(elements: usize) -> usize {
 }
 
 /// # Safety
-/// As for [`ndfuse_core::backend::Compiler::launch`].
-pub unsafe fn launch(threads: &Threads, mode: MachineCode, stages: &[Stage<'_>]) -> Result<Report> {
-    let (mut job, first) = (Job { threads, mode, stages: SmallVec::new(), outcome: Mutex::default() }, &stages[0]);
+/// As for [`ndfuse_core::backend::Compiler::launch_in_order`].
+pub unsafe fn launch(
+    threads: &Threads,
+    mode: MachineCode,
+    stages: &[Stage<'_>],
+    orders: &[Option<&FoldOrder>],
+) -> Result<Report> {
+    let (mut job, first) =
+        (Job { threads, mode, orders, stages: SmallVec::new(), outcome: Mutex::default() }, &stages[0]);
     let by_rows = stages.len() > 1 || first.args.iter().any(|arg| matches!(arg.place, Place::Local(_)));
     // SAFETY: the caller's promises are passed on.
     unsafe {
@@ -78,6 +86,7 @@ struct Outcome {
 struct Job<'a> {
     threads: &'a Threads,
     mode: MachineCode,
+    orders: &'a [Option<&'a FoldOrder>],
     stages: SmallVec<[Bound; 1]>,
     outcome: Mutex<Outcome>,
 }
@@ -85,7 +94,7 @@ struct Job<'a> {
 impl Job<'_> {
     /// Adds a stage, whose arguments the walkers will see with these layouts, and which the `later` ones follow.
     fn bind(&mut self, stage: &Stage<'_>, later: &[Stage<'_>], layouts: &[&Layout], outermost: Option<usize>) {
-        let mut nest = Nest::new(stage, layouts, outermost);
+        let mut nest = Nest::new(stage, layouts, self.orders[self.stages.len()], outermost);
         let access = |(arg, layout): (usize, &&Layout)| match nest.access(arg, layout.dtype.size()) {
             Access::Direct if nest.is_worth_streaming(arg) && is_only_written(stage, later, arg) => Access::Streamed,
             access => access,
@@ -105,6 +114,13 @@ impl Job<'_> {
             self.mode,
             &mut self.outcome.get_mut().unwrap_or_else(PoisonError::into_inner).report,
         );
+        let Program { slots, steps, folds, .. } = &variant.program;
+        if *slots == 0 && steps.is_empty() && folds.len() == 1 {
+            nest.enlarge_fold(LONGEST_TILE);
+        } else if variant.program.only_sums_lanes() && variant.code().is_some_and(|code| code.summing_entry().is_some())
+        {
+            nest.enlarge_fold(LONGEST_SUMMED);
+        }
         let origins = stage.args.iter().map(|arg| match arg.place {
             Place::Buffer(buffer) => Arg { buffer, layout: arg.layout }.host_origin(),
             Place::Local(_) => std::ptr::null_mut(),

@@ -4,13 +4,16 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use ndfuse_core::kernel::Site;
 use ndfuse_core::{Dims, Flags, Result};
-use ndfuse_loops::{Position, Strided};
+use ndfuse_loops::{FoldLoop, Folder, Position, Strided};
 use smallvec::{SmallVec, smallvec};
 
 use super::{Cursor, Origins, Part, Walker};
 use crate::nest::Nest;
+use crate::program::FoldStep;
 use crate::scratch::Scratch;
 use crate::strided::{self, Run};
+
+type Merge = unsafe fn(accumulators: *mut u8, later: *const u8, n: usize);
 
 /// The unfinished results of a part's folds: for each fold, one accumulator for each index of the other axes.
 pub struct Accumulators {
@@ -27,8 +30,16 @@ impl Accumulators {
         self.memory.ptr().wrapping_add(self.starts[fold])
     }
 
+    /// A fold's accumulators for the tile at the cursor, which are these `steps` apart down it and along it.
+    #[inline]
+    pub(super) fn at(&self, number: usize, fold: &FoldStep, cursor: &Cursor, steps: [isize; 2]) -> Strided {
+        let size = fold.folder.accumulator_size as isize;
+        let ptr = self.of(number).wrapping_offset(cursor.accumulator * size);
+        Strided { ptr, pitch: steps[0] * size, step: steps[1] * size }
+    }
+
     /// Takes the processor's exceptions as the fold's, and returns all that it has had.
-    fn take_exceptions(&self, fold: usize) -> Flags {
+    pub(super) fn take_exceptions(&self, fold: usize) -> Flags {
         let (new, all) = (Flags::take(), &self.raised[fold]);
         Flags::from_bits(if new.any() { all.fetch_or(new.bits(), Relaxed) } else { all.load(Relaxed) }) | new
     }
@@ -55,12 +66,27 @@ impl Walker<'_> {
     }
 
     /// Folds in the accumulators of a later part along a folded axis.
-    pub fn merge(&self, accumulators: &Accumulators, later: &Accumulators) {
+    pub fn merge(&self, accumulators: &Accumulators, later: &Accumulators, how: fn(&Folder) -> Merge) {
         assert_eq!(accumulators.count, later.count);
         for (number, fold) in self.program.folds.iter().enumerate() {
             // SAFETY: `walk` made both for this program, with this many accumulators.
-            unsafe { (fold.folder.merge)(accumulators.of(number), later.of(number), later.count) };
+            unsafe { how(&fold.folder)(accumulators.of(number), later.of(number), later.count) };
             accumulators.raised[number].fetch_or(later.take_exceptions(number).bits(), Relaxed);
+        }
+    }
+
+    /// Adds the sums in `from` to those in `to`, and starts them anew. Their exceptions are noted in `noted`.
+    pub(super) fn move_sums(&self, to: &Accumulators, from: &Accumulators, noted: &Accumulators) {
+        assert_eq!(to.count, from.count);
+        for (number, fold) in self.program.sums() {
+            // SAFETY: both were made for this program, with this many accumulators.
+            unsafe {
+                (fold.folder.merge)(to.of(number), from.of(number), to.count);
+                (fold.folder.start)(from.of(number), to.count);
+            }
+            if self.checks_each_step {
+                noted.take_exceptions(number);
+            }
         }
     }
 
@@ -90,7 +116,9 @@ impl Walker<'_> {
                 }
             }
             let mut raised = accumulators.take_exceptions(number);
-            if let Some(terms) = fold.terms.as_ref().filter(|_| (raised & Flags::OVERFLOW).any()) {
+            // One row has been added in NumPy's order already.
+            let has_rows = nest.sums.is_some_and(|sums| sums.rows > 1);
+            if let Some(terms) = fold.terms.as_ref().filter(|_| has_rows && (raised & Flags::OVERFLOW).any()) {
                 // SAFETY: the results have just been stored.
                 raised = unsafe { self.add_again(fold, terms, origins, part) };
             }
@@ -98,36 +126,38 @@ impl Walker<'_> {
         }
     }
 
+    /// Folds the tile that has just been computed into these accumulators of one fold.
+    #[inline]
     pub(super) unsafe fn fold_tile(
         &mut self,
+        number: usize,
         cursor: &Cursor,
         all: &Accumulators,
-        steps: [isize; 2],
+        accumulators: Strided,
         rows: usize,
         cols: usize,
     ) {
+        let fold = &self.program.folds[number];
+        if let Some(sums) = self.lane_sums.as_ref().filter(|_| self.has_summed && fold.sums_lanes) {
+            let earlier = self.program.folds[..number].iter().filter(|fold| fold.sums_lanes).count();
+            // SAFETY: the tile has just been computed, and the accumulators are those of its rows.
+            return unsafe { sums.absorb(earlier, self.table[fold.values], accumulators) };
+        }
         let (row, col) = (self.nest.axes[self.nest.down].position as i64, self.nest.along().position as i64);
         let position = Position { start: cursor.position as i64, row, col };
-        let mut summed = 0;
-        for (number, fold) in self.program.folds.iter().enumerate() {
-            let size = fold.folder.accumulator_size as isize;
-            let ptr = all.of(number).wrapping_offset(cursor.accumulator * size);
-            let accumulators = Strided { ptr, pitch: steps[0] * size, step: steps[1] * size };
-            if let Some(sums) = self.lane_sums.as_ref().filter(|_| self.has_summed && fold.sums_lanes) {
-                // SAFETY: the tile has just been computed, and the accumulators are those of its rows.
-                unsafe { sums.absorb(summed, self.table[fold.values], accumulators) };
-                summed += 1;
-                continue;
-            }
-            let totals = self.target(fold.totals.unwrap_or(fold.values));
-            // SAFETY: the values are this tile's, and the accumulators are those of its indices.
-            unsafe { (fold.folder.fold)(accumulators, self.table[fold.values], totals, position, rows, cols) };
-            if fold.totals.is_some() {
-                self.check(Site::Sink(fold.sink), fold.watch);
-            } else if self.checks_each_step {
-                all.take_exceptions(number);
-            }
+        let totals = self.target(fold.totals.unwrap_or(fold.values));
+        // SAFETY: the values are this tile's, and the accumulators are those of its indices.
+        unsafe { self.fold_loop(fold)(accumulators, self.table[fold.values], totals, position, rows, cols) };
+        if fold.totals.is_some() {
+            self.check(Site::Sink(fold.sink), fold.watch);
+        } else if self.checks_each_step {
+            all.take_exceptions(number);
         }
+    }
+
+    #[inline]
+    pub(super) fn fold_loop(&self, fold: &FoldStep) -> FoldLoop {
+        if self.nest.is_turned { fold.folder.fold_turned } else { fold.folder.fold }
     }
 }
 

@@ -1,21 +1,23 @@
 //! One thread's walk over part of a stage, tile by tile.
 
 mod folds;
+mod lanes;
+mod nodes;
 mod overflow;
 mod repeat;
-mod sums;
 mod tile;
 
 use std::ops::Range;
 
 pub use folds::Accumulators;
 use folds::accumulator_steps;
+pub use lanes::LONGEST_SUMMED;
+use lanes::LaneSums;
 use ndfuse_core::kernel::Site;
 use ndfuse_core::{Dims, Error, Flags, Result, Scalar, Stop};
 use ndfuse_loops::Source;
 use repeat::Repeats;
 use smallvec::{SmallVec, smallvec};
-use sums::LaneSums;
 
 use crate::emit::{Code, Splat};
 use crate::nest::Nest;
@@ -25,7 +27,8 @@ use crate::scratch::Scratch;
 /// The address of each argument's element at index zero.
 pub type Origins = SmallVec<[*mut u8; 8]>;
 
-/// The indices from `range` along one axis of a nest, and all along the others.
+/// The indices from `range` along one axis of a nest, and all along the others. On the first axis of a float
+/// sum's row, it is a node of that row.
 #[derive(Clone)]
 pub struct Part {
     pub axis: usize,
@@ -52,6 +55,10 @@ pub struct Walker<'a> {
     scalars: &'a [Splat],
     /// Where each operand's part of the present tile is.
     table: SmallVec<[Source; 12]>,
+    /// Where the slots begin, and the bytes in each.
+    slots: (*mut u8, usize),
+    /// The table has some sums' terms outside their slots.
+    has_moved_terms: bool,
     /// The number of columns that the slots' pitches are set for.
     pitched_for: usize,
     /// What each gather last fetched, which an operand that is broadcast over tiles need not fetch again.
@@ -103,7 +110,7 @@ impl<'a> Walker<'a> {
         let table = program.operands.iter().map(|operand| operand.home).enumerate().map(source).collect();
         let checks_each_step = program.updates && program.watched.any();
         let (gathered, raised) = (SmallVec::new(), Vec::new());
-        let sums_rows = nest.along().folded && nest.along().extent >= sums::SHORTEST_ROW && !nest.flat;
+        let sums_rows = nest.along().folded && nest.along().extent >= lanes::SHORTEST_ROW && !nest.flat;
         let entry = code.and_then(Code::summing_entry).filter(|_| sums_rows && !checks_each_step);
         let lane_sums = entry.and_then(|entry| LaneSums::new(entry, program));
         Walker {
@@ -112,6 +119,8 @@ impl<'a> Walker<'a> {
             code,
             scalars,
             table,
+            slots: (slots.ptr(), slot_bytes),
+            has_moved_terms: false,
             pitched_for: 0,
             gathered,
             checks_each_step,
@@ -144,27 +153,69 @@ impl<'a> Walker<'a> {
     pub unsafe fn walk(&mut self, origins: &Origins, part: &Part) -> Result<Option<Accumulators>> {
         // SAFETY: the caller's promise is passed on, and only a program that updates nothing runs twice.
         unsafe {
-            let accumulators = self.walk_tiles(origins, part)?;
+            let accumulators = self.walk_sections(origins, part)?;
             if self.checks_each_step || !(Flags::take() & self.program.watched).any() {
                 return Ok(accumulators);
             }
             self.checks_each_step = true;
-            self.walk_tiles(origins, part)
+            self.walk_sections(origins, part)
         }
     }
 
-    unsafe fn walk_tiles(&mut self, origins: &Origins, part: &Part) -> Result<Option<Accumulators>> {
-        let (nest, last) = (self.nest, self.nest.axes.len() - 1);
-        let extents: Dims<usize> = (0..=last).map(|axis| part.extent(nest, axis)).collect();
-        let (accumulator_steps, count) = accumulator_steps(nest, part);
+    unsafe fn walk_sections(&mut self, origins: &Origins, part: &Part) -> Result<Option<Accumulators>> {
+        let nest = self.nest;
+        let (steps, count) = accumulator_steps(nest, part);
         let accumulators = self.start_folds(count)?;
-        let mut cursor = Cursor { args: origins.clone(), position: 0, accumulator: 0 };
-        cursor.advance(nest, part.axis, part.range.start as isize, 0);
         self.gathered = smallvec![(std::ptr::null_mut(), 0, 0); self.program.gathers.len()];
         Flags::take();
 
+        let mut ranges: Dims<Range<usize>> = nest.axes.iter().map(|axis| 0..axis.extent).collect();
+        ranges[part.axis] = part.range.clone();
+        let walk = |walker: &mut Self, ranges: &[Range<usize>]| {
+            let accumulator = -(part.range.start as isize) * steps[part.axis];
+            let cursor = Cursor { args: origins.clone(), position: 0, accumulator };
+            // SAFETY: the ranges lie in the part, and the steps lead from index zero to its accumulators.
+            unsafe {
+                match (nest.sums.filter(|sums| sums.node_room.is_some()), &accumulators) {
+                    (Some(sums), Some(all)) => {
+                        let first = nest.row_axis().expect("nodes are those of a row");
+                        let node = if part.axis == first { part.range.clone() } else { 0..sums.row };
+                        walker.walk_nodes(sums, cursor, (&ranges[..first], node), (all, &steps))
+                    }
+                    _ => walker.walk_tiles(cursor, ranges, accumulators.as_ref(), &steps),
+                }
+            }
+        };
+        let sections = nest.sections().filter(|&(axis, length)| ranges[axis].len() > length);
+        let (Some((axis, length)), Some(running)) = (sections, &accumulators) else {
+            walk(self, &ranges)?;
+            return Ok(accumulators);
+        };
+        // The other folds run on through the sections.
+        let (whole, totals) = (ranges[axis].clone(), self.start_folds(count)?.expect("a sum is a fold"));
+        for start in whole.clone().step_by(length) {
+            ranges[axis] = start..whole.end.min(start + length);
+            walk(self, &ranges)?;
+            self.move_sums(&totals, running, running);
+        }
+        self.move_sums(running, &totals, running);
+        Ok(accumulators)
+    }
+
+    unsafe fn walk_tiles(
+        &mut self,
+        mut cursor: Cursor,
+        ranges: &[Range<usize>],
+        accumulators: Option<&Accumulators>,
+        steps: &[isize],
+    ) -> Result<()> {
+        let (nest, program, last) = (self.nest, self.program, self.nest.axes.len() - 1);
+        let extents: Dims<usize> = ranges.iter().map(Range::len).collect();
+        for (axis, range) in ranges.iter().enumerate().filter(|(_, range)| range.start > 0) {
+            cursor.advance(nest, axis, range.start as isize, steps[axis]);
+        }
         let mut at: Dims<usize> = smallvec![0; last + 1];
-        let (at, extents, steps) = (&mut at[..], &extents[..], &accumulator_steps[..]);
+        let (at, extents) = (&mut at[..], &extents[..]);
         let moving_axis = (0..=last).rfind(|&axis| extents[axis] > nest.axes[axis].tile);
         let repeated_axis = moving_axis.filter(|&axis| self.can_repeat_along(axis));
         'tiles: loop {
@@ -175,9 +226,12 @@ impl<'a> Walker<'a> {
             let (rows, cols) = (side(nest.down), side(last));
             // SAFETY: the cursor is at a tile of this size inside the part, and its accumulators are allocated.
             unsafe {
-                self.compute_tile(&cursor, rows, cols);
-                if let Some(accumulators) = &accumulators {
-                    self.fold_tile(&cursor, accumulators, [steps[nest.down], steps[last]], rows, cols);
+                self.compute_tile(&cursor, rows, cols, None);
+                if let Some(all) = accumulators {
+                    for (number, fold) in program.folds.iter().enumerate() {
+                        let own = all.at(number, fold, &cursor, [steps[nest.down], steps[last]]);
+                        self.fold_tile(number, &cursor, all, own, rows, cols);
+                    }
                 }
                 self.scatter_tile(&cursor, rows, cols);
             }
@@ -185,7 +239,7 @@ impl<'a> Walker<'a> {
                 let tile = nest.axes[axis].tile;
                 let run = Repeats { axis, count: extents[axis] / tile - 1, rows, cols };
                 // SAFETY: these are the other whole tiles along that axis of the part.
-                unsafe { self.repeat_tile(&run, &cursor, accumulators.as_ref(), steps) };
+                unsafe { self.repeat_tile(&run, &cursor, accumulators, steps) };
                 at[axis] = run.count * tile;
                 cursor.advance(nest, axis, at[axis] as isize, steps[axis]);
             }
@@ -199,7 +253,7 @@ impl<'a> Walker<'a> {
                     cursor.advance(nest, axis, -(std::mem::take(&mut at[axis]) as isize), steps[axis]);
                 }
             }
-            return Ok(accumulators);
+            return Ok(());
         }
     }
 }

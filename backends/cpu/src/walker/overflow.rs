@@ -1,5 +1,5 @@
-//! Sums that overflowed, added again in NumPy's order. Tiles and tasks group terms otherwise, and a group's total may
-//! leave the range where none of NumPy's does.
+//! Sums of several rows that overflowed, added again in NumPy's order. A section's total may leave the range where none
+//! of NumPy's does.
 
 use ndfuse_core::{Flags, Scalar};
 use ndfuse_loops::ordered_sum;
@@ -34,6 +34,7 @@ impl Walker<'_> {
         if !nest.axes[part.axis].folded {
             first.advance(nest, part.axis, part.range.start as isize, 0);
         }
+        let row = nest.sums.map_or(1, |sums| sums.row);
         let (inner, length) = folded.last().copied().unwrap_or((0, 1));
         let (mut room, mut raised) = (terms.room(), Flags::NONE);
         for result in 0..size(&kept) {
@@ -59,7 +60,7 @@ impl Walker<'_> {
             };
             Flags::take();
             // SAFETY: the result is this thread's to write, and has the terms' type.
-            unsafe { ordered_sum(dtype, start.args[fold.arg], size(&folded), nest.folded_row, &mut next) };
+            unsafe { ordered_sum(dtype, start.args[fold.arg], size(&folded), row, &mut next) };
             raised |= Flags::take();
         }
         raised

@@ -51,7 +51,7 @@ impl Walker<'_> {
             let size = fold.folder.accumulator_size as isize;
             let ptr = all.of(0).wrapping_offset(cursor.accumulator * size);
             let accumulators = Strided { ptr, pitch: steps[nest.down] * size, step: steps[steps.len() - 1] * size };
-            (fold, accumulators, steps[axis] * tile * size)
+            (fold, self.fold_loop(fold), accumulators, steps[axis] * tile * size)
         });
         let (table, moves, no_totals) =
             (&mut self.table[..], &moves[..], Target { ptr: std::ptr::null_mut(), pitch: 0 });
@@ -61,11 +61,11 @@ impl Walker<'_> {
                 // SAFETY: the table describes the next tile, and what was gathered is the same for it.
                 unsafe { entry(table.as_ptr(), code_rows, code_cols, self.scalars.as_ptr()) };
             }
-            if let Some((fold, accumulators, bytes)) = &mut fold {
+            if let Some((fold, run, accumulators, bytes)) = &mut fold {
                 accumulators.ptr = accumulators.ptr.wrapping_offset(*bytes);
                 position.start += (moving.position * tile) as i64;
                 // SAFETY: the values are this tile's, and the accumulators are those of its indices.
-                unsafe { (fold.folder.fold)(*accumulators, table[fold.values], no_totals, position, rows, cols) };
+                unsafe { run(*accumulators, table[fold.values], no_totals, position, rows, cols) };
             }
         }
     }

@@ -4,13 +4,15 @@ use ndfuse_core::Flags;
 use ndfuse_core::kernel::Site;
 use ndfuse_loops::{Source, Strided, Target, copy_tile};
 
-use super::sums::SHORTEST_ROW;
+use super::lanes::SHORTEST_ROW;
+use super::nodes::Collected;
 use super::{Cursor, Walker};
-use crate::program::{Access, Home, OperandId, Segment, Step};
+use crate::program::{Access, Home, Operand, OperandId, Segment, Step};
 use crate::stream;
 
 impl Walker<'_> {
-    pub(super) unsafe fn compute_tile(&mut self, cursor: &Cursor, rows: usize, cols: usize) {
+    /// Runs the steps. Sums whose terms are to be collected have them computed in that place, where they can.
+    pub(super) unsafe fn compute_tile(&mut self, cursor: &Cursor, rows: usize, cols: usize, terms: Option<Collected>) {
         let program = self.program;
         for (source, &arg) in self.table.iter_mut().zip(&cursor.args) {
             source.ptr = arg;
@@ -22,6 +24,9 @@ impl Walker<'_> {
                     source.pitch = (cols * operand.dtype.size()) as isize;
                 }
             }
+        }
+        if terms.is_some() || self.has_moved_terms {
+            self.move_terms(terms.filter(|terms| !self.nest.flat || rows == 1 || terms.pitch == cols), cols);
         }
         for (number, &(arg, slot)) in program.gathers.iter().enumerate() {
             let wanted = (cursor.args[arg], rows, cols);
@@ -37,7 +42,7 @@ impl Walker<'_> {
             slot.iter_mut().zip(cursor.position as i64..).for_each(|(element, position)| *element = position);
         }
         let (rows, cols) = if self.nest.flat { (1, rows * cols) } else { (rows, cols) };
-        self.has_summed = self.lane_sums.is_some() && cols >= SHORTEST_ROW && !self.checks_each_step;
+        self.has_summed = self.lane_sums.is_some() && terms.is_none() && cols >= SHORTEST_ROW && !self.checks_each_step;
         let ordinary = &program.segments[..program.segments.len() - usize::from(self.has_summed)];
         for (number, segment) in ordinary.iter().enumerate() {
             let bit = 1 << (number % 64);
@@ -62,6 +67,21 @@ impl Walker<'_> {
         if let Some(sums) = self.lane_sums.as_mut().filter(|_| self.has_summed) {
             // SAFETY: as above, and the records are this tile's.
             unsafe { (sums.entry)(self.table.as_ptr(), rows, cols, self.scalars.as_ptr(), sums.records(rows, cols)) };
+        }
+    }
+
+    /// Has the sums' terms computed where they are collected, or else in their slots again.
+    fn move_terms(&mut self, terms: Option<Collected>, cols: usize) {
+        self.has_moved_terms = terms.is_some();
+        for (sum, (_, fold)) in self.program.sums().enumerate().filter(|(_, (_, fold))| fold.is_computed) {
+            let Operand { home: Home::Slot(slot), dtype, .. } = self.program.operands[fold.values] else { continue };
+            let own =
+                Target { ptr: self.slots.0.wrapping_add(slot * self.slots.1), pitch: (cols * dtype.size()) as isize };
+            let Target { ptr, pitch } = terms.map_or(own, |terms| terms.of(sum, dtype.size()));
+            self.table[fold.values] = Source { ptr, pitch, repeated: false };
+        }
+        if terms.is_none() {
+            self.pitched_for = 0;
         }
     }
 
@@ -140,7 +160,7 @@ impl Walker<'_> {
         Target { ptr: self.table[operand].ptr.cast_mut(), pitch: self.table[operand].pitch }
     }
 
-    fn strided(&self, operand: OperandId) -> Strided {
+    pub(super) fn strided(&self, operand: OperandId) -> Strided {
         let Source { ptr, pitch, repeated } = self.table[operand];
         let step = if repeated { 0 } else { self.program.operands[operand].dtype.size() as isize };
         Strided { ptr: ptr.cast_mut(), pitch, step }

@@ -10,8 +10,11 @@ use std::mem::{transmute, transmute_copy};
 use ndfuse_types::DType;
 use ndfuse_types::element::Element;
 
+use crate::tile::keep_rolled;
+
 /// A search of a row up to this long goes on past what it finds, which costs less than a mispredicted branch.
 const UNBRANCHED_BYTES: usize = 512;
+const PREFETCHED_BYTES: usize = 2048;
 
 /// Hides which lanes of a vector are used, so that the compiler fills none of them with something else.
 #[inline(always)]
@@ -30,40 +33,109 @@ fn all_lanes<V: Copy>(vector: V) -> V {
 /// The processor has AVX2 and F16C, and the row is a whole number of lanes and not empty.
 #[inline(always)]
 pub unsafe fn sum_in_lanes<T: Element, Partial: Element>(row: &[T]) -> Partial {
-    let is_complex = T::DTYPE != T::DTYPE.real();
-    let lanes = if is_complex { 4 } else { 8 };
-    let groups = (1..row.len() / lanes).map(|group| row.as_ptr().wrapping_add(group * lanes));
-    // SAFETY: every group of lanes lies in the row, and the sum is in the low bytes of the last vector.
+    // SAFETY: every group of lanes lies in the row.
     unsafe {
-        if T::DTYPE.real() == DType::F64 {
-            let first = row.as_ptr().cast::<f64>();
-            let (mut low, mut high) = (_mm256_loadu_pd(first), _mm256_loadu_pd(first.add(4)));
-            for group in groups {
-                low = _mm256_add_pd(low, _mm256_loadu_pd(group.cast()));
-                high = _mm256_add_pd(high, _mm256_loadu_pd(group.cast::<f64>().add(4)));
+        let mut lanes = Lanes::load(row, 0);
+        for group in 1..Lanes::groups(row) {
+            lanes.add(row, group);
+        }
+        lanes.total::<T, Partial>()
+    }
+}
+
+/// As [`sum_in_lanes`] for two rows at once, so that twice as many additions are in flight.
+///
+/// # Safety
+/// The same for each row, and the second is as long as the first or has one more group of lanes.
+#[inline(always)]
+pub unsafe fn two_sums_in_lanes<T: Element, Partial: Element>(first: &[T], second: &[T]) -> [Partial; 2] {
+    // SAFETY: every group of lanes lies in its row.
+    unsafe {
+        let (mut left, mut right, groups) = (Lanes::load(first, 0), Lanes::load(second, 0), Lanes::groups(first));
+        for group in 1..groups {
+            keep_rolled();
+            // The processor does not foresee reads that alternate like these.
+            let ahead =
+                first.as_ptr().wrapping_add(2 * group * Lanes::width::<T>()).wrapping_byte_add(PREFETCHED_BYTES);
+            _mm_prefetch::<_MM_HINT_T0>(ahead.cast());
+            _mm_prefetch::<_MM_HINT_T0>(ahead.wrapping_add(Lanes::width::<T>()).cast());
+            left.add(first, group);
+            right.add(second, group);
+        }
+        if second.len() > first.len() {
+            right.add(second, groups);
+        }
+        [left.total::<T, Partial>(), right.total::<T, Partial>()]
+    }
+}
+
+/// Eight floats: float64 in both vectors, or float32 in the first.
+#[derive(Clone, Copy)]
+struct Lanes(__m256d, __m256d);
+
+impl Lanes {
+    #[inline(always)]
+    fn width<T: Element>() -> usize {
+        if T::DTYPE == T::DTYPE.real() { 8 } else { 4 }
+    }
+
+    #[inline(always)]
+    fn groups<T: Element>(row: &[T]) -> usize {
+        row.len() / Lanes::width::<T>()
+    }
+
+    #[inline(always)]
+    unsafe fn load<T: Element>(row: &[T], group: usize) -> Lanes {
+        // SAFETY: the caller vouches for the group, and for AVX2 and F16C.
+        unsafe {
+            let first = row.as_ptr().add(group * Lanes::width::<T>());
+            if T::DTYPE.real() == DType::F64 {
+                Lanes(_mm256_loadu_pd(first.cast()), _mm256_loadu_pd(first.cast::<f64>().add(4)))
+            } else {
+                Lanes(_mm256_castps_pd(load_singles(first)), _mm256_setzero_pd())
             }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn add<T: Element>(&mut self, row: &[T], group: usize) {
+        // SAFETY: the caller's promises are passed on.
+        unsafe {
+            let Lanes(low, high) = Lanes::load(row, group);
+            if T::DTYPE.real() == DType::F64 {
+                *self = Lanes(_mm256_add_pd(self.0, low), _mm256_add_pd(self.1, high));
+            } else {
+                self.0 = _mm256_castps_pd(_mm256_add_ps(_mm256_castpd_ps(self.0), _mm256_castpd_ps(low)));
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn total<T: Element, Partial: Element>(self) -> Partial {
+        let (Lanes(low, high), is_complex) = (self, T::DTYPE != T::DTYPE.real());
+        // SAFETY: the caller vouches for AVX2, and the sum is in the low bytes of the last vector.
+        unsafe {
+            if T::DTYPE.real() == DType::F64 {
+                if is_complex {
+                    return transmute_copy(&_mm_add_pd(add_halves(low), add_halves(high)));
+                }
+                let fours = add_halves(_mm256_add_pd(_mm256_unpacklo_pd(low, high), _mm256_unpackhi_pd(low, high)));
+                let [left, right]: [f64; 2] = transmute(all_lanes(fours));
+                return (left + right).cast();
+            }
+            let sums = _mm256_castpd_ps(low);
+            let (low, high) = (_mm256_castps256_ps128(sums), _mm256_extractf128_ps::<1>(sums));
+            let pairs = if is_complex {
+                _mm_add_ps(_mm_movelh_ps(low, high), _mm_movehl_ps(high, low))
+            } else {
+                _mm_add_ps(_mm_shuffle_ps::<0b1000_1000>(low, high), _mm_shuffle_ps::<0b1101_1101>(low, high))
+            };
             if is_complex {
-                return transmute_copy(&_mm_add_pd(add_halves(low), add_halves(high)));
+                return transmute_copy(&all_lanes(_mm_add_ps(pairs, _mm_permute_ps::<0b0100_1110>(pairs))));
             }
-            let fours = add_halves(_mm256_add_pd(_mm256_unpacklo_pd(low, high), _mm256_unpackhi_pd(low, high)));
-            let [left, right]: [f64; 2] = transmute(all_lanes(fours));
-            return (left + right).cast();
+            let fours = all_lanes(_mm_add_ps(pairs, _mm_permute_ps::<0b1011_0001>(pairs)));
+            transmute_copy(&all_lanes(_mm_add_ps(fours, _mm_permute_ps::<0b0100_1110>(fours))))
         }
-        let mut sums = load_singles(row.as_ptr());
-        for group in groups {
-            sums = _mm256_add_ps(sums, load_singles(group));
-        }
-        let (low, high) = (_mm256_castps256_ps128(sums), _mm256_extractf128_ps::<1>(sums));
-        let pairs = if is_complex {
-            _mm_add_ps(_mm_movelh_ps(low, high), _mm_movehl_ps(high, low))
-        } else {
-            _mm_add_ps(_mm_shuffle_ps::<0b1000_1000>(low, high), _mm_shuffle_ps::<0b1101_1101>(low, high))
-        };
-        if is_complex {
-            return transmute_copy(&all_lanes(_mm_add_ps(pairs, _mm_permute_ps::<0b0100_1110>(pairs))));
-        }
-        let fours = all_lanes(_mm_add_ps(pairs, _mm_permute_ps::<0b1011_0001>(pairs)));
-        transmute_copy(&all_lanes(_mm_add_ps(fours, _mm_permute_ps::<0b0100_1110>(fours))))
     }
 }
 

@@ -44,7 +44,7 @@ impl<T: Element, const GREATEST: bool> Best<T, GREATEST> {
         // SAFETY: the caller vouches for AVX2, and a row with an extreme fills a vector.
         unsafe {
             if let Some(value) = extreme::in_any_order::<T, GREATEST, VECTOR>(row) {
-                // Most tiles of a long row hold nothing better, and need no search.
+                // Most pieces of a long row hold nothing better, and need no search.
                 if !Self::beats(self.value, value) {
                     self.offer(value, start + crate::avx2::rows::position(row, value) as i64 * step);
                 }
@@ -66,11 +66,14 @@ impl<T: Element, const GREATEST: bool> Best<T, GREATEST> {
 }
 
 pub fn folder<T: Element, const GREATEST: bool, const VECTOR: bool>() -> Folder {
+    let fold = if const { VECTOR } { vector_fold::<T, GREATEST> } else { fold::<T, GREATEST, false> };
     Folder {
         accumulator_size: size_of::<Best<T, GREATEST>>(),
         start: start::<T, GREATEST>,
-        fold: if const { VECTOR } { vector_fold::<T, GREATEST> } else { fold::<T, GREATEST, false> },
+        fold,
+        fold_turned: fold,
         merge: merge::<T, GREATEST>,
+        join: merge::<T, GREATEST>,
         finish: finish::<T, GREATEST>,
     }
 }
@@ -137,7 +140,9 @@ unsafe fn fold<T: Element, const GREATEST: bool, const VECTOR: bool>(
         unsafe {
             let values = std::slice::from_raw_parts(values.row::<T>(row), cols);
             if accumulators.step == 0 {
-                (*best).offer_row::<VECTOR>(values, position.at(row, 0), position.col);
+                for (number, piece) in values.chunks(extreme::SEARCHED).enumerate() {
+                    (*best).offer_row::<VECTOR>(piece, position.at(row, number * extreme::SEARCHED), position.col);
+                }
             } else {
                 for (col, &value) in values.iter().enumerate() {
                     (*best.add(col)).offer(value, position.at(row, col));

@@ -2,6 +2,9 @@
 
 use ndfuse_types::element::Element;
 
+/// A row is searched in pieces this long, since a piece with a NaN or a new extreme may be read again.
+pub const SEARCHED: usize = 1024;
+
 /// The element that loses to every other.
 pub const fn worst<T: Element, const GREATEST: bool>() -> T {
     if GREATEST { T::LOWEST } else { T::HIGHEST }

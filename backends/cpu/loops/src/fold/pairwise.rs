@@ -59,7 +59,25 @@ pub unsafe fn sum<T: Summand, const VECTOR: bool>(row: &[T]) -> T::Partial {
 unsafe fn halves<T: Summand, const VECTOR: bool>(row: &[T]) -> T::Partial {
     let (left, right) = row.split_at(first_half(row.len(), T::LANES).unwrap_or(0));
     // SAFETY: the caller's promise is passed on.
-    unsafe { sum::<T, VECTOR>(left).plus(sum::<T, VECTOR>(right)) }
+    unsafe { half::<T, VECTOR>(left).plus(half::<T, VECTOR>(right)) }
+}
+
+/// As [`sum`], but a row of two blocks has them summed side by side.
+#[inline(always)]
+unsafe fn half<T: Summand, const VECTOR: bool>(row: &[T]) -> T::Partial {
+    #[cfg(target_arch = "x86_64")]
+    if VECTOR
+        && let Some(middle) = first_half(row.len(), T::LANES)
+        && first_half(row.len() - middle, T::LANES).is_none()
+    {
+        let (whole, rest) = row.split_at(row.len() / T::LANES * T::LANES);
+        let (first, second) = whole.split_at(middle);
+        // SAFETY: the caller vouches for AVX2, and halving leaves the odd group of lanes to the second half.
+        let [left, right]: [T::Partial; 2] = unsafe { crate::avx2::rows::two_sums_in_lanes(first, second) };
+        return left.plus(in_turn(right, rest));
+    }
+    // SAFETY: the caller's promise is passed on.
+    unsafe { sum::<T, VECTOR>(row) }
 }
 
 #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,f16c"))]
@@ -76,13 +94,18 @@ fn scalar_halves<T: Summand>(row: &[T]) -> T::Partial {
 #[inline(always)]
 unsafe fn block<T: Summand, const VECTOR: bool>(row: &[T]) -> T::Partial {
     let (whole, rest) = row.split_at(row.len() / T::LANES * T::LANES);
-    let mut total = match whole {
+    let total = match whole {
         [] => T::Partial::NEUTRAL,
         #[cfg(target_arch = "x86_64")]
         // SAFETY: the caller vouches for AVX2, and `whole` is a whole number of lanes.
         _ if VECTOR => unsafe { crate::avx2::rows::sum_in_lanes(whole) },
         _ => sum_in_lanes(whole),
     };
+    in_turn(total, rest)
+}
+
+#[inline(always)]
+fn in_turn<T: Summand>(mut total: T::Partial, rest: &[T]) -> T::Partial {
     for &value in rest {
         keep_rolled();
         total = total.plus(value.cast());

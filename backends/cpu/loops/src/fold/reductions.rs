@@ -71,9 +71,12 @@ impl<T: Element, const GREATEST: bool> Reduction for Extreme<T, GREATEST> {
     in_dtype!(extreme::worst::<T, GREATEST>(), extreme::of_two::<T, GREATEST>);
 
     #[inline(always)]
-    unsafe fn absorb_row<const VECTOR: bool>(total: T, row: &[T]) -> T {
-        // SAFETY: the caller's promise is passed on.
-        Self::absorb(total, unsafe { extreme::of_row::<T, GREATEST, VECTOR>(row) })
+    unsafe fn absorb_row<const VECTOR: bool>(mut total: T, row: &[T]) -> T {
+        for piece in row.chunks(extreme::SEARCHED) {
+            // SAFETY: the caller's promise is passed on.
+            total = Self::absorb(total, unsafe { extreme::of_row::<T, GREATEST, VECTOR>(piece) });
+        }
+        total
     }
 }
 

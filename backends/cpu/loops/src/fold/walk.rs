@@ -9,11 +9,14 @@ use crate::{Position, Source, Strided, Target};
 const BAND: usize = 2048;
 
 pub fn folder<R: Reduction, const SCAN: bool, const VECTOR: bool>() -> Folder {
+    let fold = if const { VECTOR } { vector_fold::<R, SCAN> } else { scalar_fold::<R, SCAN> };
     Folder {
         accumulator_size: size_of::<R::Total>(),
         start: start::<R>,
-        fold: if const { VECTOR } { vector_fold::<R, SCAN> } else { scalar_fold::<R, SCAN> },
+        fold,
+        fold_turned: fold,
         merge: merge::<R>,
+        join: merge::<R>,
         finish: if const { VECTOR } { vector_finish::<R> } else { finish::<R> },
     }
 }

@@ -5,14 +5,16 @@ use std::ops::Add;
 use ndfuse_loops::{Source, Strided, first_half};
 
 use crate::emit::{BLOCK_HEADER, SUM_BYTES, SUM_LANES, SummingEntry};
-use crate::nest::FOLD_TILE;
 use crate::program::Program;
 use crate::scratch::Scratch;
 
 /// Shorter rows are mostly their final sum.
 pub const SHORTEST_ROW: usize = 32;
-/// No block is shorter than such a row.
-const MOST_BLOCKS: usize = FOLD_TILE / SHORTEST_ROW;
+/// The most elements in a tile.
+pub const LONGEST_SUMMED: usize = 8192;
+/// A tile of short rows is far smaller than that, and no block of a longer row has fewer than 64 elements.
+const MOST_BLOCKS: usize = LONGEST_SUMMED / 64;
+const SIZES: usize = 4;
 
 /// The records of a tile's blocks, as [`SummingEntry`] describes them.
 pub struct LaneSums {
@@ -20,8 +22,8 @@ pub struct LaneSums {
     _memory: Scratch,
     is_double: bool,
     record_bytes: usize,
-    /// The present tile's, and the one before: a long row's last tile is shorter than its others.
-    tiles: [Records; 2],
+    /// Those of the latest sizes of tile, the present one first. The nodes of a row have up to four.
+    tiles: [Records; SIZES],
 }
 
 #[derive(Clone, Copy)]
@@ -37,10 +39,10 @@ impl LaneSums {
     pub fn new(entry: SummingEntry, program: &Program) -> Option<LaneSums> {
         let is_double = program.segments.last()?.width? == size_of::<f64>();
         let record_bytes = BLOCK_HEADER + program.lane_sums().count() * SUM_BYTES;
-        let memory = Scratch::new(2 * MOST_BLOCKS * record_bytes).ok()?;
+        let memory = Scratch::new(SIZES * MOST_BLOCKS * record_bytes).ok()?;
         let blank =
             |start: usize| Records { start: memory.ptr().wrapping_add(start), rows: 0, cols: 0, balanced: None };
-        let tiles = [blank(0), blank(MOST_BLOCKS * record_bytes)];
+        let tiles = std::array::from_fn(|number| blank(number * MOST_BLOCKS * record_bytes));
         Some(LaneSums { entry, _memory: memory, is_double, record_bytes, tiles })
     }
 
@@ -49,8 +51,11 @@ impl LaneSums {
     pub fn records(&mut self, rows: usize, cols: usize) -> *mut u8 {
         let fits = |records: Records| (records.rows, records.cols) == (rows, cols);
         if !fits(self.tiles[0]) {
-            self.tiles.swap(0, 1);
-            if !fits(self.tiles[0]) {
+            let found = self.tiles.iter().position(|&records| fits(records));
+            if let Some(found) = found {
+                self.tiles.swap(0, found);
+            } else {
+                self.tiles.rotate_right(1);
                 self.lay_out(rows, cols);
             }
         }
@@ -68,7 +73,7 @@ impl LaneSums {
                 (each_block(start, half, 0, visit), each_block(start + half, length - half, pairs + 1, visit));
             first.filter(|_| first == second).map(|blocks| 2 * blocks)
         }
-        assert!(cols >= SHORTEST_ROW && rows * cols <= FOLD_TILE);
+        assert!(cols >= SHORTEST_ROW && rows * (cols / 64).max(1) <= MOST_BLOCKS);
         let (start, mut balanced) = (self.tiles[0].start, None);
         let mut record = start;
         let mut write = |header: [usize; 2]| {
@@ -117,15 +122,21 @@ impl LaneSums {
         };
         // SAFETY: the values after the last block have been stored.
         let last = |at: usize| (whole..cols).fold(block(at), |total, col| total + unsafe { row.add(col).read() });
-        if let Some(blocks @ ..=8) = balanced {
+        if let Some(blocks @ ..=2) = balanced {
             *record = at(blocks);
-            let two = |at: usize| block(at) + block(at + 1);
-            return match blocks {
-                1 => last(0),
-                2 => block(0) + last(1),
-                4 => two(0) + (block(2) + last(3)),
-                _ => (two(0) + two(2)) + (two(4) + (block(6) + last(7))),
-            };
+            return if blocks == 1 { last(0) } else { block(0) + last(1) };
+        }
+        if let Some(blocks) = balanced {
+            *record = at(blocks);
+            let four = |at: usize| (block(at) + block(at + 1)) + (block(at + 2) + block(at + 3));
+            let (mut sums, mut count) = ([T::default(); MOST_BLOCKS / 4], blocks / 4);
+            (0..count - 1).for_each(|number| sums[number] = four(4 * number));
+            sums[count - 1] = (block(blocks - 4) + block(blocks - 3)) + (block(blocks - 2) + last(blocks - 1));
+            while count > 1 {
+                count /= 2;
+                (0..count).for_each(|number| sums[number] = sums[2 * number] + sums[2 * number + 1]);
+            }
+            return sums[0];
         }
         let (mut first_halves, mut depth, mut number) = ([T::default(); 8], 0, 0);
         loop {
