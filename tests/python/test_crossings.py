@@ -298,11 +298,18 @@ def test_a_try_catches_the_memory_error_of_its_own_block(run, handler):
     assert run(source, NDFUSE_MEMORY_LIMIT="100MB") == "(10, 6000)\n"
 
 
+def test_a_cached_script_is_seen_to_change_and_warns_each_time(tmp_path):
+    for ending, wanted, warned in [("1", "1", 0), ("2", "2", 0), ("3 is 3", "True", 1), ("3 is 3", "True", 1)]:
+        write_files(tmp_path, {"script.py": f"{'#' * 2000}\nprint({ending})"})
+        child = run_interpreter(["-m", "ndfuse", "script.py"], cwd=tmp_path, NDFUSE_CACHE_DIR="cache")
+        assert (child.stdout.strip(), child.stderr.count("SyntaxWarning")) == (wanted, warned)
+
+
 def test_the_runner_patches_no_class_statement_and_a_damaged_cache_only_misses(run, tmp_path):
     source = "import builtins\nprint(type(builtins.__build_class__), type(builtins.__import__))\n" + GOING_OUT
     wanted = run(source, "numpy")
     assert run(source) == wanted
-    (entry,) = (tmp_path / "cache/programs").iterdir()
+    (entry,) = (tmp_path / "cache/programs").glob("*.code")
     for damaged in (entry.read_bytes()[:-9], entry.read_bytes()[:-1] + b"?", b""):
         entry.write_bytes(damaged)
         assert run(source) == wanted

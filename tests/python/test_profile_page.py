@@ -22,7 +22,10 @@ const all = (selector) => [...document.querySelectorAll(selector)].map((element)
 const area = canvas.getBoundingClientRect(), seen = { title: document.title, images: all("img").length };
 const point = (type, x, y) =>
   canvas.dispatchEvent(new PointerEvent(type, { clientX: area.left + x, clientY: area.top + y, bubbles: true }));
-Object.assign(seen, { files: all("h3"), lines: all(".listing:has(.ending) tr") });
+Object.assign(seen, { files: all("h3"), lines: [] });
+for (const listing of document.querySelectorAll(".listing"))
+  if (listing.textContent.includes("range(3)"))
+    seen.lines = [...listing.querySelectorAll("tr")].map((row) => row.textContent);
 Object.assign(seen, { kernels: all(".kernel"), calls: all("#fallbacks td") });
 [...document.querySelectorAll(".kernel")].find((row) => row.textContent.includes("exp")).click();
 Object.assign(seen, { marked: all(".listing .marked .number"), code: all("pre") });

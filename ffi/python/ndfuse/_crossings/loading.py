@@ -90,9 +90,25 @@ def _from_text(source: Any, is_eval: bool, flags: int) -> CodeType | None:
     return linked(code, original) if code else original
 
 
+def compile_script(source: bytes, name: str) -> CodeType:
+    """Compile a script. Python does so at every start, and not doing so makes up for the time that ndfuse takes."""
+    entry = cache.Entry(name, source)
+    if code := entry.read():
+        return code
+    try:
+        with quietly("error"):
+            code = compile(source, name, "exec", dont_inherit=True)
+    except SyntaxError:
+        code = None
+    if code:
+        entry.write(code)
+    # A script that the compiler warns of is compiled each time, so that it does.
+    return code or compile(source, name, "exec", dont_inherit=True)
+
+
 def with_crossings(original: CodeType, variables: Mapping[str, Any]) -> CodeType | None:
     """Return the code rewritten, unless its source cannot be found."""
-    entry = cache.Entry(original)
+    entry = cache.Entry(original.co_filename, original)
     if not (code := entry.read()):
         found = _source_of(original) or _recompile(original, variables)
         if code := found and _rewrite(original, *found):
@@ -127,9 +143,9 @@ def _compile_file(name: str, variables: Mapping[str, Any]) -> None:
 
 
 @contextlib.contextmanager
-def quietly() -> Any:
+def quietly(action: str = "ignore") -> Any:
     """Keep the compiler from repeating its warnings. `catch_warnings` would make all others be shown again too."""
-    ignored: Any = [("ignore", None, kind, None, 0) for kind in (SyntaxWarning, DeprecationWarning)]
+    ignored: Any = [(action, None, kind, None, 0) for kind in (SyntaxWarning, DeprecationWarning)]
     filters: Any = warnings.filters
     filters[:0] = ignored
     try:

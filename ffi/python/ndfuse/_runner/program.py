@@ -12,6 +12,7 @@ from collections.abc import Callable
 from types import ModuleType, TracebackType
 from typing import Any
 
+from .._crossings.loading import compile_script
 from .._ownership import Owner, claim, owner_of_file
 from . import packages
 from .command_line import Request, refuse
@@ -66,7 +67,7 @@ def _prepare_path(path: str, main: ModuleType) -> Callable[[], object]:
         code: Any = compiled.get_code("__main__")
         return functools.partial(exec, code, vars(main))
     main.__loader__ = importlib.machinery.SourceFileLoader("__main__", path)
-    return functools.partial(_run_source, source, path, main)
+    return lambda: exec(compile_script(source, path), vars(main))
 
 
 def _holds_modules(path: str) -> bool:
