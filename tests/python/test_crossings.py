@@ -187,10 +187,20 @@ def test_other_devices_keep_program_order_with_a_library(run, settings):
 
 def test_a_module_that_imports_ndfuse_for_a_script_gets_crossings_too(tmp_path):
     model = "import ndfuse as np\nimport orders\ndef run(): return orders.kind(np.ones(3))\n"
-    files = {"main.py": '"""Doc."""\nimport model\n"text"\nprint(model.run(), __doc__)\n1 / 0\n', "model.py": model}
+    files = {
+        "main.py": '"""Doc."""\nimport sys\nsys.path.append("none")\nimport model\n"text"\nprint(model.run(), __doc__)\n1 / 0\n',
+        "model.py": model,
+    }
     write_files(tmp_path, files | {"site-packages/orders.py": "def kind(a): return type(a).__module__"})
     child = run_interpreter(["main.py"], cwd=tmp_path, PYTHONPATH="site-packages")
     assert (child.stdout, child.returncode, child.stderr.count("File ")) == ("numpy Doc.\n", 1, 1)
+
+
+@pytest.mark.parametrize("first", ["try:\n    print(1)\nfinally:\n    print(2)", "try: print(1)\nfinally: print(2)"])
+def test_a_script_that_gets_crossings_runs_once(tmp_path, first):
+    write_files(tmp_path, {"main.py": f"from ndfuse import (\n    ones,\n)\n{first}\nraise SystemExit(3)"})
+    child = run_interpreter(["main.py"], cwd=tmp_path)
+    assert (child.stdout, child.returncode) == ("1\n2\n", 3)
 
 
 # Changes to memory that the library has, and every way to let the library look at it or change it.
@@ -244,7 +254,8 @@ def test_random_programs_keep_their_order_with_a_library(run, start):
     "array",
     ["library.Table(x).array", "x, library.Table(x)", "table.array", "np.zeros(6000, [('a', 'f8'), ('b', 'f8')])['b']"],
 )
-def test_work_on_an_array_that_a_library_has_is_fused(run, array):
+@pytest.mark.parametrize("way", ["runner", "import"])
+def test_work_on_an_array_that_a_library_has_is_fused(run, array, way):
     source = f"""
     a, *_ = {array},
     np.flush()
@@ -254,7 +265,18 @@ def test_work_on_an_array_that_a_library_has_is_fused(run, array):
     np.flush()
     print(*(np.stats()[name] - before[name] for name in ("kernels", "fallbacks")))
     """
-    assert run(source) == "1 0\n"
+    assert run(source, way) == "1 0\n"
+
+
+def test_numpy_stays_numpy_beside_ndfuse_and_timeit_finishes_its_work(run):
+    source = """
+    import numpy, timeit
+    before = np.stats()["kernels"]
+    print(type(numpy.ones(6000) * 2), type(table.array + 1), np.stats()["kernels"] - before)
+    timeit.timeit(lambda: np.sin(x), number=3)
+    print(np.stats()["kernels"] - before >= 3)
+    """
+    assert run(source, "import") == "<class 'numpy.ndarray'> <class 'numpy.ndarray'> 0\nTrue\n"
 
 
 def test_guards_disarm_on_plain_python_and_arm_again_for_a_library(run):

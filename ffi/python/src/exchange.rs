@@ -177,7 +177,8 @@ pub fn locate(array: NumpyArray<'_, '_>, layout: &Layout, view: &View, origin: *
 /// A view of a NumPy array that others can still reach. Operations on it finish before they return, or, in code with
 /// crossings, before foreign code runs.
 pub fn share(array: NumpyArray<'_, '_>, runtime: &'static Runtime) -> Native<View> {
-    if crossing::is_crossing_frame(array.object().py(), true)?
+    if crossing::gains(array, runtime)
+        && crossing::is_crossing_frame(array.object().py(), true)?
         && let Some(view) = crossing::held_view(array, runtime)?
     {
         return Ok(view);

@@ -39,8 +39,9 @@ def _importing_modules() -> list[FrameType]:
         frames and frames[-1].f_code.co_name == "<module>" and frames[-1].f_globals.get("__name__") == "__main__"
     )
     is_watched = sys.gettrace() or sys.getprofile() or sys.flags.inspect
-    is_program = is_script and owner_of_file(frames[-1].f_code.co_filename) is Owner.PROGRAM
-    return [frame for frame in frames if frame.f_code.co_name == "<module>"] if is_program and not is_watched else []
+    modules = [frame for frame in frames if frame.f_code.co_name == "<module>"]
+    is_program = all(owner_of_file(frame.f_code.co_filename) is Owner.PROGRAM for frame in modules)
+    return modules if is_script and is_program and not is_watched else []
 
 
 def forget_owners() -> None:

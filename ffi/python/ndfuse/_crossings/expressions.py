@@ -90,26 +90,24 @@ def _root(node: Any) -> str | None:
 
 
 class Expressions:
-    def __init__(self, modules: dict[str, str], foreign: set[str]) -> None:
-        # The names that only imports bind: those of modules, with the package of each, and those from any library.
-        self._modules, self._foreign = modules, foreign
+    def __init__(self, modules: dict[str, str], numpys: set[str]) -> None:
+        # The names that only imports bind: those of modules, with the package of each, and those from NumPy.
+        self._modules, self._numpys = modules, numpys
         self._count = 0
         self.guard = GUARD
-        # The present guard's checks are sure to meet a library, so that it would never disarm.
-        self.is_always_armed = False
         # The guards since a region began. `None` if its code has a part that needs the rewrite even when disarmed.
         self.region: list[str] | None = None
         self.has_called = False
 
-    def begin(self) -> tuple[str, bool]:
+    def begin(self) -> str:
         """Start a new guard, and return what `end` needs to go back to the present one."""
-        outer = self.guard, self.is_always_armed
+        outer = self.guard
         self._count += 1
-        self.guard, self.is_always_armed = f"{GUARD}{self._count}", False
+        self.guard = f"{GUARD}{self._count}"
         return outer
 
-    def end(self, outer: tuple[str, bool]) -> None:
-        self.guard, self.is_always_armed = outer
+    def end(self, outer: str) -> None:
+        self.guard = outer
 
     def test(self, model: Any) -> ast.Attribute:
         """Return the expression that says whether the present guard is armed."""
@@ -128,7 +126,7 @@ class Expressions:
             return None
         outer = self.begin()
         checked, plain = (rewrite or self.forms)(node)
-        if checked is not plain and not self.is_always_armed:
+        if checked is not plain:
             checked = placed(ast.IfExp, node, test=self.test(node), body=checked, orelse=plain)
         self.end(outer)
         return checked
@@ -296,9 +294,11 @@ class Expressions:
         key = self.forms(node.slice)
         return changed(node, value=checked, slice=key[0]), changed(node, value=plain, slice=key[1])
 
-    def _of_module(self, node: ast.Attribute) -> Any:
+    def _of_module(self, node: Any) -> Any:
         """Return the attribute if it is surely a module's own, so that loading it needs no check."""
         root = _root(node)
+        if type(node) is not ast.Attribute:
+            return None
         if node.attr in ADDITIONS and (root in ("np", "numpy") or self._modules.get(root or "") == "numpy"):
             return changed(node, value=self.always("extended", node.value))
         return node if type(node.value) is ast.Name and root in self._modules else None
@@ -313,16 +313,18 @@ class Expressions:
         return self.receiver(node, "owner" if type(node.ctx) is ast.Load else "target")
 
     def _call(self, node: ast.Call) -> Forms:
-        function = node.func
-        if type(function) is ast.Attribute and not self._of_module(function):
+        function, self.has_called = node.func, True
+        if _root(function) in self._numpys:
+            # This check is sure to be needed, and must not keep the statement's others armed.
+            callee = (self.always("callee", self._of_module(function) or function),) * 2
+        elif type(function) is ast.Attribute and not self._of_module(function):
             callee = self.receiver(function, "methods")
         else:
             callee = self.through("callee", function)
-        self.has_called = True
-        if _root(function) in self._foreign:
-            self.is_always_armed, self.region = True, None
         arguments, keywords = self.all_forms(node.args), self.all_forms(node.keywords)
         checked, plain = (changed(node, func=callee[at], args=arguments[at], keywords=keywords[at]) for at in (0, 1))
+        if all(pair[0] is pair[1] for pair in (callee, arguments, keywords)):
+            return plain, plain
         if type(function) is ast.Name and function.id == "type":
             plain = self.always("apparent", plain)
         return checked, plain

@@ -67,13 +67,13 @@ def _is_programs(code: CodeType, variables: Mapping[str, Any], frame: FrameType)
     name, file = code.co_filename, variables.get("__file__")
     if owner_of_file(name) not in (Owner.PROGRAM, None):
         return False
-    if has_crossings(frame.f_code) or variables.get("__name__") == "__main__":
+    if has_crossings(frame.f_code) or variables.get("__name__") == "__main__" or name == "<timeit-src>":
         return True
     if not policy.stands_for_numpy:
         return frame.f_code.co_filename.startswith(_IMPORTERS)
     # A library's generated code has a name that is no file's.
     is_in_module = isinstance(file, str) and owner_of_file(file) is Owner.PROGRAM
-    return is_in_module or name == "<timeit-src>" or os.path.isfile(name)
+    return is_in_module or os.path.isfile(name)
 
 
 @functools.lru_cache(maxsize=512)

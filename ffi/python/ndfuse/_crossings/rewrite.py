@@ -124,7 +124,7 @@ class _Statements:
         expressions = self._expressions
         outer = expressions.begin()
         checked, plain = rewrite(node)
-        if checked is not plain and not expressions.is_always_armed:
+        if checked is not plain:
             checked = placed(ast.If, node, test=expressions.test(node), body=[checked], orelse=[plain])
         expressions.end(outer)
         return [checked]
@@ -139,8 +139,6 @@ class _Statements:
             unpacks = any(type(target) in (ast.Tuple, ast.List) for target in node.targets)
             value = (expressions.used if unpacks else expressions.forms)(node.value)
             targets = expressions.all_forms(node.targets)
-            # Python lists the attributes that a class's methods set, which it finds in the plain form.
-            expressions.is_always_armed &= targets[0] is targets[1]
             checked, plain = (changed(node, targets=targets[at], value=value[at]) for at in (0, 1))
             return plain if value[0] is value[1] and targets[0] is targets[1] else checked, plain
 

@@ -14,7 +14,7 @@ use super::cpython::{Frame, call_giving, call_with, code_of_function, parts_of_m
 use super::guard::{Site, apparent};
 use super::held::finish_held_work;
 use super::kinds::{Callee, Kind, Mode, callee_of, kind_of, mode_of_frame};
-use super::{ask, stands_for_numpy};
+use super::{adopts_all, ask};
 use crate::arguments::Call;
 use crate::array::Array;
 use crate::boundary::{Native, OrDecline, enter_for_object};
@@ -97,7 +97,7 @@ pub fn cross<'py>(
     objects: &[Object<'py>],
     work: impl FnOnce(&[Object<'py>]) -> Native<Object<'py>>,
 ) -> Native<Object<'py>> {
-    let adopts = stands_for_numpy() || mode == Mode::Library;
+    let adopts = adopts_all() || mode == Mode::Library;
     if !mode.gets_numpys_arrays() {
         let result = outside(py, mode, || work(objects))?;
         return if adopts { inward(result, true) } else { Ok(result) };

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use ndfuse_core::Runtime;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
@@ -10,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::held::{finish_held_work, held_view};
 use super::kinds::{Kind, kind_of};
-use super::{UnderGil, ask, stands_for_numpy};
+use super::{UnderGil, adopts_all, ask};
 use crate::array::Array;
 use crate::boundary::{Native, unless_declined};
 use crate::fallback::{is_named_tuple, lists_numbers, replace_items};
@@ -209,11 +210,17 @@ pub fn original<'py>(object: &Object<'py>) -> Option<Object<'py>> {
     exchange::exported_from(object)
 }
 
-/// A result of foreign code as the program gets it. An array that the library still has stays NumPy's, and is
+/// A result of foreign code as the program gets it. A small array stays NumPy's. So does one that the library still has, which is
 /// [adopted](adopt_for_use) at each use. With `adopts` false, so does a new one.
 #[inline]
 pub fn inward(result: Object<'_>, adopts: bool) -> Native<Object<'_>> {
     Ok(take_in(&result, adopts, 1, 0)?.unwrap_or(result))
+}
+
+/// Whether adopting the array gains more than it costs. Beside a GPU's arrays, even a small one must be ours.
+#[inline]
+pub fn gains(array: NumpyArray<'_, '_>, runtime: &Runtime) -> bool {
+    array.size() >= runtime.eager_below() || !runtime.lets_libraries_hold()
 }
 
 /// An object is new if it has only the `references` that this search accounts for.
@@ -222,7 +229,7 @@ fn take_in<'py>(result: &Object<'py>, adopts: bool, references: usize, depth: us
         if let Some(ours) = original(result) {
             return Ok(Some(ours));
         }
-        if !adopts || !array.has_references(references) {
+        if !adopts || !array.has_references(references) || !gains(array, device::current()?) {
             return Ok(None);
         }
         if !array.is_unshared(references) {
@@ -242,12 +249,12 @@ fn take_in<'py>(result: &Object<'py>, adopts: bool, references: usize, depth: us
 
 /// One of NumPy's arrays as ours for one operation, if it is `needed` whatever its size or is large enough to gain.
 pub fn adopt_for_use<'py>(object: &Object<'py>, needed: bool) -> Native<Option<Object<'py>>> {
-    let Some(array) = NumpyArray::of(object).filter(|_| stands_for_numpy()) else { return Ok(None) };
+    let Some(array) = NumpyArray::of(object).filter(|_| adopts_all()) else { return Ok(None) };
     if let Some(ours) = original(object) {
         return Ok(Some(ours));
     }
     let runtime = device::current()?;
-    if !needed && array.size() < runtime.eager_below() {
+    if !needed && !gains(array, runtime) {
         return Ok(None);
     }
     held_view(array, runtime)?.map(|view| Array::viewing(object, view)).transpose()

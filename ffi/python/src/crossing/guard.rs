@@ -23,7 +23,7 @@ use pyo3::prelude::*;
 use super::held::{finish_held_work, has_held_work};
 use super::kinds::{Kind, kind_of};
 use super::proxy::{Purpose, receiver};
-use super::{UnderGil, ask, calls, convert, operators, stands_for_numpy};
+use super::{UnderGil, adopts_all, ask, calls, convert, operators, stands_for_numpy};
 use crate::boundary::{Native, OrDecline, argument, enter_for_object};
 use crate::object::{Header, Held, destroy, instantiate, make_type_with};
 use crate::{Object, array, device};
@@ -160,7 +160,7 @@ fn identity<'py>(site: Site<'_, 'py>, value: &Object<'py>) -> Native<Object<'py>
     let kind = kind_of(value)?;
     site.meet(if kind == Kind::NumpyArray { kind } else { Kind::Scalar });
     match kind {
-        Kind::NumpyArray if stands_for_numpy() => Ok(convert::original(value).unwrap_or_else(|| value.clone())),
+        Kind::NumpyArray if adopts_all() => Ok(convert::original(value).unwrap_or_else(|| value.clone())),
         Kind::StandIn if stands_for_numpy() => ask(intern!(value.py(), "numpys"), value),
         _ => Ok(value.clone()),
     }

@@ -22,7 +22,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 pub use calls::is_called_by_library;
-pub use convert::note_new_array;
+pub use convert::{gains, note_new_array};
 use guard::arm_all;
 pub use held::{defer_held_work, finish_held_work, finish_held_work_for, has_held_work, held_view, register};
 pub use kinds::is_crossing_frame;
@@ -31,12 +31,24 @@ use crate::Object;
 use crate::boundary::Native;
 
 static STANDS_FOR_NUMPY: AtomicBool = AtomicBool::new(false);
+static ADOPTS_ALL: AtomicBool = AtomicBool::new(false);
 static POLICY: OnceLock<Py<PyAny>> = OnceLock::new();
 
 /// Whether the program's `numpy` means ndfuse, as under the runner. After a plain `import ndfuse`, it means NumPy.
 #[inline]
 pub fn stands_for_numpy() -> bool {
     STANDS_FOR_NUMPY.load(Relaxed)
+}
+
+/// Whether the program's work on any of NumPy's arrays runs on ndfuse. It must not where it uses NumPy beside ndfuse.
+#[inline]
+fn adopts_all() -> bool {
+    stands_for_numpy() || ADOPTS_ALL.load(Relaxed)
+}
+
+#[pyfunction]
+fn adopt_all_arrays() {
+    ADOPTS_ALL.store(true, Relaxed);
 }
 
 /// Calls a function of `ndfuse._crossings.policy`, which decides what is too rare or too detailed for here.
@@ -78,6 +90,7 @@ fn arm_guards(py: Python<'_>) {
 }
 
 pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(adopt_all_arrays, module)?)?;
     module.add_function(wrap_pyfunction!(arm_guards, module)?)?;
     module.add_function(wrap_pyfunction!(set_crossing_policy, module)?)?;
     guard::install(module)?;

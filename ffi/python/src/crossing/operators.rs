@@ -6,11 +6,12 @@ use pyo3::types::PyBool;
 use smallvec::SmallVec;
 
 use super::calls::cross;
-use super::convert::adopt_for_use;
+use super::convert::{adopt_for_use, inward};
 use super::guard::Site;
 use super::held::finish_held_work;
-use super::kinds::{Kind, Mode, kind_of};
+use super::kinds::{Kind, kind_of};
 use crate::Object;
+use crate::array::Array;
 use crate::boundary::{Native, Stop};
 
 type Binary = unsafe extern "C" fn(*mut PyObject, *mut PyObject) -> *mut PyObject;
@@ -103,17 +104,21 @@ fn operate_with_care<'py>(
             cross(py, strongest.mode(), operands, |operands| apply(operator, operands))
         }
         Kind::NumpyArray if !is_membership => {
-            // Our `power` differs from NumPy's in the last bit, and one value must have one answer.
-            let needed = kinds.contains(&Kind::Ours) || operator < COMPARISONS && operator % IN_PLACE == POWER;
+            let is_large = |operand| {
+                Array::of(operand)
+                    .is_some_and(|ours| ours.is_deferred() || ours.view().size() >= ours.runtime().eager_below())
+            };
+            // Our `power` may differ from NumPy's in the last bit, and one value must have one answer.
+            let needed = operands.iter().any(is_large) || operator < COMPARISONS && operator % IN_PLACE == POWER;
             let mut adopted = SmallVec::<[_; 2]>::new();
             for operand in operands {
                 adopted.push(adopt_for_use(operand, needed)?.unwrap_or_else(|| operand.clone()));
             }
-            let is_ours = |operand| kind_of(operand).is_ok_and(|kind| kind == Kind::Ours);
-            let result = if adopted.iter().any(is_ours) {
+            let result = if adopted.iter().any(|operand| Array::of(operand).is_some()) {
                 apply(operator, &adopted)?
             } else {
-                cross(py, Mode::Uncrossed, &adopted, |operands| apply(operator, operands))?
+                finish_held_work(py)?;
+                inward(apply(operator, &adopted)?, super::adopts_all())?
             };
             // An update in place leaves the name on the array that it had.
             Ok(if result.is(&adopted[0]) { operands[0].clone() } else { result })

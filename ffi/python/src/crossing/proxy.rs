@@ -13,6 +13,7 @@ use pyo3::types::PyString;
 use super::calls::{cross, method};
 use super::convert::adopt_for_use;
 use super::guard::Site;
+use super::held::finish_held_work;
 use super::kinds::{Callee, Kind, Mode, callee_of, kind_of};
 use super::operators::operate;
 use crate::Object;
@@ -162,6 +163,10 @@ impl Proxy {
     }
 
     fn get_item<'py>(&self, key: &Object<'py>) -> Native<Object<'py>> {
+        if self.kind == Kind::NumpyArray && names_elements(key) {
+            finish_held_work(key.py())?;
+            return self.loaded(self.object.get(key.py()).get_item(key)?);
+        }
         self.loaded(match self.adopted_for(key)? {
             Some(ours) => ours.get_item(key)?,
             None => self.reach(key.py(), std::slice::from_ref(key), |object, key| Ok(object.get_item(&key[0])?))?,
