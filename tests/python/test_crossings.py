@@ -258,7 +258,7 @@ def test_random_programs_keep_their_order_with_a_library(run, start):
 def test_work_on_an_array_that_a_library_has_is_fused(run, array, way):
     source = f"""
     a, *_ = {array},
-    np.flush()
+    np.flush(), np.pool.used_bytes(), np.random.DevicePhilox
     before = np.stats()
     for _ in range(10):
         a += (2 * a + 1) / (a * a + 1)
@@ -272,7 +272,7 @@ def test_numpy_stays_numpy_beside_ndfuse_and_timeit_finishes_its_work(run):
     source = """
     import numpy, timeit
     before = np.stats()["kernels"]
-    print(type(numpy.ones(6000) * 2), type(table.array + 1), np.stats()["kernels"] - before)
+    print(type(numpy.ones(6000) * 2), type(numpy.ones(6000)[1:]), np.stats()["kernels"] - before)
     timeit.timeit(lambda: np.sin(x), number=3)
     print(np.stats()["kernels"] - before >= 3)
     """

@@ -72,7 +72,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 import helper, package.inner, library, vendored
 exec(helper.SOURCE, space := {})
 made = [zeros(3), fft.fft([1, 2]), random.rand(3), random.default_rng(0).random(3), sliding_window_view(ones(3), 2)]
-made += [importlib.import_module("numpy").ones(2), eval("ones(2)"), add.outer([1], [2]), mgrid[:3], *map(ones, [1])]
+made += [importlib.import_module("numpy").ones(2), eval("ones(2)"), add.outer([1], [2]), r_[:6000], *map(ones, [1])]
 print({hasattr(one, "share") for one in made}, helper.is_on(), package.inner.is_on(), space["is_on"]())
 print(library.is_on(), library.runs(helper.SOURCE), vendored.is_on())
 """

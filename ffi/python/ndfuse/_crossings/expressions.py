@@ -294,13 +294,18 @@ class Expressions:
         key = self.forms(node.slice)
         return changed(node, value=checked, slice=key[0]), changed(node, value=plain, slice=key[1])
 
-    def _of_module(self, node: Any) -> Any:
+    def _of_numpy(self, node: Any) -> Any:
+        """Return a dotted name that begins with NumPy's, and that may go on with one of ndfuse's additions."""
+        if type(node) is not ast.Attribute:
+            return node
+        value = self._of_numpy(node.value)
+        return changed(node, value=self.always("extended", value) if node.attr in ADDITIONS else value)
+
+    def _of_module(self, node: ast.Attribute) -> Any:
         """Return the attribute if it is surely a module's own, so that loading it needs no check."""
         root = _root(node)
-        if type(node) is not ast.Attribute:
-            return None
-        if node.attr in ADDITIONS and (root in ("np", "numpy") or self._modules.get(root or "") == "numpy"):
-            return changed(node, value=self.always("extended", node.value))
+        if node.attr in ADDITIONS and (root in ("np", "numpy") or root in self._numpys):
+            return self._of_numpy(node)
         return node if type(node.value) is ast.Name and root in self._modules else None
 
     def _attribute(self, node: ast.Attribute) -> Forms:
@@ -316,7 +321,7 @@ class Expressions:
         function, self.has_called = node.func, True
         if _root(function) in self._numpys:
             # This check is sure to be needed, and must not keep the statement's others armed.
-            callee = (self.always("callee", self._of_module(function) or function),) * 2
+            callee = (self.always("callee", self._of_numpy(function)),) * 2
         elif type(function) is ast.Attribute and not self._of_module(function):
             callee = self.receiver(function, "methods")
         else:
