@@ -33,7 +33,7 @@ fn a_failed_allocation_poisons_its_array_and_spares_the_rest_of_its_kernel() {
 #[test]
 fn an_update_that_never_began_is_reported_once_and_leaves_the_old_value() {
     let script = Script::default();
-    let r = distant(100_000).recorder(&script);
+    let r = distant(50_000).recorder(&script);
     let total = r.counting(&[5000]);
     r.flush().unwrap();
     let wide = r.cast(&total, DType::C128, Order::C).unwrap();

@@ -187,10 +187,8 @@ def test_other_devices_keep_program_order_with_a_library(run, settings):
 
 def test_a_module_that_imports_ndfuse_for_a_script_gets_crossings_too(tmp_path):
     model = "import ndfuse as np\nimport orders\ndef run(): return orders.kind(np.ones(3))\n"
-    files = {
-        "main.py": '"""Doc."""\nimport sys\nsys.path.append("none")\nimport model\n"text"\nprint(model.run(), __doc__)\n1 / 0\n',
-        "model.py": model,
-    }
+    main = '"Doc."\nimport sys\nsys.path.append("none")\nimport model\n"text"\nprint(model.run(), __doc__)\n1 / 0\n'
+    files = {"main.py": main, "model.py": model}
     write_files(tmp_path, files | {"site-packages/orders.py": "def kind(a): return type(a).__module__"})
     child = run_interpreter(["main.py"], cwd=tmp_path, PYTHONPATH="site-packages")
     assert (child.stdout, child.returncode, child.stderr.count("File ")) == ("numpy Doc.\n", 1, 1)

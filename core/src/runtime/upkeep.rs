@@ -34,6 +34,12 @@ impl Recorder<'_> {
         })
     }
 
+    /// Waits for the work that the device has been given. A driver may crash if the process ends meanwhile.
+    #[doc(hidden)]
+    pub fn wait_for_device(&self) -> Result<()> {
+        self.run_locked(|_, _| self.runtime.device.memory().map_or(Ok(()), |memory| memory.sync()))
+    }
+
     /// Runs the queue if it holds too much memory that the program has let go of.
     #[doc(hidden)]
     pub fn release_inputs(&self) -> Result<()> {

@@ -204,6 +204,17 @@ fn evaluate(py: Python<'_>) -> PyResult<()> {
     })
 }
 
+/// Waits for each device's running work. One that has failed, or that a fork has left behind, has none.
+#[pyfunction]
+fn wait_for_devices(py: Python<'_>) -> PyResult<()> {
+    without_panic(|| {
+        for runtime in ndfuse::runtime::opened() {
+            _ = record(py, runtime, |recorder| Ok(recorder.wait_for_device()?));
+        }
+        Ok(())
+    })
+}
+
 static HAS_DROPPED_LARGE_ARRAY: AtomicBool = AtomicBool::new(false);
 
 /// Notes that the program has let go of an array, which the queue may still hold.
@@ -262,5 +273,6 @@ pub fn add_functions(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(to_device, module)?)?;
     module.add_function(wrap_pyfunction!(flush, module)?)?;
     module.add_function(wrap_pyfunction!(evaluate, module)?)?;
+    module.add_function(wrap_pyfunction!(wait_for_devices, module)?)?;
     module.add_function(wrap_pyfunction!(stats, module)?)
 }

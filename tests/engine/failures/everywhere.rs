@@ -51,8 +51,8 @@ fn input(r: Recorder<'_>, number: usize) -> View {
     unsafe { r.wrap(origin, layout, true, false, Box::new(values)) }.unwrap()
 }
 
-/// Statements from this kind on update `out` in place.
-const FIRST_UPDATE: usize = 5;
+/// Statements from this kind on update an array in place.
+const FIRST_UPDATE: usize = 4;
 
 /// What takes the place of `out`. The values stay small, and a statement that is run twice or never changes them.
 fn statement(r: Recorder<'_>, kind: usize, [out, a, b]: [&View; 3]) -> Result<View> {
@@ -133,10 +133,7 @@ fn run(seed: u64, is_distant: bool, resumes: bool, fault: Option<(Fault, usize)>
         if let Some(array) = arrays[first].clone().filter(|_| seed % 2 == 1) {
             _ = r.export(&array, seed % 4 == 1).map_err(|error| note(error, &mut arrays, &is_updated));
         }
-        match r.flush() {
-            Ok(()) => is_updated = [false; ARRAYS],
-            Err(error) => note(error, &mut arrays, &is_updated),
-        }
+        _ = r.flush().map_err(|error| note(error, &mut arrays, &is_updated));
         replays += usize::from(runtime.stats().plans == plans);
     }
     let calls = CALLS.get();
@@ -144,6 +141,11 @@ fn run(seed: u64, is_distant: bool, resumes: bool, fault: Option<(Fault, usize)>
     runtime.set_memory_limit(None);
     FLAG.with(|flag| flag.store(false, Relaxed));
 
+    for at in 0..ARRAYS {
+        if let Some(array) = arrays[at].clone() {
+            _ = r.export(&array, false).map_err(|error| note(error, &mut arrays, &is_updated));
+        }
+    }
     let read = |array: View| match r.export(&array, false).map(drop) {
         Ok(()) => Some(r.floats(&array).into_iter().map(f64::to_bits).collect()),
         Err(error) => {

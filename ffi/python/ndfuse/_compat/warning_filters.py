@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from .._native import evaluate, is_another_thread_working, set_warnings_raise, take_recorded_mark
+from .._native import evaluate, is_another_thread_working, set_warnings_raise, take_recorded_mark, wait_for_devices
 from .hooks import when_imported
 
 # The methods of `list` that look at the items or remove some.
@@ -115,6 +115,7 @@ def _evaluate_at_exit() -> None:
     # After Ctrl-C the user wants no more work, and an exit does not wait for a daemon thread's.
     if not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt) and not is_another_thread_working():
         evaluate()
+        wait_for_devices()
 
 
 def install() -> None:
