@@ -60,6 +60,17 @@ def test_a_recorded_list_is_complete_when_it_is_read(statement, look):
     assert [str(warning.message) for warning in seen] == ["invalid value encountered in sqrt"]
 
 
+def test_each_operation_warns_once():
+    x = np.arange(float(LARGE))
+    np.flush()
+    with warnings.catch_warnings(record=True, action="always") as seen:
+        y = 1 / x
+        assert y.sum() == y.max() == y[0] and len(seen) == 1
+        for _ in range(3):
+            np.log(x)
+        assert len(seen) == 4
+
+
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_the_usual_assertions_see_a_dropped_results_warning():
     x = np.arange(LARGE) - 1.0

@@ -23,7 +23,8 @@ use crate::plan::{BaseId, Bases, Batch, Ending, Entry, Goal, Plan};
 /// What a flush has to tell its caller once the lock is released.
 #[derive(Default)]
 pub(super) struct Outcome {
-    pub warnings: Vec<Warning>,
+    /// Each with the serial number of its entry.
+    pub warnings: Vec<(u64, Warning)>,
     /// The first failure.
     pub failure: Option<Error>,
     /// The serial number of the earliest entry that was skipped.
@@ -32,9 +33,10 @@ pub(super) struct Outcome {
 }
 
 impl Outcome {
-    pub fn warn(&mut self, raised: Flags, operation: &'static str, origin: Origin) {
-        let warning = Warning { flags: raised & origin.watch, operation, origin };
-        if warning.flags.any() && !self.warnings.contains(&warning) {
+    /// An entry warns once, in however many kernels it is computed.
+    pub fn warn(&mut self, raised: Flags, operation: &'static str, entry: &Entry) {
+        let warning = (entry.serial, Warning { flags: raised & entry.origin.watch, operation, origin: entry.origin });
+        if warning.1.flags.any() && !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
     }
@@ -91,7 +93,11 @@ impl Runtime {
         entries.retain_mut(|entry| {
             let recomputed = stays.next().flatten();
             match recomputed {
-                Some(true) => (entry.recomputed, entry.is_owed) = (entry.recomputed.saturating_add(1), false),
+                Some(true) => {
+                    (entry.recomputed, entry.is_owed) = (entry.recomputed.saturating_add(1), false);
+                    // A recipe has given its warnings.
+                    entry.origin.watch = Flags::NONE;
+                }
                 Some(false) => {}
                 None => Queue::forget(entry, &mut state.key),
             }

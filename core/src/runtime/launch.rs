@@ -78,7 +78,7 @@ impl Runtime {
         } else if !entry.has_kernel() {
             let raised = self.run_entry(state, entry);
             let raised = raised.and_then(|raised| raised.ok_or_else(|| declined(self, &entry.instruction.action)));
-            raised.map(|raised| outcome.warn(raised, entry.instruction.action.name(), entry.origin))
+            raised.map(|raised| outcome.warn(raised, entry.instruction.action.name(), entry))
         } else if launch.stages.is_empty() {
             Ok(())
         } else {
@@ -185,7 +185,7 @@ impl Runtime {
             && self.suits_no_kernel(first)
             && let Some(raised) = self.run_entry(state, first)?
         {
-            outcome.warn(raised, first.instruction.action.name(), first.origin);
+            outcome.warn(raised, first.instruction.action.name(), first);
             return Ok(());
         }
         let side = first.side;
@@ -211,7 +211,7 @@ impl Runtime {
         for (stage, site, raised) in report.raised {
             let (entry, is_cast) = ready[stage].lowered.blame(site);
             let entry = &work.entries[entry];
-            outcome.warn(raised, if is_cast { Op::Copy.name() } else { entry.instruction.action.name() }, entry.origin);
+            outcome.warn(raised, if is_cast { Op::Copy.name() } else { entry.instruction.action.name() }, entry);
         }
         let mut resident = ready.iter().flat_map(|stage| &stage.lowered.arguments).filter(|argument| !argument.local);
         resident.try_for_each(|argument| self.settle(state, work.bases[argument.base], side, argument.written))

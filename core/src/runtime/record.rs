@@ -197,7 +197,7 @@ impl Recorder<'_> {
         let (runtime, mut outcome, mut result) = (self.runtime, Outcome::default(), None);
         self.note_line();
         self.caller.wait(&mut || result = Some(work(&mut runtime.lock(), &mut outcome)));
-        outcome.warnings.into_iter().for_each(|warning| self.caller.warn(warning));
+        outcome.warnings.into_iter().for_each(|(_, warning)| self.caller.warn(warning));
         result.expect("`Caller::wait` runs the work").inspect_err(|error| self.hand_over_error(error))
     }
 
