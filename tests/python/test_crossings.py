@@ -161,17 +161,27 @@ def test_a_library_can_tell_that_its_method_is_called_on_a_temporary(run):
         except Exception as error:
             print(repr(error))
         print(last())
-    print(list(map(new().references, [x, x]))[1][1])
+    print(list(map(new().references, [x, x]))[1][1], getattr(new(), 'references')(x), last())
+    kept = new().references
+    print(kept(x)[1], kept(x)[1], last())
     """
     assert run(source) == run(source, "numpy")
 
 
-def test_a_ufunc_of_a_librarys_object_has_the_bits_that_the_library_computes(run):
+def test_a_call_keeps_no_callee_alive(run):
     source = """
-    column = library.Column(x / 100 + 1)
-    print(*((getattr(np, name)(column) != column.apply(name)).sum() for name in ("log", "sin", "tanh")))
+    import gc, weakref
+    class Model:
+        def __call__(self, value):
+            return value
+    for wrap in (lambda f: np.frompyfunc(f, 1, 1), np.vectorize, functools.partial, lambda f: f.__call__):
+        alive = weakref.ref(model := Model())
+        wrap(model)(x[:3])
+        del model
+        gc.collect()
+        print(alive())
     """
-    assert run(source) == "0 0 0\n"
+    assert run(source) == "None\n" * 4
 
 
 @pytest.mark.parametrize("source", [GOING_OUT, ORDER], ids=range(2))

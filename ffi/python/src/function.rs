@@ -141,25 +141,12 @@ impl Function {
         };
         let Some(at) = call.keywords().position(names_device) else {
             let in_numpy = || fallback::call(self.target(call.py), self.role, call);
-            let is_ours = self.has_own_arithmetic() && !call.positional.iter().any(computes_for_itself);
-            return if is_ours { with_our_loops(in_numpy) } else { in_numpy() };
+            return if self.has_own_arithmetic() { with_our_loops(in_numpy) } else { in_numpy() };
         };
         let mut values = call.values.to_vec();
         let name = std::mem::replace(&mut values[at], call.py.None().into_bound(call.py));
         device::make_on(&name, || self.call(Call { values: &values, ..call }))
     }
-}
-
-/// Whether it is no array and takes over NumPy's ufuncs, as a column of a data frame does. The result must then agree
-/// with the library's other ways to compute it.
-fn computes_for_itself(operand: &Object<'_>) -> bool {
-    let (py, class) = (operand.py(), operand.get_type());
-    // SAFETY: the type is alive.
-    let is_heap_type = unsafe { ffi::PyType_HasFeature(class.as_type_ptr(), ffi::Py_TPFLAGS_HEAPTYPE) } != 0;
-    is_heap_type
-        && Array::of(operand).is_none()
-        && !class.is_subclass(numpy().ndarray.bind(py)).unwrap_or(true)
-        && class.hasattr(pyo3::intern!(py, "__array_ufunc__")).unwrap_or(false)
 }
 
 impl Composition {

@@ -98,19 +98,6 @@ class Table:
         self.scale()
 
 
-class Column:
-    """It takes over NumPy's ufuncs, and can also apply them by name."""
-
-    def __init__(self, array):
-        self.array = array
-
-    def __array_ufunc__(self, ufunc, method, *_):
-        return ufunc(self.array)
-
-    def apply(self, name):
-        return getattr(numpy, name)(self.array)
-
-
 class Address:
     """It keeps only the address of an array."""
 

@@ -42,13 +42,8 @@ struct Crossed {
 
 static CLASS: OnceLock<Py<PyAny>> = OnceLock::new();
 
-/// What the program calls in place of `function`.
+/// What the program calls, once, in place of `function`.
 pub fn callee<'py>(site: Site<'_, 'py>, function: &Object<'py>) -> Native<Object<'py>> {
-    stand_in(site, function, false)
-}
-
-/// As [`callee`], for an attribute that a proxy has loaded and that is called once.
-pub fn method<'py>(site: Site<'_, 'py>, function: &Object<'py>) -> Native<Object<'py>> {
     stand_in(site, function, true)
 }
 
@@ -66,11 +61,11 @@ fn stand_in<'py>(site: Site<'_, 'py>, function: &Object<'py>, is_called_once: bo
         site.meet(Kind::Scalar);
         return Ok(function.clone());
     }
-    // A library may count references to warn that `table[key].fill(0)` changes only a copy. A temporary has three
-    // here: the proxy's, the bound method's and this one.
+    // A library may count references to warn that `table[key].fill(0)` changes only a copy. A temporary has at most
+    // three here: a proxy's, the bound method's and this one.
     let (py, parts) = (function.py(), parts_of_method(function).filter(|_| is_called_once && mode == Mode::Library));
     let (function, temporary) = match parts {
-        Some([inner, instance]) if reference_count(&instance) == 3 && code_of_function(&inner).is_some() => {
+        Some([inner, instance]) if reference_count(&instance) <= 3 && code_of_function(&inner).is_some() => {
             (Held::new(&inner), Cell::new(Some(Held::new(&instance))))
         }
         _ => (Held::new(function), Cell::new(None)),
@@ -182,7 +177,7 @@ fn with_callees<'py>(
     let is_first = matches!(&all[..call.positional.len()], [function, items, ..] if function.is_callable() && !items.is_callable());
     let key = call.keywords().position(|(name, _)| name.eq("key").unwrap_or(false));
     if let Some(at) = key.map(|at| at + call.positional.len()).or(is_first.then_some(0)) {
-        all[at] = callee(site, &all[at])?;
+        all[at] = stand_in(site, &all[at], false)?;
     }
     Ok(all)
 }

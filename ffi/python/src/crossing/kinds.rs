@@ -279,11 +279,18 @@ fn remembered<'py>(function: &Object<'py>) -> Native<Callee<'py>> {
         return answer(known);
     }
     let given = ask(intern!(py, "callee_of"), function)?;
-    // A slot's bound method has no weak references, and would keep its instance alive.
-    if function.get_type().name()? != "method-wrapper" {
+    if !would_keep_objects(function)? {
         CALLEES.insert(function, Held::new(&given));
     }
     answer(given)
+}
+
+/// Whether a table's entry would keep the program's objects alive. A slot's bound method has no weak references, and
+/// nor has a ufunc, of which the collector tracks those that are made of a Python function.
+fn would_keep_objects(function: &Object<'_>) -> Native<bool> {
+    // SAFETY: the object is alive.
+    let is_tracked = unsafe { pyo3::ffi::PyObject_GC_IsTracked(function.as_ptr()) } != 0;
+    Ok(is_tracked && has_type(function, &numpy().ufunc) || function.get_type().name()? == "method-wrapper")
 }
 
 #[inline]

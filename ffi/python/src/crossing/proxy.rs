@@ -10,7 +10,7 @@ use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
-use super::calls::{cross, method};
+use super::calls::{callee, cross};
 use super::convert::adopt_for_use;
 use super::guard::Site;
 use super::held::finish_held_work;
@@ -131,7 +131,7 @@ impl Proxy {
     fn loaded<'py>(&self, value: Object<'py>) -> Native<Object<'py>> {
         let site = Site(self.guard.get(value.py()));
         match self.purpose {
-            Purpose::Call => method(site, &value),
+            Purpose::Call => callee(site, &value),
             Purpose::Update(_) => make(site, &value, Kind::Scalar, self.purpose),
             _ => Ok(value),
         }
