@@ -168,6 +168,16 @@ def test_a_library_can_tell_that_its_method_is_called_on_a_temporary(run):
     assert run(source) == run(source, "numpy")
 
 
+def test_an_array_of_objects_gives_back_the_arrays_that_it_was_made_of(run):
+    source = """
+    rows = x, x[:3] + 1
+    ragged = np.array(rows, dtype=object)
+    x += 1
+    print(ragged[0] is x, [ragged.item(1)] == [rows[1]], ragged[0][0], library.exact(list(ragged)))
+    """
+    assert run(source) == run(source, "numpy")
+
+
 def test_a_call_keeps_no_callee_alive(run):
     source = """
     import gc, weakref

@@ -99,6 +99,12 @@ pub fn export<'py>(py: Python<'py>, view: &View) -> Native<Object<'py>> {
     lend(py, Memory::Visited(record(py, view.runtime(), |recorder| Ok(recorder.visit(view)?))?), None)
 }
 
+/// As [`export`], for an array that NumPy may keep as an element. A crossing gives ours back for it.
+pub fn export_item<'py>(ours: &Object<'py>, view: &View) -> Native<Object<'py>> {
+    let visit = record(ours.py(), view.runtime(), |recorder| Ok(recorder.visit(view)?))?;
+    lend(ours.py(), Memory::Visited(visit), Some(Held::new(ours)))
+}
+
 fn lend<'py>(py: Python<'py>, memory: Memory, ours: Option<Held>) -> Native<Object<'py>> {
     let class = LOAN_CLASS.get().expect("the type is made with the module");
     let (origin, layout, is_writable) = (memory.origin(), memory.view().layout().clone(), memory.view().is_writable());

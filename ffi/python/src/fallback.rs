@@ -138,7 +138,11 @@ impl<'py> Crossing<'py> {
             if let Some(lent) = self.lent.iter().take(8).find(|lent| lent.ours.is(object)) {
                 return Ok(Some(lent.theirs.clone()));
             }
-            let theirs = exchange::export(py, &array.view())?;
+            let theirs = if depth < DEEPEST_NESTING {
+                exchange::export_item(object, &array.view())?
+            } else {
+                exchange::export(py, &array.view())?
+            };
             self.lend(object.clone(), NumpyArray::of(&theirs).or_decline()?);
             Ok(Some(theirs))
         } else if is_sequence(object) && depth > 0 {
