@@ -7,8 +7,8 @@ PYTEST := $(BIN)/pytest -q
 # Cargo counts the processors itself.
 unexport MAKEFLAGS MFLAGS
 
-.PHONY: demo test lint lint-rust lint-python test-rust test-c test-python test-mpi test-numpy test-api \
-	api soak bench gpu-kit install wheel system-packages
+.PHONY: demo test lint lint-rust lint-python test-rust test-c test-python test-mpi test-numpy test-libraries \
+	test-api api soak suites bench gpu-kit install wheel system-packages
 
 demo: wheel
 	$(BIN)/python examples/demo.py
@@ -22,7 +22,7 @@ test:
 	$(MAKE) --jobs=3 system-packages lint
 	$(MAKE) wheel PROFILE=dev
 	$(CARGO_TEST) --no-run
-	$(MAKE) --jobs=2 --output-sync=target --keep-going test-rust test-python test-numpy test-c test-api
+	$(MAKE) --jobs=2 --output-sync=target --keep-going test-rust test-python test-numpy test-libraries test-c test-api
 	$(MAKE) test-mpi
 
 lint: lint-rust lint-python
@@ -61,6 +61,9 @@ test-mpi: .venv/tools system-packages
 test-numpy: .venv/tools
 	$(BIN)/python tests/numpy_suite/run.py
 
+test-libraries: .venv/tools
+	$(BIN)/python tests/library_suites/run.py --quick
+
 # Whatever is public is listed in tests/api, and may not change. `api` adds what is new to the lists.
 API := $(BIN)/python tests/api/check.py --cargo "$(CARGO_TEST) --no-run"
 test-api: .venv/tools system-packages
@@ -75,6 +78,18 @@ soak: .venv/tools system-packages
 	$(MAKE) wheel PROFILE=dev
 	NDFUSE_TEST_ALL=1 $(MAKE) test-rust
 	for hunt in tests/soak/*; do [ ! -x $$hunt ] || PATH=$(abspath $(BIN)):$$PATH $$hunt || exit; done
+
+# The tests of six libraries, of which `test` runs a small slice. They have an environment of their own.
+SUITES := target/suites
+suites: $(SUITES)/tools
+	$(MAKE) wheel PROFILE=dev
+	$(SUITES)/bin/pip install --quiet --force-reinstall --no-deps target/wheels/*.whl
+	$(SUITES)/bin/python tests/library_suites/run.py
+
+$(SUITES)/tools: tests/library_suites/requirements.txt
+	$(PYTHON) -m venv $(SUITES)
+	$(SUITES)/bin/pip install --quiet --requirement $<
+	touch $@
 
 bench: wheel
 	$(BIN)/python -m ndfuse.bench
