@@ -39,7 +39,7 @@ BROAD = {
 QUICK = {
     "scipy": Slice("scipy", 1, 30, "quadrature minpack ndgriddata decomp_lu measurements windows csr rank"),
     "pandas": Slice("pandas", 1, 30, "interp_fillna nanops sorting cut ewm to_numpy take"),
-    "sklearn": Slice("scikit-learn", 1, 15, "isotonic naive_bayes kernel_ridge"),
+    "sklearn": Slice("scikit-learn", 1, 15, "isotonic naive_bayes kernel_ridge function_transformer"),
 }
 # These reach for a network, a database or a clipboard, need a further package, or compile extensions.
 LEFT_OUT = re.compile(

@@ -68,6 +68,7 @@ library.exact(named), library.extend(items[:1]), library.extend(grown := [x])
 heapq.heappush(heap := [], (0, x))
 print(library.same(x) is x, items[0] is x, named["x"] is x, grown[0] is x, grown[1], heap[0][1] is x, x in grown)
 print(table.array is table.array, library.Table(x).array is x, library.same(items) is items)
+library.step(lambda argument: print([(argument, 1)] == [(x, 1)], argument in [x], x not in (argument,)), x)
 library.freeze(x)
 print(x.shape, x.flags.writeable)
 """

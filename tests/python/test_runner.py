@@ -187,7 +187,7 @@ def test_tracebacks_and_warnings_have_only_the_programs_frames(source, status, t
         (["--include"], {}, "needs the name of a package"),
         (["--include", "absent", "-c", "0"], {}, "no package of that name"),
         (["--include", "numpy", "-c", "0"], {}, "never the program"),
-        (["-c", "0"], {"NDFUSE_INCLUDE": "a/b"}, "names of packages"),
+        (["-c", "0"], {"NDFUSE_INCLUDE": "a/b"}, "package names"),
         (["-c", "0"], {"NDFUSE_CLOCK_FLUSH": "never"}, "must be on or off"),
     ],
 )

@@ -142,7 +142,7 @@ settings! {
     fallback: Fallback = "allow", Fallback::KIND, Always;
     /// In Python code with crossings, whether reading a clock finishes pending work.
     clock_flush: bool = "on", Kind::Switch, Start;
-    /// Installed Python packages that count as part of the program, as with `--include`.
+    /// Installed Python packages that count as part of the program, as with `--include`. Commas separate them.
     include: Option<String> = "", Kind::Packages, Start;
     /// The folder of compiled GPU kernels and rewritten Python modules, in place of `ndfuse` in the user's cache folder.
     cache_dir: Option<PathBuf> = "", Kind::Path, AnyGpu;

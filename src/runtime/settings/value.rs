@@ -65,7 +65,7 @@ impl Kind {
             Kind::Bytes => "a size such as 4GiB or 500MB, or none".into(),
             Kind::Path => "a path".into(),
             Kind::Paths => "a list of paths".into(),
-            Kind::Packages => "names of packages, with commas between them".into(),
+            Kind::Packages => "a list of package names".into(),
         }
     }
 

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple, NoReturn
 
 from .._native import command, setting
 
-_USAGE = "usage: python -m ndfuse [option] ... program [argument] ..."
+_USAGE = "usage: python -m ndfuse [option] ... (script | directory | zip | -m module | -c source | -) [argument] ..."
 _HELP = f"""{_USAGE}
 
-Run a Python program, giving it ndfuse wherever its own code imports NumPy. The program is a script, an
-installed command, a directory, a zip, -m module, -c source, or - for standard input.
+Run a Python program, giving it ndfuse wherever its own code imports NumPy. The script may also be the name of an
+installed command, whose package then counts as the program's own code.
 
 options:
   --include PACKAGE make an installed package part of the program (or NDFUSE_INCLUDE); may be repeated

@@ -1,18 +1,21 @@
 //! Python's operators in the program's code, where an operand may be foreign.
 
+use pyo3::exceptions::PyValueError;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::PyBool;
 use smallvec::SmallVec;
 
 use super::calls::cross;
-use super::convert::{adopt_for_use, inward};
+use super::convert::{adopt_for_use, inward, original};
 use super::guard::Site;
 use super::held::finish_held_work;
 use super::kinds::{Kind, kind_of};
 use crate::Object;
 use crate::array::Array;
 use crate::boundary::{Native, Stop};
+use crate::fallback::replace_items;
+use crate::operand::is_sequence;
 
 type Binary = unsafe extern "C" fn(*mut PyObject, *mut PyObject) -> *mut PyObject;
 
@@ -123,6 +126,32 @@ fn operate_with_care<'py>(
             // An update in place leaves the name on the array that it had.
             Ok(if result.is(&adopted[0]) { operands[0].clone() } else { result })
         }
-        _ => finish_held_work(py).and_then(|()| apply(operator, operands)),
+        _ => {
+            finish_held_work(py)?;
+            match apply(operator, operands) {
+                // `[x] == [x]` holds by identity, where comparing an array with its export has no truth value.
+                Err(Stop::Raised(error))
+                    if (COMPARISONS..UNARY).contains(&operator) && error.is_instance_of::<PyValueError>(py) =>
+                {
+                    let originals: Vec<_> = operands.iter().map(|one| with_originals(one, 0)).collect::<Native<_>>()?;
+                    if originals.iter().all(Option::is_none) {
+                        return Err(Stop::Raised(error));
+                    }
+                    let originals =
+                        originals.into_iter().zip(operands).map(|(new, old)| new.unwrap_or_else(|| old.clone()));
+                    apply(operator, &Vec::from_iter(originals))
+                }
+                result => result,
+            }
+        }
     }
+}
+
+/// Our array for its export, or a copy of a list or a tuple with such replacements. `None` if there is none.
+fn with_originals<'py>(object: &Object<'py>, depth: usize) -> Native<Option<Object<'py>>> {
+    const DEEPEST_NESTING: usize = 4;
+    if is_sequence(object) && depth < DEEPEST_NESTING {
+        return replace_items(object, |item| with_originals(item, depth + 1));
+    }
+    Ok(original(object))
 }
