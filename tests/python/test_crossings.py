@@ -298,6 +298,12 @@ def test_numpy_stays_numpy_beside_ndfuse_and_timeit_finishes_its_work(run):
     assert run(source, "import") == "<class 'numpy.ndarray'> <class 'numpy.ndarray'> 0\nTrue\n"
 
 
+def test_a_later_module_that_uses_numpy_as_its_reference_keeps_it(tmp_path):
+    reference = "import numpy\ndef kind(): return type(numpy.ones(6000) * 2).__module__\n"
+    write_files(tmp_path, {"main.py": "import ndfuse, os\nimport other\nprint(other.kind())", "other.py": reference})
+    assert run_interpreter(["main.py"], cwd=tmp_path).stdout == "numpy\n"
+
+
 def test_guards_disarm_on_plain_python_and_arm_again_for_a_library(run):
     source = """
     import ndfuse

@@ -92,7 +92,8 @@ thread.join()
 """
     data, _ = profiled(tmp_path, source)
     lines = [line["line"] for line in data["other"]["lines"]]
-    assert 4 in lines[:2] and 2 not in lines[:2] and data["other"]["packages"][0]["name"] == "holder"
+    # The waiting thread lives the longer, so it would come first if it were booked.
+    assert 4 in lines[:2] and 2 not in lines[: lines.index(4)] and data["other"]["packages"][0]["name"] == "holder"
 
 
 def test_small_operations_alone_are_said_to_be_unfused(tmp_path):

@@ -18,10 +18,10 @@ from collections.abc import Callable, Mapping
 from types import CodeType, FrameType
 from typing import Any
 
-from .._native import hook_builtins
+from .._native import adopt_all_arrays, hook_builtins
 from .._ownership import Owner, owner_of_file
 from . import cache, policy
-from .linking import has_crossings, linked
+from .linking import has_crossings, linked, nested
 
 _compile = builtins.compile
 FUTURE_FLAGS = sum(getattr(__future__, name).compiler_flag for name in ("annotations", "barry_as_FLUFL"))
@@ -58,9 +58,20 @@ def _running(arguments: tuple[Any, ...], is_eval: bool) -> tuple[CodeType, Calla
         variables = arguments[1] if len(arguments) > 1 and isinstance(arguments[1], dict) else frame.f_globals
         if not source.co_flags & _IS_FUNCTION and not has_crossings(source) and _is_programs(source, variables, frame):
             code = with_crossings(source, variables)
+            if not policy.stands_for_numpy and imports_numpy(source):
+                adopt_all_arrays(False)
     elif type(source) in (str, bytes) and has_crossings(frame.f_code):
         code = _from_text(source, is_eval, frame.f_code.co_flags & FUTURE_FLAGS)
     return code and (code, afterwards.get(code.co_filename))
+
+
+def imports_numpy(module: CodeType) -> bool:
+    """A program that imports NumPy beside ndfuse may be comparing them, so NumPy's arrays must stay NumPy's."""
+    import dis
+
+    naming = (code for code in nested(module) if any(name.partition(".")[0] == "numpy" for name in code.co_names))
+    imports = (one for code in naming for one in dis.get_instructions(code) if one.opname == "IMPORT_NAME")
+    return any(one.argval.partition(".")[0] == "numpy" for one in imports)
 
 
 def _is_programs(code: CodeType, variables: Mapping[str, Any], frame: FrameType) -> bool:

@@ -5,17 +5,14 @@ rewritten, and the process ends before Python goes on with the original.
 """
 
 import ast
-import dis
 import gc
-import opcode
 import sys
-from collections.abc import Iterator
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from .._native import adopt_all_arrays, running_code
 from .linking import has_crossings, nested, original_of
-from .loading import FUTURE_FLAGS, quietly, with_crossings
+from .loading import FUTURE_FLAGS, imports_numpy, quietly, with_crossings
 
 
 def take_over(frames: list[FrameType]) -> None:
@@ -25,9 +22,7 @@ def take_over(frames: list[FrameType]) -> None:
         return
     rest, last_line = found
     modules = [(frame.f_code, frame.f_globals) for frame in frames]
-    # A script that imports both may be comparing them.
-    if not any(name.partition(".")[0] == "numpy" for code, _ in modules for name in _imports_of(code)):
-        adopt_all_arrays()
+    adopt_all_arrays(not any(imports_numpy(code) for code, _ in modules))
 
     def on_next_line(frame: FrameType, event: str, _: Any) -> Any:
         if event == "line" and frame.f_lineno <= last_line:
@@ -46,12 +41,6 @@ def take_over(frames: list[FrameType]) -> None:
 
     main.f_trace = on_next_line
     sys.settrace(lambda *_: None)
-
-
-def _imports_of(module: CodeType) -> Iterator[str]:
-    for code in nested(module):
-        if opcode.opmap["IMPORT_NAME"] in code.co_code[::2]:
-            yield from (one.argval for one in dis.get_instructions(code) if one.opname == "IMPORT_NAME")
 
 
 def _rest_of(main: FrameType) -> tuple[CodeType, int] | None:

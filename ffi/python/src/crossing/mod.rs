@@ -47,8 +47,8 @@ fn adopts_all() -> bool {
 }
 
 #[pyfunction]
-fn adopt_all_arrays() {
-    ADOPTS_ALL.store(true, Relaxed);
+fn adopt_all_arrays(adopts: bool) {
+    ADOPTS_ALL.store(adopts, Relaxed);
 }
 
 /// Calls a function of `ndfuse._crossings.policy`, which decides what is too rare or too detailed for here.
