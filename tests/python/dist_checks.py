@@ -5,6 +5,7 @@ import runpy
 import sys
 import tempfile
 import time
+import types
 from pathlib import Path
 
 import numpy
@@ -298,6 +299,12 @@ def check_the_examples():
         runpy.run_path(str(example), run_name="__main__")
 
 
+def without_crossings(function):
+    """A GPU's array reaches a library as it is, and this has one of `cpu` do the same."""
+    return types.FunctionType(function.__code__, function.__globals__)
+
+
+@without_crossings
 def check_mpi4py_can_be_steered_to_dlpack():
     """As it is on CUDA where MPI takes device memory. This lasts, so it comes last."""
     from mpi4py import MPI

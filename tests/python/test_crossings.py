@@ -206,6 +206,13 @@ def test_other_devices_keep_program_order_with_a_library(run, settings):
     assert run(source, **settings) == run(source, "numpy")
 
 
+def test_a_program_written_for_ndfuse_gives_a_library_its_gpu_array(tmp_path):
+    files = {"site-packages/gpus.py": "def device(array): return array.__dlpack_device__()[0]"}
+    write_files(tmp_path, files | {"main.py": "import ndfuse, gpus\nprint(int(gpus.device(ndfuse.ones(6000))))"})
+    child = run_interpreter(["main.py"], cwd=tmp_path, PYTHONPATH="site-packages", NDFUSE_DEVICE="opencl0:0")
+    assert child.stdout == "4\n", child.stderr
+
+
 def test_a_module_that_imports_ndfuse_for_a_script_gets_crossings_too(tmp_path):
     model = "import ndfuse as np\nimport orders\ndef run(): return orders.kind(np.ones(3))\n"
     main = '"Doc."\nimport sys\nsys.path.append("none")\nimport model\n"text"\nprint(model.run(), __doc__)\n1 / 0\n'

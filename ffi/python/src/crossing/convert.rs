@@ -97,6 +97,7 @@ impl<'py> Outward<'py> {
     fn replace(&mut self, object: Object<'py>, depth: usize) -> Native<Option<Object<'py>>> {
         self.items += 1;
         let replacement = match kind_of(&object)? {
+            Kind::Ours if self.is_lasting && stays_on_gpu(&object) => return Ok(None),
             Kind::Ours => exchange::hand_over(&object, self.is_lasting)?,
             Kind::StandIn => ask(intern!(object.py(), "numpys"), &object)?,
             Kind::Container | Kind::Program if depth < DEEPEST_NESTING => return self.replace_inside(object, depth),
@@ -156,6 +157,12 @@ impl<'py> Outward<'py> {
             .iter()
             .try_for_each(|(container, _)| change_items(container, true, |item| restore(&item, &originals, 0)))
     }
+}
+
+/// A program that is written for ndfuse hands a GPU's array to a library for its device memory, as to CuPy or MPI.
+fn stays_on_gpu(object: &Object<'_>) -> bool {
+    let is_on_gpu = |array: &Array| ["cuda", "opencl"].iter().any(|kind| array.runtime().device().starts_with(kind));
+    !super::stands_for_numpy() && Array::of(object).is_some_and(is_on_gpu)
 }
 
 fn length_of(container: &Object<'_>) -> usize {
