@@ -52,6 +52,11 @@ pub(crate) struct Storage {
 }
 
 impl Storage {
+    #[inline]
+    pub fn is_allocated(&self) -> bool {
+        self.host.is_some() || self.device.is_some()
+    }
+
     /// Returns the buffers to the runtime's pools.
     #[inline]
     pub fn release(&mut self, runtime: &Runtime) {

@@ -22,7 +22,7 @@ impl Outcome {
         if storage.failure.is_none() {
             storage.failure = Some(Box::new(error));
             // An array made after the failure, such as a `stack` of failed ones, never had a value to go back to.
-            if !entry.fresh && base.born <= first && (storage.host.is_some() || storage.device.is_some()) {
+            if !entry.fresh && base.born <= first && storage.is_allocated() {
                 state.missed.push(Arc::downgrade(base));
             }
         }

@@ -64,7 +64,7 @@ impl Queue {
         }
         for view in instruction.reads() {
             let storage = view.base.storage_mut(key);
-            if storage.readers == 0 && (storage.host.is_some() || storage.device.is_some()) {
+            if storage.readers == 0 && storage.is_allocated() {
                 self.unchecked_bytes += view.base.bytes;
             }
             storage.readers += 1;
@@ -134,7 +134,7 @@ impl Queue {
 
     /// Whether the arrays that only the queue holds take too much more memory than the pending results would.
     pub fn holds_too_much(&self, key: &Key) -> bool {
-        let is_allocated = |base: &Base| base.storage(key).host.is_some() || base.storage(key).device.is_some();
+        let is_allocated = |base: &Base| base.storage(key).is_allocated();
         let is_named = |base: &Arc<Base>| {
             Arc::strong_count(base) > (base.storage(key).readers + base.storage(key).writers) as usize
         };

@@ -212,11 +212,6 @@ pub fn export_result<'py>(value: &Object<'py>) -> Native<Object<'py>> {
     finish_held_work(value.py()).map(|()| converted)
 }
 
-/// The array of ours that this is the export of.
-pub fn original<'py>(object: &Object<'py>) -> Option<Object<'py>> {
-    exchange::exported_from(object)
-}
-
 /// A result of foreign code as the program gets it. A small array stays NumPy's. So does one that the library still has, which is
 /// [adopted](adopt_for_use) at each use. With `adopts` false, so does a new one.
 #[inline]
@@ -233,7 +228,7 @@ pub fn gains(array: NumpyArray<'_, '_>, runtime: &Runtime) -> bool {
 /// An object is new if it has only the `references` that this search accounts for.
 fn take_in<'py>(result: &Object<'py>, adopts: bool, references: usize, depth: usize) -> Native<Option<Object<'py>>> {
     if let Some(array) = NumpyArray::of(result) {
-        if let Some(ours) = original(result) {
+        if let Some(ours) = exchange::exported_from(result) {
             return Ok(Some(ours));
         }
         if !adopts || !array.has_references(references) || !gains(array, device::current()?) {
@@ -257,7 +252,7 @@ fn take_in<'py>(result: &Object<'py>, adopts: bool, references: usize, depth: us
 /// One of NumPy's arrays as ours for one operation, if it is `needed` whatever its size or is large enough to gain.
 pub fn adopt_for_use<'py>(object: &Object<'py>, needed: bool) -> Native<Option<Object<'py>>> {
     let Some(array) = NumpyArray::of(object).filter(|_| adopts_all()) else { return Ok(None) };
-    if let Some(ours) = original(object) {
+    if let Some(ours) = exchange::exported_from(object) {
         return Ok(Some(ours));
     }
     let runtime = device::current()?;

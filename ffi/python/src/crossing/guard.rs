@@ -160,7 +160,7 @@ fn identity<'py>(site: Site<'_, 'py>, value: &Object<'py>) -> Native<Object<'py>
     let kind = kind_of(value)?;
     site.meet(if kind == Kind::NumpyArray { kind } else { Kind::Scalar });
     match kind {
-        Kind::NumpyArray if adopts_all() => Ok(convert::original(value).unwrap_or_else(|| value.clone())),
+        Kind::NumpyArray if adopts_all() => Ok(crate::exchange::exported_from(value).unwrap_or_else(|| value.clone())),
         Kind::StandIn if stands_for_numpy() => ask(intern!(value.py(), "numpys"), value),
         _ => Ok(value.clone()),
     }

@@ -7,7 +7,7 @@ use pyo3::types::PyBool;
 use smallvec::SmallVec;
 
 use super::calls::cross;
-use super::convert::{adopt_for_use, inward, original};
+use super::convert::{adopt_for_use, inward};
 use super::guard::Site;
 use super::held::finish_held_work;
 use super::kinds::{Kind, kind_of};
@@ -153,5 +153,5 @@ fn with_originals<'py>(object: &Object<'py>, depth: usize) -> Native<Option<Obje
     if is_sequence(object) && depth < DEEPEST_NESTING {
         return replace_items(object, |item| with_originals(item, depth + 1));
     }
-    Ok(original(object))
+    Ok(crate::exchange::exported_from(object))
 }
