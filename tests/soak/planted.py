@@ -22,7 +22,7 @@ HUNTS: list[tuple[dict[str, int], int]] = [({}, 15_000), ({"large": 1}, 3000)]
 MOST_LINES = 16
 
 OVERLAP, OUTLINE = "core/src/array/overlap.rs", "core/src/plan/outline.rs"
-EMITTER = "backends/cpu/src/emit/avx2/"
+EMITTER = "backends/cpu/src/jit/avx2/"
 # Each has a file, an expression in it, and what takes the place of that.
 FAULTS = {
     "overlap: views that barely meet are disjoint": (OVERLAP, "b.byte_span().end - 1", "b.byte_span().end - 9"),
@@ -45,7 +45,7 @@ FAULTS = {
         "0",
     ),
     "emitter: a sum's blocks meet in another order": (
-        "backends/cpu/src/walker/lanes.rs",
+        "backends/cpu/src/interpret/lanes.rs",
         "(block(blocks - 4) + block(blocks - 3)) + (block(blocks - 2) + last(blocks - 1))",
         "block(blocks - 4) + block(blocks - 3) + block(blocks - 2) + last(blocks - 1)",
     ),

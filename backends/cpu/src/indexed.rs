@@ -5,7 +5,7 @@ use std::ops::Range;
 use ndfuse_core::backend::Arg;
 use ndfuse_core::bytecode::Instruction;
 use ndfuse_core::{Dims, Flags, Op, Scalar};
-use ndfuse_loops::{Source, Target, map_loop};
+use ndfuse_tiles::{Source, Target, map_loop};
 
 use crate::threads::Threads;
 

@@ -5,14 +5,15 @@
 //! replaces each run of simple steps by one loop of machine code, with the same bits. `launch` shares out the tiles.
 
 mod eager;
-mod emit;
 mod indexed;
-mod launch;
+mod interpret;
+mod jit;
 mod matmul;
 mod methods;
 mod nest;
 mod program;
 mod random;
+mod schedule;
 mod scratch;
 mod stream;
 mod strided;
@@ -21,7 +22,6 @@ mod terms;
 mod threads;
 mod truths;
 mod variants;
-mod walker;
 
 use std::num::NonZeroUsize;
 
@@ -67,7 +67,7 @@ impl Cpu {
 
     /// Whether there is an emitter for this processor.
     pub fn emits_machine_code() -> bool {
-        emit::is_available()
+        jit::is_available()
     }
 }
 
@@ -125,6 +125,6 @@ impl Compiler for Cpu {
 
     unsafe fn launch_in_order(&self, stages: &[Stage<'_>], orders: &[Option<&FoldOrder>]) -> Result<Report> {
         // SAFETY: the caller's promises are passed on.
-        unsafe { launch::launch(&self.threads, self.machine_code, stages, orders) }
+        unsafe { schedule::launch(&self.threads, self.machine_code, stages, orders) }
     }
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use ndfuse_core::bytecode::Fold;
 use ndfuse_core::kernel::{Expr, Kernel, Value};
 use ndfuse_core::{DType, Flags, Op};
-use ndfuse_loops::{Folder, MapLoop, arg_folder, cast_loop, map_loop, reduce_folder, scan_folder};
+use ndfuse_tiles::{Folder, MapLoop, arg_folder, cast_loop, map_loop, reduce_folder, scan_folder};
 
 use crate::emit;
 use crate::sums::is_float_sum;
@@ -271,24 +271,24 @@ impl Program {
     fn cut_segments(&mut self) {
         let (mut start, mut width) = (0, None);
         for (at, step) in self.steps.iter().enumerate() {
-            let lanes = emit::lanes(step.work);
+            let lanes = jit::lanes(step.work);
             let held = self.steps[start..at].iter().filter(|s| self.operands[s.out].last_use >= at);
             let joins = match lanes {
-                emit::Lanes::Unknown => false,
-                emit::Lanes::Any => true,
-                emit::Lanes::Of(bytes) => width.is_none_or(|width| width == bytes),
+                jit::Lanes::Unknown => false,
+                jit::Lanes::Any => true,
+                jit::Lanes::Of(bytes) => width.is_none_or(|width| width == bytes),
             };
-            if at > start && !(joins && held.count() < emit::REGISTERS) {
+            if at > start && !(joins && held.count() < jit::REGISTERS) {
                 self.segments.push(Segment { steps: start..at, width: width.or(Some(1)) });
                 (start, width) = (at, None);
             }
             match lanes {
-                emit::Lanes::Unknown => {
+                jit::Lanes::Unknown => {
                     self.segments.push(Segment { steps: at..at + 1, width: None });
                     start = at + 1;
                 }
-                emit::Lanes::Any => {}
-                emit::Lanes::Of(bytes) => width = Some(bytes),
+                jit::Lanes::Any => {}
+                jit::Lanes::Of(bytes) => width = Some(bytes),
             }
         }
         if start < self.steps.len() {

@@ -1,7 +1,7 @@
 //! Copies between any two layouts of one shape.
 
 use ndfuse_core::Dims;
-use ndfuse_loops::{Strided, copy_tile};
+use ndfuse_tiles::{Strided, copy_tile};
 
 /// An axis of a copy, with its strides in bytes.
 #[derive(Clone, Copy)]

@@ -11,7 +11,7 @@ use ndfuse_core::backend::Stage;
 use ndfuse_core::bytecode::Fold;
 use ndfuse_core::kernel::FoldOrder;
 use ndfuse_core::{DType, Kind, Op};
-use ndfuse_loops::first_half;
+use ndfuse_tiles::first_half;
 
 /// A sum of up to this many terms has no sections. A longer one has about one for each as many.
 pub const LONGEST_IN_TURN: usize = 4096;

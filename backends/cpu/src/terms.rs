@@ -2,9 +2,9 @@
 
 use ndfuse_core::DType;
 use ndfuse_core::kernel::{Expr, Kernel, Sink, Value};
-use ndfuse_loops::{MOST_TERMS, MapLoop, Source, Strided, Target, cast_loop, copy_tile, map_loop};
+use ndfuse_tiles::{MOST_TERMS, MapLoop, Source, Strided, Target, cast_loop, copy_tile, map_loop};
 
-use crate::emit::Splat;
+use crate::jit::Splat;
 use crate::nest::Axis;
 use crate::sums::is_float_sum;
 

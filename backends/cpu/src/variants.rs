@@ -8,7 +8,7 @@ use ndfuse_core::kernel::Kernel;
 use ndfuse_core::profile::compiling;
 
 use crate::MachineCode;
-use crate::emit::{self, Code};
+use crate::jit::{self, Code};
 use crate::program::{Access, Program};
 
 /// The elements that a kernel interprets before it is emitted. Emitting takes about as long as they do.
@@ -54,7 +54,7 @@ impl Variant {
             }
         };
         if due {
-            self.code.get_or_init(|| compiling(|| emit::emit(&self.program)).inspect(|_| report.compilations += 1));
+            self.code.get_or_init(|| compiling(|| jit::emit(&self.program)).inspect(|_| report.compilations += 1));
         }
         report.machine_code |= self.code().is_some();
     }

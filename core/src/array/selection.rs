@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use ndfuse_types::DType;
 
 use super::{Base, Layout, View};
-use crate::build::Input;
+use crate::record::Input;
 use crate::runtime::Runtime;
 
 /// `values[mask]`, kept at full size so that operations on it can fuse. Its length is not known.

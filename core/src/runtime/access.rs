@@ -11,9 +11,9 @@ use super::observe::Event;
 use super::{Runtime, Side, State};
 use crate::array::{Index, Stale, Storage, View};
 use crate::backend::{Buffer, DeviceMemory};
-use crate::build::{Input, Recorder, check_writable};
 use crate::error::{Error, Result};
 use crate::plan::{Ending, Goal};
+use crate::record::{Input, Recorder, check_writable};
 
 /// An array's memory on the host. While one lives, operations on its base finish before they return.
 pub struct Export {

@@ -8,10 +8,10 @@ use super::loan::DEVICE_WRITER;
 use super::{Runtime, Side};
 use crate::array::{Base, Layout, Stale, Storage, View};
 use crate::backend::Buffer;
-use crate::build::{Order, Recorder};
 use crate::bytecode::Instruction;
 use crate::error::{Error, Result};
 use crate::plan::{Ending, Goal};
+use crate::record::{Order, Recorder};
 
 /// The buffer that a base has left. It goes back to the pool when this is dropped.
 struct Retired(Storage, &'static Runtime);

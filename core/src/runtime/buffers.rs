@@ -3,9 +3,9 @@
 use super::Side;
 use crate::array::View;
 use crate::backend::Arg;
-use crate::build::{Recorder, check_writable};
 use crate::error::Result;
 use crate::plan::{Ending, Goal};
+use crate::record::{Recorder, check_writable};
 
 impl Recorder<'_> {
     /// Runs `work` under the lock and in program order, with the arrays that it `reads` and then those that it

@@ -8,9 +8,9 @@ use std::sync::{Arc, Weak};
 
 use super::{Runtime, Side};
 use crate::array::{Base, Layout, View};
-use crate::build::Recorder;
 use crate::error::Result;
 use crate::plan::{Ending, Goal};
+use crate::record::Recorder;
 
 /// The bit of [`Base::holders`] that says that a bare address may be out. The bits below it count the [`Hold`]s.
 pub(super) const ADDRESS_IS_OUT: u32 = 1 << 31;

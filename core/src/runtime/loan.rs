@@ -8,9 +8,9 @@ use std::sync::atomic::Ordering;
 use super::execute::Outcome;
 use super::{Export, Runtime, Side, State};
 use crate::array::{Base, Fence, Stale, View};
-use crate::build::{Recorder, check_writable};
 use crate::error::{Error, Result};
 use crate::plan::{Ending, Goal};
+use crate::record::{Recorder, check_writable};
 use mirror::Mirror;
 
 /// Who can see a base. Its count of exports has three fields: the lower half for the host's copy, then a quarter each

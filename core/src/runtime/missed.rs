@@ -8,9 +8,9 @@ use std::sync::Arc;
 use super::State;
 use super::execute::Outcome;
 use crate::array::Base;
-use crate::build::Recorder;
 use crate::error::Error;
 use crate::plan::{Ending, Entry, Goal};
+use crate::record::Recorder;
 
 impl Outcome {
     /// Notes that an entry was skipped for this error.

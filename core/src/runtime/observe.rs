@@ -8,10 +8,10 @@ use ndfuse_types::Scalar;
 
 use super::{Export, Runtime, Side};
 use crate::array::{Base, Layout, View};
-use crate::build::Recorder;
 use crate::bytecode::{Instruction, Origin};
 use crate::error::Result;
 use crate::plan::Ending;
+use crate::record::Recorder;
 
 /// What a runtime has done since it started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

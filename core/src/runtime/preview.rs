@@ -5,10 +5,10 @@ use super::launch::{Ready, stages};
 use super::profile::Ended;
 use crate::array::{Layout, View};
 use crate::backend::{Arg, Backend, Buffer};
-use crate::build::Recorder;
 use crate::bytecode::{Instruction, Origin};
 use crate::error::Result;
 use crate::plan::{Batch, Ending, Goal, Plan};
+use crate::record::Recorder;
 
 /// An array of a queued instruction.
 pub struct Previewed<'a> {

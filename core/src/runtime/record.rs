@@ -11,10 +11,10 @@ use super::profile::Kind;
 use super::stop::Brake;
 use super::{DEFAULT_EAGER_BELOW, HURRIED_FACTOR, Runtime, Side, State};
 use crate::array::{Base, Layout, Overlap, Stale, View, memory_order, overlap};
-use crate::build::Recorder;
 use crate::bytecode::{Action, Instruction, Operand, Warning};
 use crate::error::{Error, Result};
 use crate::plan::{Ending, Goal};
+use crate::record::Recorder;
 
 /// A base up to this size may be moved from the device for the sake of a small operation.
 const CHEAP_TRANSFER_BYTES: usize = 32 << 10;

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Acquire};
 
 use super::State;
 use super::execute::Outcome;
-use crate::build::Recorder;
 use crate::error::{Error, Result};
+use crate::record::Recorder;
 
 /// A flush starts to listen once it has come to this many additions, which take a millisecond or more.
 const LISTENS_FROM_WORK: usize = 1 << 24;

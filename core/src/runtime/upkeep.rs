@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::observe::Event;
 use super::{Runtime, Side};
 use crate::backend::pool::Pool;
-use crate::build::Recorder;
 use crate::error::Result;
 use crate::plan::{Ending, Goal};
+use crate::record::Recorder;
 
 impl Recorder<'_> {
     /// As [`Recorder::flush`], but it does not wait for the device.

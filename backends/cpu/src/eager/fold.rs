@@ -6,7 +6,7 @@ use ndfuse_core::backend::{Arg, Place, Stage, StageArg};
 use ndfuse_core::bytecode::{Fold, Instruction};
 use ndfuse_core::kernel::{Expr, FoldOrder, Kernel, Node, Sink};
 use ndfuse_core::{Axes, DType, Flags, Result};
-use ndfuse_loops::{Position, Source, Strided, Target};
+use ndfuse_tiles::{Position, Source, Strided, Target};
 use rustc_hash::FxHashMap;
 
 use crate::program::folder;
@@ -53,7 +53,7 @@ impl Cpu {
         let stage = Stage { kernel, program, shape: &spread.shape, folded: axes, args, scalars: &[], shift: None };
         let order = FoldOrder::new(fold, dtype, axes, &[input.layout]);
         // SAFETY: the stage is the instruction, and the program is its kernel's.
-        let report = unsafe { launch::launch(&self.threads, MachineCode::Off, &[stage], &[order.as_ref()]) }?;
+        let report = unsafe { schedule::launch(&self.threads, MachineCode::Off, &[stage], &[order.as_ref()]) }?;
         Ok(report.raised.iter().fold(Flags::NONE, |all, raised| all | raised.2))
     }
 }

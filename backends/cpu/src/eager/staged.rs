@@ -3,7 +3,7 @@
 use ndfuse_core::backend::Arg;
 use ndfuse_core::bytecode::{Instruction, Operand};
 use ndfuse_core::{DType, Flags, Layout, Op, Signature};
-use ndfuse_loops::{Source, Target, cast_loop, map_loop};
+use ndfuse_tiles::{Source, Target, cast_loop, map_loop};
 
 use super::LARGEST_ELEMENT;
 use crate::scratch::Scratch;

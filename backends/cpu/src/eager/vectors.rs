@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use ndfuse_core::backend::Arg;
 use ndfuse_core::bytecode::{Instruction, Operand};
 use ndfuse_core::{DType, Flags, Layout, Op, Signature};
-use ndfuse_loops::{MapLoop, Source, Strided, Target, copy_tile, map_loop};
+use ndfuse_tiles::{MapLoop, Source, Strided, Target, copy_tile, map_loop};
 
 use super::LARGEST_ELEMENT;
 use crate::threads::{Threads, nanoseconds, turn_round};

@@ -1,6 +1,6 @@
 //! A matrix times its own transpose. Only the part on and above the diagonal is computed, and the rest mirrors it.
 
-use ndfuse_loops::{Strided, copy_tile};
+use ndfuse_tiles::{Strided, copy_tile};
 
 use super::{BLOCK_ALIGNMENT, Matrix, PREFERRED_BLOCK, Product};
 

@@ -1,9 +1,9 @@
 //! Host memory for the loops that stand in for several instructions.
 
 use crate::array::{Stale, Stamp, View};
-use crate::build::Recorder;
 use crate::error::Result;
 use crate::plan::{Ending, Goal};
+use crate::record::Recorder;
 use crate::runtime::profile::{Kind, Single, Timer};
 use crate::runtime::{Side, State};
 

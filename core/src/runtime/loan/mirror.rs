@@ -9,9 +9,9 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use crate::array::View;
 use crate::backend::Buffer;
-use crate::build::Recorder;
 use crate::error::Result;
 use crate::plan::{Ending, Goal};
+use crate::record::Recorder;
 use crate::runtime::execute::Outcome;
 use crate::runtime::{Side, State, out_of_memory};
 

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use crate::array::{Index, Layout, Stale, View, checked_bytes};
-use crate::build::Recorder;
 use crate::bytecode::Instruction;
 use crate::error::Result;
+use crate::record::Recorder;
 
 /// The state of a base at one moment.
 pub struct Inspection {

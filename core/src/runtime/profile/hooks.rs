@@ -9,10 +9,10 @@ use smallvec::SmallVec;
 
 use super::{CALLER, Ended, Event, Kind, Launch, SUBJECT, Span, Step, Timer, Work, emit, is_on, name_of};
 use crate::array::{Base, Layout, View};
-use crate::build::Recorder;
 use crate::bytecode::{Action, Instruction, Origin};
 use crate::error::Result;
 use crate::plan::{Entry, Plan};
+use crate::record::Recorder;
 use crate::runtime::launch::Ready;
 use crate::runtime::{Runtime, Side, State};
 

@@ -10,7 +10,7 @@ use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
 use ndfuse_core::{DType, Flags, Op, Scalar};
-use ndfuse_loops::{MapLoop, Source, Strided, Target, copy_tile, map_loop};
+use ndfuse_tiles::{MapLoop, Source, Strided, Target, copy_tile, map_loop};
 use pyo3::exceptions::PyImportError;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;

@@ -1,0 +1,143 @@
+//! Indexing by a mask as selects, which fuse, need no length, and so read nothing back.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use arrayvec::ArrayVec;
+use ndfuse_types::{DType, Op};
+
+use super::{host, with_trailing_axes};
+use crate::array::{Picks, Selected, Selection, Stamp, Subscript, View};
+use crate::bytecode::Axes;
+use crate::error::Result;
+use crate::record::{Input, Order, Recorder};
+
+/// What a select, which passes over every element, and a compaction, which visits the selected rows, cost on the host,
+/// in additions: for each element, and for each row.
+const SELECT_COST: f64 = 3.0;
+const COMPACTION_COST: (f64, f64) = (8.0, 32.0);
+/// Operations that cost more than this are worth computing the mask for, to see whether it is sparse.
+const COSTLY: u32 = 10;
+
+impl Recorder<'_> {
+    /// The picked elements as a selection, if one mask picks them and compacting them now would gain nothing.
+    pub fn select(&self, picks: &Picks<'_>) -> Result<Option<Selection>> {
+        let in_order = || picks.place == 0 && picks.row_order().is_sorted();
+        let Some(mask) = picks.mask().filter(|mask| self.may_select(picks) && !mask.base.is_shared() && in_order())
+        else {
+            return Ok(None);
+        };
+        let density = self.density(mask, false)?;
+        if !favours_selects(density, 0, picks.row()) {
+            return Ok(None);
+        }
+        // The copies wait in the queue, and reach memory only if the originals change while they are still needed.
+        let copy = |view: &View| self.cast(view, view.dtype(), Order::Like(&view.layout));
+        let (key, source) = (Stamp::of(mask), (!picks.table.base.is_held()).then(|| Stamp::of(&picks.table)));
+        let (values, mask) = (copy(&picks.table)?, copy(mask)?);
+        mask.base.is_optional.store(true, Relaxed);
+        Ok(Some(Selection { values, mask, key, source, cost: 0, filler: None, density }))
+    }
+
+    /// The selected elements, in a new array.
+    pub fn compact(&self, selection: &Selection) -> Result<View> {
+        let (source, key) = (selection.source.as_ref().and_then(|s| self.unchanged(s)), self.unchanged(&selection.key));
+        // Until now the copy has stood for the work of gathering.
+        selection.values.base.is_optional.store(source.is_some(), Relaxed);
+        let mask = Subscript::Array(key.as_ref().unwrap_or(&selection.mask));
+        self.gather(&source.as_ref().unwrap_or(&selection.values).pick(&[mask])?, true)
+    }
+
+    /// `op` on scalars and on selections by one mask, as a selection of type `result` if that is given. `None` if
+    /// they must be compacted first.
+    pub fn map_selections(
+        &self,
+        op: Op,
+        operands: &[Selected<'_>],
+        result: Option<DType>,
+    ) -> Result<Option<Selection>> {
+        let selections = operands.iter().filter_map(Selected::selection);
+        let Some(first) = selections.clone().next().filter(|_| operands.len() == op.arity()) else { return Ok(None) };
+        if !selections.clone().all(|other| other.key == first.key && other.values.shape() == first.values.shape()) {
+            return Ok(None);
+        }
+        let inputs: ArrayVec<_, 3> = operands.iter().map(Selected::input).collect();
+        let is_square = op == Op::Power && matches!(inputs[1], Input::Weak(exponent) if exponent.parts() == (2.0, 0.0));
+        let own_cost = if is_square { Op::Square.cost() } else { op.cost() };
+        let cost = selections.clone().fold(own_cost, |cost, selection| cost.saturating_add(selection.cost));
+        let density = match selections.clone().find_map(|selection| selection.density) {
+            None if cost > COSTLY => self.density(self.unchanged(&first.key).as_ref().unwrap_or(&first.mask), true)?,
+            known => known,
+        };
+        if !favours_selects(density, cost, &first.values.shape()[first.mask.ndim()..]) {
+            return Ok(None);
+        }
+        let fillers = std::array::from_fn(|at| operands.get(at)?.selection()?.filler);
+        let mask = with_trailing_axes(&first.mask, first.values.ndim());
+        let Some((mut values, mut filler)) = self.map_filled(op, &inputs, fillers, None, &mask)? else {
+            return Ok(None);
+        };
+        match result.filter(|&result| result != values.dtype()) {
+            Some(result) if !values.dtype().casts_same_kind(result) => return Ok(None),
+            Some(result) => (values, filler) = (self.convert_where(&values, result, &mask)?, None),
+            None => {}
+        }
+        Ok(Some(Selection {
+            values,
+            mask: first.mask.clone(),
+            key: first.key.clone(),
+            source: None,
+            cost,
+            filler,
+            density,
+        }))
+    }
+
+    /// `op.reduce` of all the selected elements, for an operation that has an identity.
+    pub fn reduce_selection(&self, op: Op, selection: &Selection) -> Result<View> {
+        let Selection { values, mask, .. } = selection;
+        let mask = with_trailing_axes(mask, values.ndim());
+        let total = self.reduce_where(op, values, Axes::all(values.ndim()), None, Some(&mask), None)?;
+        Ok(total.select_axes(std::iter::empty()))
+    }
+
+    /// Assigns a scalar, or a selection by the same mask, to the picked elements as a select. Says whether it has.
+    pub fn assign_selected(&self, picks: &Picks<'_>, value: Selected<'_>) -> Result<bool> {
+        let table = &picks.table;
+        let Some(mask) = picks.mask().filter(|_| self.may_select(picks)) else { return Ok(false) };
+        let suits = match value.selection() {
+            Some(Selection { values, key, .. }) => {
+                picks.place == 0 && values.shape() == table.shape() && *key == Stamp::of(mask)
+            }
+            None => favours_selects(self.density(mask, false)?, 0, picks.row()),
+        };
+        if suits {
+            self.assign_where(table, value.input(), &with_trailing_axes(mask, table.ndim()))?;
+        }
+        Ok(suits)
+    }
+
+    /// Work on small or exposed arrays does not wait, so it has nothing to fuse with.
+    #[inline]
+    fn may_select(&self, picks: &Picks<'_>) -> bool {
+        picks.table.size() >= self.runtime.eager_below().max(1) && !picks.table.base.is_exposed()
+    }
+
+    /// An estimate of the share of a mask that is true, if the host has it at hand or should `compute` it.
+    fn density(&self, mask: &View, compute: bool) -> Result<Option<f64>> {
+        let (size, is_dense) = (mask.size(), mask.layout.is_c_contiguous() || mask.layout.is_f_contiguous());
+        if !is_dense
+            || !self.may_loop_on_host(std::iter::empty(), usize::MAX)
+            || !(compute || self.is_computed_on_host(mask))
+        {
+            return Ok(None);
+        }
+        // SAFETY: the mask is this many bytes in a row.
+        self.loop_on_host(&[mask], None, 0, |at| Some(host::sample(unsafe { host::bytes(at(mask), size) })))
+    }
+}
+
+/// Whether operations of this cost are quicker on every element than on the compacted ones.
+fn favours_selects(density: Option<f64>, cost: u32, row: &[usize]) -> bool {
+    let compaction = COMPACTION_COST.0 + COMPACTION_COST.1 / row.iter().product::<usize>() as f64;
+    density.is_none_or(|density| SELECT_COST + f64::from(cost) < density * (compaction + f64::from(cost)))
+}
