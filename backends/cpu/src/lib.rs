@@ -1,8 +1,8 @@
 //! The tuned CPU backend of ndfuse.
 //!
 //! A kernel runs over tiles that fit the first-level cache. `nest` chooses the tiles, `program` turns the kernel into
-//! steps on them, and `walker` runs the steps. That is the first tier. Once a kernel has done enough work, `emit`
-//! replaces each run of simple steps by one loop of machine code, with the same bits. `launch` shares out the tiles.
+//! steps on them, and `interpret` runs the steps. That is the first tier. Once a kernel has done enough work, `jit`
+//! replaces each run of simple steps by one loop of machine code, with the same bits. `schedule` shares out the tiles.
 
 mod eager;
 mod indexed;

@@ -10,7 +10,7 @@ use ndfuse_core::kernel::{Expr, Kernel, Value};
 use ndfuse_core::{DType, Flags, Op};
 use ndfuse_tiles::{Folder, MapLoop, arg_folder, cast_loop, map_loop, reduce_folder, scan_folder};
 
-use crate::emit;
+use crate::jit;
 use crate::sums::is_float_sum;
 use crate::terms::Terms;
 

@@ -13,7 +13,7 @@ use crate::program::folder;
 use crate::scratch::Scratch;
 use crate::sums::{LONGEST_IN_TURN, is_float_sum};
 use crate::variants::Variants;
-use crate::{Cpu, MachineCode, launch, truths};
+use crate::{Cpu, MachineCode, schedule, truths};
 
 /// Up to this many bytes, a dense fold is over before a launch could share it between threads.
 const MOST_BYTES_AS_ONE_TILE: usize = 256 << 10;
