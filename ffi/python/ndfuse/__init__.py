@@ -15,7 +15,8 @@ import importlib as _importlib
 import sys as _sys
 import typing as _typing
 
-from . import _compat, _crossings, _logs, _mpi, _namespace, _ndarray, _tracing
+from . import _compat, _crossings, _mpi, _ndarray, _tracing
+from ._compat import namespace as _namespace
 from ._native import devices as devices
 from ._native import flush as flush
 from ._native import stats as stats
@@ -38,11 +39,28 @@ if _typing.TYPE_CHECKING:
     from ._runner import install as install
     from ._sharing import open_shared as open_shared
 
+# What ndfuse adds to NumPy's names is loaded when it is first used.
+_LAZY = {
+    "array_api": "array_api",
+    "dist": "dist",
+    "interop": "interop",
+    "pool": "pool",
+    "__array_namespace_info__": "_array_api:Info",
+    "configure": "_config:configure",
+    "profile": "_profile:profile",
+    "explain": "_profile:explain",
+    "ElementwiseKernel": "_kernels:ElementwiseKernel",
+    "ReductionKernel": "_kernels:ReductionKernel",
+    "RawKernel": "_kernels:RawKernel",
+    "elementwise": "_kernels:elementwise",
+    "install": "_runner:install",
+    "open_shared": "_sharing:open_shared",
+}
+
 _ndarray.complete_class()
-_namespace.install(_sys.modules[__name__])
+_namespace.install(_sys.modules[__name__], _LAZY)
 _compat.install()
 _importlib.import_module("._composed", __name__)
-_logs.install()
 _tracing.claim_file()
 _mpi.install()
 _crossings.install()
@@ -50,7 +68,8 @@ _crossings.install()
 
 def load_ipython_extension(shell: _typing.Any, /) -> None:
     """`%load_ext ndfuse`: run the later cells as `python -m ndfuse` runs a script."""
-    from . import _notebook, _runner
+    from . import _runner
+    from ._crossings import notebook
 
     _runner.install()
-    _notebook.follow_cells(shell)
+    notebook.follow_cells(shell)

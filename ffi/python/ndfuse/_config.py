@@ -3,7 +3,8 @@
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
 
-from . import _logs, _tracing
+from . import _tracing
+from ._compat import logs
 from ._native import all_settings, change_settings
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def configure(**changes: Any) -> dict[str, Any] | None:
         return all_settings()
     change_settings(list(changes.items()))
     if "log" in changes:
-        _logs.follow_setting()
+        logs.follow_setting()
     if "trace" in changes:
         _tracing.claim_file()
     return None

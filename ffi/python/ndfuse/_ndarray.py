@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy
 
-from ._compat import pickles
 from ._flags import Flags
 from ._flat import Flat
 from ._native import (
@@ -25,6 +24,7 @@ from ._native import (
     to_device,
 )
 
+ARRAY_API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 # Methods that do no arithmetic, and so are not counted as fallbacks.
 _CONVERSIONS = """
     __array_wrap__ __complex__ __format__ __repr__ __str__ dump dumps item tobytes tofile tolist view
@@ -36,9 +36,6 @@ class _Members:
 
     flags = property(Flags)
     data = property(memoryview)
-    __reduce__ = pickles.reduce
-    __reduce_ex__ = pickles.reduce_with_protocol
-    __setstate__ = pickles.set_state
 
     @property
     def flat(self) -> Any:
@@ -61,9 +58,7 @@ class _Members:
         return numpy.array(export(self), dtype=dtype, copy=copy)
 
     def __array_namespace__(self, *, api_version: Any = None) -> types.ModuleType:
-        from ._array_api import VERSIONS
-
-        if api_version not in (None, *VERSIONS):
+        if api_version not in (None, *ARRAY_API_VERSIONS):
             raise ValueError(f'Version "{api_version}" of the Array API Standard is not supported.')
         return importlib.import_module("ndfuse.array_api")
 

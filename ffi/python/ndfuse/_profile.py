@@ -1,4 +1,4 @@
-"""`ndfuse.profile`, `ndfuse.explain`, and the runner's `--profile`."""
+"""`ndfuse.profile` and `ndfuse.explain`."""
 
 import functools
 import inspect
@@ -145,26 +145,3 @@ class _Text(str):
 def explain(array: Any) -> str:
     """Return the bytecode that a read of the array would run, its kernels and their code. Nothing is run or changed."""
     return _Text(_native.explain(array).rstrip())
-
-
-def around_program(run: Callable[[], object], reports: list[str]) -> Callable[[], object]:
-    """Profile a whole program. An empty name among the reports stands for the table on standard error."""
-    from ._runner.command_line import refuse
-
-    try:
-        # A value that the program never reads is evaluated without a profile too, but need not be stored.
-        whole = Profile(tuple(filter(None, reports)), flush=False)
-    except (OSError, ValueError) as error:
-        refuse(str(error))
-
-    def run_and_report() -> object:
-        try:
-            with whole:
-                result = run()
-                _native.evaluate()
-                return result
-        finally:
-            if "" in reports:
-                whole._print()
-
-    return run_and_report

@@ -14,7 +14,7 @@ use crate::boundary::{Native, OrDecline};
 use crate::caller::record;
 use crate::numpy::{NumpyArray, array_on};
 use crate::object::{Header, Held, destroy, has_type, instantiate, make_type};
-use crate::{Object, crossing};
+use crate::{Object, held, program};
 
 /// The `base` of an exported array.
 #[repr(C)]
@@ -134,7 +134,7 @@ pub fn hand_over<'py>(ours: &Object<'py>, is_lasting: bool) -> Native<Object<'py
     };
     if is_lasting && let Some(Loan { memory: Memory::Held(hold), .. }) = NumpyArray::of(&export).and_then(Loan::of) {
         hold.make_lasting();
-        crossing::register(py, hold.memory());
+        held::register(py, hold.memory());
     }
     Ok(export)
 }
@@ -183,9 +183,9 @@ pub fn locate(array: NumpyArray<'_, '_>, layout: &Layout, view: &View, origin: *
 /// A view of a NumPy array that others can still reach. Operations on it finish before they return, or, in code with
 /// crossings, before foreign code runs.
 pub fn share(array: NumpyArray<'_, '_>, runtime: &'static Runtime) -> Native<View> {
-    if crossing::gains(array, runtime)
-        && crossing::is_crossing_frame(array.object().py(), true)?
-        && let Some(view) = crossing::held_view(array, runtime)?
+    if gains(array, runtime)
+        && program::is_crossing_frame(array.object().py(), true)?
+        && let Some(view) = held::held_view(array, runtime)?
     {
         return Ok(view);
     }
@@ -246,4 +246,10 @@ pub fn release_foreign_memory(py: Python<'_>) {
     if ANY_SET_ASIDE.load(Ordering::Acquire) {
         release(py);
     }
+}
+
+/// Whether adopting the array gains more than it costs. Beside a GPU's arrays, even a small one must be ours.
+#[inline]
+pub fn gains(array: NumpyArray<'_, '_>, runtime: &Runtime) -> bool {
+    array.size() >= runtime.eager_below() || !runtime.lets_libraries_hold()
 }

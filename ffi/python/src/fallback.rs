@@ -75,7 +75,7 @@ enum Route {
 fn run<'py>(target: &Object<'py>, role: Role, call: Call<'_, 'py>, route: Route) -> Native<Object<'py>> {
     // Attaching tells PyO3 that the GIL is held, so that it releases the references that it has put off.
     Python::attach(|_| {
-        crate::crossing::finish_held_work(call.py)?;
+        crate::held::finish_held_work(call.py)?;
         crate::device::release_inputs(call.py)?;
         let depth = if role == Role::Shuffles { 0 } else { DEEPEST_NESTING };
         let mut crossing = Crossing { lent: SmallVec::new(), saw_array: false };

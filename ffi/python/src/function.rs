@@ -158,7 +158,7 @@ impl Composition {
         {
             return fallback::call(target, Role::Library, call);
         }
-        crate::crossing::finish_held_work_for(call.py, call.positional.iter().chain(call.values))?;
+        crate::held::finish_held_work_for(call.py, call.positional.iter().chain(call.values))?;
         let keywords = call.names.map(|_| PyDict::new(call.py));
         for ((name, value), keywords) in call.keywords().zip(keywords.iter().cycle()) {
             keywords.set_item(name, value)?;

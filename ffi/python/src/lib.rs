@@ -5,31 +5,38 @@
 //!
 //! The array and function types fill CPython's type slots by hand, because on small arrays the cost of a call is
 //! the cost of the program. All of it relies on the GIL.
+//!
+//! The modules form three layers, and each uses only those above it in this file. `tests/python/test_layout.py` checks.
 
+// Layer: binding. The array type and NumPy's functions.
 mod arguments;
 mod array;
 mod boundary;
 mod caller;
-mod check;
-mod command;
 mod config;
-mod conformance;
-mod crossing;
 mod device;
 mod dist;
 mod exchange;
 mod fallback;
 mod function;
+mod held;
 mod kernels;
-mod libraries;
 mod mpi;
 mod native;
 mod numpy;
 mod object;
 mod operand;
 mod profile;
+mod program;
 mod sharing;
 mod shutdown;
+
+// Layer: compat. Every change to NumPy.
+mod compat;
+
+// Layer: runner. The rewritten program, and the commands.
+mod crossing;
+mod runner;
 
 use pyo3::prelude::*;
 
@@ -43,14 +50,11 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     function::add_types(module)?;
     array::add_type(module)?;
     native::install(module)?;
-    numpy::wrap_scalar_operators(py);
-    numpy::wrap_loops(py)?;
-    libraries::install(module)?;
+    compat::install(module)?;
     caller::install(module)?;
+    program::add_functions(module)?;
     crossing::install(module)?;
-    module.add_function(wrap_pyfunction!(conformance::conformance, module)?)?;
-    module.add_function(wrap_pyfunction!(command::command, module)?)?;
-    check::install(module)?;
+    runner::install(module)?;
     config::install(module)?;
     dist::install(module)?;
     kernels::install(module)?;

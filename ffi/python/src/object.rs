@@ -1,5 +1,6 @@
 //! Making types and their instances by hand, and holding references to objects.
 
+use std::cell::RefCell;
 use std::ffi::{CStr, c_int, c_void};
 
 use pyo3::exceptions::PyMemoryError;
@@ -122,4 +123,21 @@ pub fn has_type(object: &Object<'_>, class: &Py<PyAny>) -> bool {
 pub fn reference_count(object: &Object<'_>) -> isize {
     // SAFETY: the object is alive.
     unsafe { ffi::Py_REFCNT(object.as_ptr()) }
+}
+
+/// State that only a thread with the GIL touches. No Python may run while it is borrowed.
+pub struct UnderGil<T>(RefCell<T>);
+
+// SAFETY: it is reached only with the token that proves the GIL, which the module declares that it needs.
+unsafe impl<T> Sync for UnderGil<T> {}
+
+impl<T> UnderGil<T> {
+    pub const fn new(value: T) -> UnderGil<T> {
+        UnderGil(RefCell::new(value))
+    }
+
+    #[inline]
+    pub fn with<R>(&self, _: Python<'_>, work: impl FnOnce(&mut T) -> R) -> R {
+        work(&mut self.0.borrow_mut())
+    }
 }

@@ -48,7 +48,7 @@ impl<'a> Source<'a> {
         let (py, converted);
         let array = if is_sequence(object) {
             py = object.py();
-            crate::crossing::finish_held_work(py)?;
+            crate::held::finish_held_work(py)?;
             let dtype = dtype.map(|dtype| descriptor(py, dtype));
             converted = numpy().asarray.bind(py).call1((object, dtype)).or_decline()?;
             NumpyArray::of(&converted).or_decline()?
@@ -110,7 +110,7 @@ pub fn with_inputs<T, const N: usize>(
 fn lone_element(object: &Object<'_>) -> Option<Input<'static>> {
     let array = NumpyArray::of(object)?;
     // Pending work may write the element, and then it is shared as any other array is.
-    let layout = array.layout().filter(|layout| layout.ndim() == 0 && !crate::crossing::has_held_work())?;
+    let layout = array.layout().filter(|layout| layout.ndim() == 0 && !crate::held::has_held_work())?;
     // SAFETY: a 0-d array has one element, at its data pointer.
     Some(Input::Scalar(unsafe { Scalar::read(layout.dtype, array.data()) }))
 }

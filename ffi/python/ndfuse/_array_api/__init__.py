@@ -6,10 +6,9 @@ from typing import Any
 
 import ndfuse
 
+from .._ndarray import ARRAY_API_VERSIONS
 from . import extensions, functions, special_cases
 from .inspection import Info
-
-VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 
 def _overlay(names: dict[str, Any], base: Any, own: dict[str, Any]) -> None:
@@ -34,4 +33,6 @@ def fill(names: dict[str, Any]) -> None:
     """Make these the names of `ndfuse.array_api`."""
     modules = {"linalg": _extension("linalg", extensions.LINALG), "fft": _extension("fft", extensions.FFT)}
     _overlay(names, ndfuse, functions.FUNCTIONS | special_cases.FUNCTIONS | modules)
-    names.update(__array_api_version__=VERSIONS[-1], __array_namespace_info__=Info, __version__=ndfuse.__version__)
+    names.update(
+        __array_api_version__=ARRAY_API_VERSIONS[-1], __array_namespace_info__=Info, __version__=ndfuse.__version__
+    )

@@ -3,8 +3,8 @@
 
 def install() -> None:
     """Make those that `import ndfuse` makes."""
-    from . import array_class, blas, entry_points, forking, pickles, thread_limits, warning_filters
+    from . import array_class, blas, entry_points, forking, logs, pickles, thread_limits, warning_filters
 
     blas.shorten_polling()
-    for change in (array_class, pickles, forking, warning_filters, entry_points, thread_limits):
+    for change in (array_class, pickles, forking, warning_filters, entry_points, thread_limits, logs):
         change.install()

@@ -13,8 +13,7 @@ from typing import Any
 
 import numpy
 
-from .._crossings import policy
-from .._native import arm_guards, export, ndarray
+from .._native import arm_guards, export, ndarray, stands_for_numpy
 from .._ownership import Owner, owner_of
 
 _IS_FUNCTION = 0x1  # `inspect.CO_OPTIMIZED`
@@ -29,11 +28,7 @@ def apparent_class(array: Any) -> Any:
     if frame is None:
         return ndarray
     owner, instruction = owner_of(frame), _instructions_of(frame.f_code)[frame.f_lasti]
-    if (
-        owner is not Owner.LIBRARY
-        and policy.stands_for_numpy
-        and (owner is Owner.PYTHON or instruction == _LOAD_ATTRIBUTE)
-    ):
+    if owner is not Owner.LIBRARY and stands_for_numpy() and (owner is Owner.PYTHON or instruction == _LOAD_ATTRIBUTE):
         return numpy.ndarray
     if instruction == _LOAD_ATTRIBUTE or ("isinstance" not in frame.f_code.co_names and instruction != _MATCH_CLASS):
         return ndarray

@@ -12,7 +12,7 @@ from typing import Any, SupportsIndex
 import numpy
 
 from .._functions import stand_in
-from .._native import become_like, export
+from .._native import become_like, export, ndarray
 from .hooks import when_imported
 
 _MODULE = "numpy.core.multiarray"
@@ -63,6 +63,12 @@ def set_state(array: Any, state: Any) -> None:
 
 
 def install() -> None:
+    for name, method in {
+        "__reduce__": reduce,
+        "__reduce_ex__": reduce_with_protocol,
+        "__setstate__": set_state,
+    }.items():
+        setattr(ndarray, name, method)
     _NUMERIC._frombuffer = _frombuffer
     _reconstruct.__module__ = _MODULE
     when_imported(_MODULE, lambda module: setattr(module, _reconstruct.__name__, _reconstruct))

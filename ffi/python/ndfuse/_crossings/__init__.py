@@ -19,7 +19,7 @@ def install() -> None:
     _native.set_crossing_policy(policy, False)
     loading.install()
     if (ipython := sys.modules.get("IPython")) and (shell := getattr(ipython, "get_ipython", lambda: None)()):
-        from .._notebook import follow_cells
+        from .notebook import follow_cells
 
         follow_cells(shell)
     elif frames := _importing_modules():

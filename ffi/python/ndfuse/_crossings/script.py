@@ -30,7 +30,7 @@ def take_over(frames: list[FrameType]) -> None:
         sys.settrace(None)
         frame.f_trace = None
         if event == "line":
-            from .._runner.program import run_as_main
+            from .._compat.tracebacks import run_as_main
 
             for code, variables in modules:
                 _rewrite_functions(code, variables)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .. import _crossings, _native, _ownership
-from .._compat import blas, entry_points, workers
+from .._compat import blas, entry_points, tracebacks, workers
 from .._crossings import loading, policy
 from . import command_line, packages, program
 
@@ -25,14 +25,14 @@ def main() -> None:
         command_line.refuse(str(error))
     set_up(request.settings, [])
     if reports := request.settings["profile"]:
-        from .._profile import around_program
+        from .profiling import around_program
 
         run = around_program(run, reports)
     if request.settings["check"]:
-        from .._check import checked
+        from .check import checked
 
         run = checked(run)
-    program.run_as_main(compare.watched(run) if request.settings["compare"] else run)
+    tracebacks.run_as_main(compare.watched(run) if request.settings["compare"] else run)
 
 
 def set_up(settings: dict[str, Any], claimed: list[str]) -> None:

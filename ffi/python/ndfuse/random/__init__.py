@@ -5,10 +5,10 @@ import typing as _typing
 
 import numpy.random as _numpy_random
 
-from .. import _namespace
+from .._compat import namespace as _namespace
 from .._random import DevicePhilox as DevicePhilox
 
 if _typing.TYPE_CHECKING:
     from numpy.random import *  # noqa: F403
 
-_namespace._mirror(_sys.modules[__name__], _numpy_random)
+_namespace.mirror(_sys.modules[__name__], _numpy_random)

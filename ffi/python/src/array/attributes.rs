@@ -17,7 +17,7 @@ use crate::caller::in_ndfuse;
 use crate::native::{imaginary_part, real_part, swap_axes};
 use crate::numpy::descriptor;
 use crate::object::Slots;
-use crate::{Object, crossing, exchange};
+use crate::{Object, exchange, program};
 
 type Getter = for<'py> fn(&Object<'py>, &View) -> Native<Object<'py>>;
 type Setter = fn(&Object<'_>, &Object<'_>) -> Native<()>;
@@ -66,7 +66,7 @@ fn apparent_class<'py>(array: &Object<'py>, _: &View) -> Native<Object<'py>> {
     if in_ndfuse(py)? {
         return Ok(super::class().bind(py).clone());
     }
-    if crossing::stands_for_numpy() && crossing::is_crossing_frame(py, false)? {
+    if program::stands_for_numpy() && program::is_crossing_frame(py, false)? {
         return Ok(crate::numpy::numpy().ndarray.bind(py).clone());
     }
     Ok(FOR_OTHERS.import(py, "ndfuse._compat.frames", "apparent_class")?.call1((array,))?)

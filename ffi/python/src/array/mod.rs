@@ -10,6 +10,7 @@ use std::cell::{Cell, OnceCell, Ref, RefCell, UnsafeCell};
 use std::ffi::c_void;
 use std::rc::Rc;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ndfuse_core::array::Selection;
 use ndfuse_core::{DType, Runtime, View};
@@ -52,7 +53,14 @@ pub fn class() -> &'static Py<PyAny> {
     CLASS.get().expect("the type is made with the module")
 }
 
+static MADE: AtomicU64 = AtomicU64::new(0);
+
 impl Array {
+    /// How many arrays this process has made.
+    pub fn count_made() -> u64 {
+        MADE.load(Relaxed)
+    }
+
     #[inline]
     pub fn of<'a>(object: &'a Object<'_>) -> Option<&'a Array> {
         // SAFETY: the instances of this class are `Array`s.
@@ -87,7 +95,8 @@ impl Array {
 
     #[inline(always)]
     fn make(py: Python<'_>, view: View, owner: Option<Held>) -> Native<Object<'_>> {
-        crate::crossing::note_new_array();
+        // The GIL orders these, which spares a locked instruction.
+        MADE.store(MADE.load(Relaxed).wrapping_add(1), Relaxed);
         let array = Array {
             header: Header::blank(),
             weakrefs: UnsafeCell::new(std::ptr::null_mut()),

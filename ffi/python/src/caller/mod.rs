@@ -88,7 +88,7 @@ impl Caller for Program<'_> {
     }
 
     fn defers_held_work(&self) -> bool {
-        crate::crossing::defer_held_work(self.py)
+        crate::held::defer_held_work(self.py)
     }
 
     fn wait(&self, work: &mut (dyn FnMut() + Send)) {

@@ -1,8 +1,5 @@
 //! Arrays on their way out to foreign code, and on their way in from it.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
-use ndfuse_core::Runtime;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
@@ -24,14 +21,6 @@ const DEEPEST_NESTING: usize = 16;
 const DEEPEST_OBJECT: usize = 1;
 /// A search of this many items that finds no array is not repeated at once.
 const LONG_SEARCH: usize = 512;
-
-static ARRAYS_MADE: AtomicU64 = AtomicU64::new(0);
-
-#[inline(always)]
-pub fn note_new_array() {
-    // The GIL orders these, which spares a locked instruction.
-    ARRAYS_MADE.store(ARRAYS_MADE.load(Relaxed).wrapping_add(1), Relaxed);
-}
 
 /// A large container that had no array. Without this, `library.look_up(table, key)` in a loop would be quadratic.
 #[derive(Clone, Copy, Default)]
@@ -74,7 +63,7 @@ impl<'py> Outward<'py> {
     }
 
     fn search(&mut self, container: &Object<'py>) -> Native<Object<'py>> {
-        let (py, address, arrays_made) = (container.py(), container.as_ptr().addr(), ARRAYS_MADE.load(Relaxed));
+        let (py, address, arrays_made) = (container.py(), container.as_ptr().addr(), Array::count_made());
         let (slot, length) = (address / 64 % 8, length_of(container));
         let is_clean = |clean: &mut [Clean; 8]| {
             let clean = &mut clean[slot];
@@ -219,19 +208,13 @@ pub fn inward(result: Object<'_>, adopts: bool) -> Native<Object<'_>> {
     Ok(take_in(&result, adopts, 1, 0)?.unwrap_or(result))
 }
 
-/// Whether adopting the array gains more than it costs. Beside a GPU's arrays, even a small one must be ours.
-#[inline]
-pub fn gains(array: NumpyArray<'_, '_>, runtime: &Runtime) -> bool {
-    array.size() >= runtime.eager_below() || !runtime.lets_libraries_hold()
-}
-
 /// An object is new if it has only the `references` that this search accounts for.
 fn take_in<'py>(result: &Object<'py>, adopts: bool, references: usize, depth: usize) -> Native<Option<Object<'py>>> {
     if let Some(array) = NumpyArray::of(result) {
         if let Some(ours) = exchange::exported_from(result) {
             return Ok(Some(ours));
         }
-        if !adopts || !array.has_references(references) || !gains(array, device::current()?) {
+        if !adopts || !array.has_references(references) || !exchange::gains(array, device::current()?) {
             return Ok(None);
         }
         if !array.is_unshared(references) {
@@ -256,7 +239,7 @@ pub fn adopt_for_use<'py>(object: &Object<'py>, needed: bool) -> Native<Option<O
         return Ok(Some(ours));
     }
     let runtime = device::current()?;
-    if !needed && !gains(array, runtime) {
+    if !needed && !exchange::gains(array, runtime) {
         return Ok(None);
     }
     held_view(array, runtime)?.map(|view| Array::viewing(object, view)).transpose()

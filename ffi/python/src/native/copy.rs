@@ -8,8 +8,8 @@ use crate::arguments::{self, Argument, Call, flag, given, integer, no_device, te
 use crate::array::Array;
 use crate::boundary::{Native, OrDecline, require};
 use crate::caller::record;
-use crate::crossing::{is_crossing_frame, stands_for_numpy};
 use crate::operand::{Source, discards_imaginary, element, is_sequence, value};
+use crate::program::{is_crossing_frame, stands_for_numpy};
 use crate::{Object, device};
 
 /// The order that an `order=` letter gives a new array modelled on this layout.

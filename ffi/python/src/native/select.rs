@@ -9,8 +9,8 @@ use crate::arguments::{Argument, Call, given};
 use crate::array::Array;
 use crate::boundary::{Native, OrDecline, Stop, require};
 use crate::caller::record;
-use crate::crossing::is_called_by_library;
 use crate::operand::{Source, array_or_scalar, own_dtype, runtime_of, value, with_inputs};
+use crate::program::is_called_by_library;
 
 /// `where`. Unlike a ufunc, it gives an array even when that has no axes.
 pub fn choose<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {

@@ -3,7 +3,6 @@
 mod array;
 mod loops;
 mod scalar;
-mod scalar_operators;
 
 use std::ffi::c_void;
 use std::sync::OnceLock;
@@ -14,9 +13,8 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 
 pub use array::{NumpyArray, array_on, dtype_of_descriptor};
-pub use loops::{with_our_loops, wrap_loops};
-pub use scalar::{is_scalar, make_scalar, read_scalar};
-pub use scalar_operators::wrap_scalar_operators;
+pub use loops::{uses_our_loops, with_our_loops};
+pub use scalar::{is_scalar, make_scalar, read_double, read_scalar};
 
 use crate::Object;
 
@@ -89,7 +87,7 @@ pub fn descriptor(py: Python<'_>, dtype: DType) -> &Object<'_> {
 
 /// The class of this type's NumPy scalars.
 #[inline]
-fn scalar_type(py: Python<'_>, dtype: DType) -> &Object<'_> {
+pub fn scalar_type(py: Python<'_>, dtype: DType) -> &Object<'_> {
     numpy().scalar_types[dtype as usize].bind(py)
 }
 

@@ -12,13 +12,12 @@ use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::PyFloat;
 
-use super::scalar::read_double;
-use super::{make_scalar, scalar_type};
 use crate::Object;
 use crate::arguments::small_int;
 use crate::array::Array;
 use crate::boundary::{argument, enter_for_object, unless_declined};
 use crate::native::elementwise;
+use crate::numpy::{make_scalar, read_double, scalar_type};
 use crate::object::has_type;
 
 const TYPES: [DType; 4] = [DType::F64, DType::F32, DType::C128, DType::I64];

@@ -5,8 +5,8 @@ import contextlib
 import sys
 from typing import Any
 
-from ._compat.hooks import when_imported
-from ._native import send_logs_to, setting
+from .._native import send_logs_to, setting
+from .hooks import when_imported
 
 # At the default, the logger follows its parent.
 _LEVELS = {"off": 100, "error": 40, "warn": 0, "info": 20, "debug": 10}

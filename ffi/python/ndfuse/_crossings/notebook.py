@@ -4,8 +4,8 @@ import functools
 import html
 from typing import Any
 
-from . import _native
-from ._crossings import loading
+from .. import _native
+from . import loading
 
 # The names under which `%time` compiles what it times.
 _TIMED = ("<timed exec>", "<timed eval>")
@@ -39,7 +39,7 @@ def _profile(shell: Any, line: str, cell: str) -> None:
     from IPython.core.error import UsageError
     from IPython.display import display
 
-    from ._profile import profile
+    from .._profile import profile
 
     if line.strip():
         raise UsageError(f"%%ndfuse_profile takes no arguments, but was given {line.strip()!r}")

@@ -8,8 +8,8 @@ import sys
 import tempfile
 from collections.abc import Callable
 
-from ._native import Check, flush
-from ._runner.command_line import refuse
+from .._native import Check, flush
+from .command_line import refuse
 
 
 def checked(run: Callable[[], object]) -> Callable[[], None]:

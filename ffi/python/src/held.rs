@@ -9,14 +9,13 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use super::UnderGil;
-use super::guard::arm_all;
-use super::kinds::{is_crossing_frame, kind_of};
 use crate::Object;
 use crate::boundary::Native;
 use crate::caller::record;
 use crate::exchange::{self, Keeper};
 use crate::numpy::NumpyArray;
+use crate::object::UnderGil;
+use crate::program::{arm_guards, is_crossing_frame, is_harmless};
 
 static HAS_HELD_WORK: AtomicBool = AtomicBool::new(false);
 
@@ -64,7 +63,7 @@ pub fn has_held_work() -> bool {
 pub fn defer_held_work(py: Python<'_>) -> bool {
     let defers = is_crossing_frame(py, true).unwrap_or(false);
     if defers && !HAS_HELD_WORK.swap(true, Relaxed) {
-        arm_all(py);
+        arm_guards(py);
     }
     defers
 }
@@ -91,7 +90,7 @@ pub fn finish_held_work_for<'a, 'py: 'a>(
     objects: impl IntoIterator<Item = &'a Object<'py>>,
 ) -> Native<()> {
     for object in objects.into_iter().take_while(|_| has_held_work()) {
-        if !kind_of(object)?.is_harmless() {
+        if !is_harmless(object)? {
             finish_held_work(py)?;
         }
     }

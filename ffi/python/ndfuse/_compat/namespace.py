@@ -2,35 +2,21 @@
 
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import MappingProxyType, ModuleType
 from typing import Any
 
 import numpy
 
-from . import _functions, _native
-from ._compat import array_class, entry_points, hooks
+from .. import _functions, _native
+from . import array_class, entry_points, hooks
 
 _FUNCTION_TYPES = (numpy.ufunc, type(numpy.concatenate))
 # `mgrid[...]` and the like make arrays by subscript.
 _SUBSCRIPTED = (numpy.mgrid, numpy.ogrid, numpy.r_, numpy.c_)
 # A module's other special names describe that module itself.
 _SHARED_SPECIAL_NAMES = ("__all__", "__version__", "__config__", "__array_api_version__", "__array_namespace_info__")
-# Names that ndfuse defines itself, but loads only when they are used.
-_OWN_MODULES = ("array_api", "dist", "interop", "pool")
-_OWN_NAMES = {
-    "__array_namespace_info__": ("_array_api", "Info"),
-    "configure": ("_config", "configure"),
-    "profile": ("_profile", "profile"),
-    "explain": ("_profile", "explain"),
-    "ElementwiseKernel": ("_kernels", "ElementwiseKernel"),
-    "ReductionKernel": ("_kernels", "ReductionKernel"),
-    "RawKernel": ("_kernels", "RawKernel"),
-    "elementwise": ("_kernels", "elementwise"),
-    "install": ("_runner", "install"),
-    "open_shared": ("_sharing", "open_shared"),
-}
 
 
 class _Subscripted:
@@ -56,7 +42,7 @@ def _translate(value: Any, path: str) -> Any:
     if isinstance(value, ModuleType) and value.__name__.startswith("numpy."):
         return importlib.import_module(path)
     if path.startswith("ndfuse.random."):
-        from . import _random
+        from .. import _random
 
         if replacement := _random.REPLACEMENTS.get(path.removeprefix("ndfuse.random.")):
             return replacement
@@ -69,15 +55,16 @@ def _is_shared(name: str) -> bool:
     return not name.startswith("__") or name in _SHARED_SPECIAL_NAMES
 
 
-def _mirror(ours: ModuleType, theirs: ModuleType) -> None:
+def mirror(ours: ModuleType, theirs: ModuleType, own: Mapping[str, str] = MappingProxyType({})) -> None:
+    """`own` has the names that `ours` adds, each with the "module" or "module:name" to load at its first use."""
+
     def look_up(name: str) -> Any:
         if not _is_shared(name):
             raise AttributeError(f"module {ours.__name__!r} has no attribute {name!r}")
-        if ours.__name__ == "ndfuse" and name in _OWN_MODULES:
-            return importlib.import_module(f"ndfuse.{name}")
-        if ours.__name__ == "ndfuse" and name in _OWN_NAMES:
-            module, attribute = _OWN_NAMES[name]
-            return getattr(importlib.import_module(f"ndfuse.{module}"), attribute)
+        if name in own:
+            module, _, attribute = own[name].partition(":")
+            loaded = importlib.import_module(f"{ours.__name__}.{module}")
+            return getattr(loaded, attribute) if attribute else loaded
         try:
             value = getattr(theirs, name)
         except AttributeError as error:
@@ -89,8 +76,7 @@ def _mirror(ours: ModuleType, theirs: ModuleType) -> None:
         return value
 
     def names() -> list[str]:
-        own = _OWN_NAMES if ours.__name__ == "ndfuse" else ()
-        return sorted({*vars(ours), *own, *filter(_is_shared, dir(theirs))})
+        return sorted({*vars(ours), *(name for name in own if ":" in own[name]), *filter(_is_shared, dir(theirs))})
 
     vars(ours).update(__getattr__=look_up, __dir__=names)
 
@@ -122,14 +108,14 @@ class _SubmoduleImporter:
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
         module = ModuleType(spec.name, spec.loader_state.__doc__)
-        _mirror(module, spec.loader_state)
+        mirror(module, spec.loader_state)
         return module
 
     def exec_module(self, module: ModuleType) -> None:
         """A mirror has no code to run."""
 
 
-def install(package: ModuleType) -> None:
+def install(package: ModuleType, own: Mapping[str, str]) -> None:
     _functions.install()
-    _mirror(package, numpy)
+    mirror(package, numpy, own)
     sys.meta_path.append(_SubmoduleImporter())
