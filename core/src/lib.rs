@@ -9,6 +9,7 @@ mod error;
 mod ir;
 #[doc(hidden)]
 pub mod log;
+pub mod ops;
 mod plan;
 mod record;
 mod runtime;
