@@ -174,12 +174,15 @@ impl Compiler for Guarded {
     }
 
     unsafe fn launch_in_order(&self, stages: &[Stage<'_>], orders: &[Option<&FoldOrder>]) -> Result<Report> {
-        let args = stages.iter().flat_map(|stage| {
+        let touched = stages.iter().flat_map(|stage| {
             stage.args.iter().enumerate().filter_map(|(number, &StageArg { place, layout })| {
                 let Place::Buffer(buffer) = place else { return None };
-                Some((Arg { buffer, layout }, stage.kernel.sinks.iter().any(|sink| sink.arg == number)))
+                let is_written = stage.kernel.sinks.iter().any(|sink| sink.arg == number);
+                Some((buffer, stage.addresses.touched(stage.kernel, number, layout), is_written))
             })
         });
+        let touched: Vec<_> = touched.collect();
+        let args = touched.iter().map(|(buffer, layout, is_written)| (Arg { buffer, layout }, *is_written));
         let launch = |moved: &Moved<'_>| {
             let stages = stages.iter().map(|stage| {
                 let args = stage.args.iter().map(|arg| match arg.place {

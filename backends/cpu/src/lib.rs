@@ -109,7 +109,7 @@ impl Backend for Cpu {
 
 impl Compiler for Cpu {
     fn abilities(&self) -> Abilities {
-        Abilities::STAGES_AND_SHIFTS
+        Abilities::CPU
     }
 
     fn compile(&self, _: &Kernel) -> Result<Box<Program>> {

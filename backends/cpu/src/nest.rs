@@ -1,10 +1,12 @@
 //! A stage's loops: axes put in memory order and merged, and two of them cut into tiles.
 
+use std::ops::Range;
+
 use ndfuse_core::array::memory_order;
 use ndfuse_core::backend::Stage;
 use ndfuse_core::bytecode::Fold;
 use ndfuse_core::kernel::{FoldOrder, Sink};
-use ndfuse_core::{DType, Layout, Op};
+use ndfuse_core::{DType, Dims, Layout, Op};
 use smallvec::{SmallVec, smallvec};
 
 use crate::program::Access;
@@ -41,7 +43,7 @@ pub struct Axis {
     pub in_row: bool,
     /// How many indices one tile takes.
     pub tile: usize,
-    /// In bytes, for each argument.
+    /// In bytes, for each argument. Those of the [`Tracks`] follow.
     pub strides: SmallVec<[isize; 8]>,
     /// The step in the kernel's index, or in the position that an arg-reduction reports.
     pub position: isize,
@@ -56,6 +58,20 @@ impl Axis {
     }
 }
 
+/// What a nest follows besides its arguments, as if they were further arguments with no memory: first the kernel's
+/// positions, as int64 arrays, and then the index along each axis that a window cuts.
+#[derive(Clone, Default)]
+pub struct Tracks {
+    /// The number of the first, and where each is at index zero.
+    pub first: usize,
+    pub origins: Vec<isize>,
+    /// For each window, the range that it allows some of the tracks.
+    pub windows: Vec<SmallVec<[(usize, Range<isize>); 2]>>,
+    /// Each argument that is gathered from, with its extents and its strides in bytes.
+    pub sources: Vec<(usize, Dims<(usize, isize)>)>,
+}
+
+#[derive(Clone)]
 pub struct Nest {
     /// At least two, the outermost first. The last runs along a tile's rows.
     pub axes: SmallVec<[Axis; 3]>,
@@ -70,6 +86,7 @@ pub struct Nest {
     pub is_turned: bool,
     /// Some fold [`is_sequential`].
     pub is_sequential: bool,
+    pub tracks: Tracks,
 }
 
 /// Whether the fold takes its elements strictly in turn. In a product of floats a zero, an underflow or an overflow
@@ -78,37 +95,67 @@ pub fn is_sequential(fold: Fold, dtype: DType) -> bool {
     matches!(fold, Fold::Scan(_)) || fold == Fold::Reduce(Op::Multiply) && dtype.is_inexact()
 }
 
+impl Tracks {
+    /// Adds a track to the nest's axes for each axis of the stage that is cut, which is given with the one that it leads.
+    #[inline]
+    fn new(stage: &Stage<'_>, axes: &mut [Axis], cut_axes: &[(usize, usize)]) -> Tracks {
+        let (first, addresses) = (stage.args.len(), stage.addresses);
+        let mut tracks = Tracks { first, ..Tracks::default() };
+        tracks.origins.extend(addresses.positions.iter().map(|layout| layout.offset * size_of::<i64>() as isize));
+        tracks.windows.resize(addresses.windows.len(), SmallVec::new());
+        for &(own, merged) in cut_axes {
+            let (track, scale) = (first + tracks.origins.len(), axes[merged].extent / stage.shape[own]);
+            tracks.origins.push(0);
+            axes.iter_mut().enumerate().for_each(|(at, axis)| axis.strides.push((at == merged).into()));
+            for (limits, window) in tracks.windows.iter_mut().zip(&addresses.windows) {
+                limits.push((track, (window[own].start * scale) as isize..(window[own].end * scale) as isize));
+            }
+        }
+        for (arg, layout) in &addresses.sources {
+            let in_bytes = |(extent, stride)| (extent, stride * layout.dtype.size() as isize);
+            tracks.sources.push((*arg, layout.merged_axes().into_iter().map(in_bytes).collect()));
+        }
+        tracks
+    }
+}
+
 impl Nest {
     /// The loops over the arguments' `layouts`, in the folds' order if they have one. An `outermost` axis of the stage
     /// becomes the outer part of [`Nest::outer`].
     pub fn new(stage: &Stage<'_>, layouts: &[&Layout], folds: Option<&FoldOrder>, outermost: Option<usize>) -> Nest {
+        let tracked = layouts.iter().copied().chain(&stage.addresses.positions);
         let mut order =
-            folds.map_or_else(|| memory_order(stage.shape.len(), layouts.iter().copied()), |folds| folds.axes.clone());
+            folds.map_or_else(|| memory_order(stage.shape.len(), tracked.clone()), |folds| folds.axes.clone());
         if let Some(at) = order.iter().position(|&axis| Some(axis) == outermost) {
             order[..=at].rotate_right(1);
         }
         let sums = folds.and_then(|folds| Sums::new(stage, folds));
         let row = folds.filter(|_| sums.is_some()).map_or(&[][..], FoldOrder::row);
         let positions = stage.kernel.positions(stage.shape, stage.folded);
-        let mut axes = SmallVec::<[Axis; 3]>::new();
-        for axis in order.into_iter().filter(|&axis| stage.shape[axis] != 1) {
-            let strides = layouts.iter().map(|layout| layout.strides[axis] * layout.dtype.size() as isize).collect();
-            let (extent, folded) = (stage.shape[axis], stage.folded.contains(axis));
-            let axis =
-                Axis { extent, folded, in_row: row.contains(&axis), tile: 1, strides, position: positions[axis] };
+        let (mut axes, mut cut_axes) = (SmallVec::<[Axis; 3]>::new(), Dims::new());
+        for own in order.into_iter().filter(|&axis| stage.shape[axis] != 1) {
+            let strides = tracked.clone().map(|layout| layout.strides[own] * layout.dtype.size() as isize).collect();
+            let (extent, folded) = (stage.shape[own], stage.folded.contains(own));
+            let axis = Axis { extent, folded, in_row: row.contains(&own), tile: 1, strides, position: positions[own] };
+            let is_cut = stage.addresses.windows.iter().any(|window| window[own].len() != extent);
+            cut_axes.extend(is_cut.then_some((own, axes.len())));
             match axes.last_mut() {
-                Some(outer) if outer.continues_in(&axis) => *outer = Axis { extent: outer.extent * extent, ..axis },
+                Some(outer) if !is_cut && outer.continues_in(&axis) => {
+                    *outer = Axis { extent: outer.extent * extent, ..axis }
+                }
                 _ => axes.push(axis),
             }
         }
+        let tracks = Tracks::new(stage, &mut axes, &cut_axes);
         let outer = usize::from(axes.len() < 2 || axes[0].in_row);
         while axes.len() < 2 || axes[0].in_row {
-            let strides = smallvec![0; layouts.len()];
+            let strides = smallvec![0; tracks.first + tracks.origins.len()];
             axes.insert(0, Axis { extent: 1, folded: false, in_row: false, tile: 1, strides, position: 0 });
         }
         let dtype = |sink: &Sink| stage.kernel.nodes[sink.value].dtype;
         let is_sequential = stage.kernel.sinks.iter().any(|s| s.fold.is_some_and(|fold| is_sequential(fold, dtype(s))));
-        let mut nest = Nest { down: axes.len() - 2, axes, outer, flat: false, sums, is_turned: false, is_sequential };
+        let mut nest =
+            Nest { down: axes.len() - 2, axes, outer, flat: false, sums, is_turned: false, is_sequential, tracks };
         nest.turn_short_fold(stage);
         nest.cut_tiles(stage);
         nest
@@ -180,7 +227,7 @@ impl Nest {
         let (room, last) = (if folds { FOLD_TILE } else { TILE_BYTES / widest }, self.axes.len() - 1);
         let mut cols = self.along().extent.min(room);
         let is_near = |stride: isize| (1..CACHE_LINE).contains(&stride.unsigned_abs());
-        let transposed = (0..stage.args.len())
+        let transposed = (0..stage.args.len() + stage.addresses.positions.len())
             .filter(|&arg| self.along().strides[arg].unsigned_abs() >= CACHE_LINE)
             .find_map(|arg| (0..last).rfind(|&axis| self.may_go_down(axis) && is_near(self.axes[axis].strides[arg])));
         if self.is_turned {

@@ -1,10 +1,15 @@
 //! A kernel as steps on tiles, for one pattern of access to its arguments.
 //!
 //! A tile is done in four parts: packed arguments are gathered into slots, the steps run, folds take their values,
-//! and packed results are scattered. Steps form segments, each of which the emitter can make into one loop.
+//! and packed results are scattered. Steps form segments, each of which the emitter can make into one loop. Between
+//! segments, `fetches` bring in the values that have addresses of their own.
+
+mod fetches;
 
 use std::ops::Range;
 
+use fetches::Piece;
+pub use fetches::{Fetch, Fetched};
 use ndfuse_core::bytecode::Fold;
 use ndfuse_core::kernel::{Expr, Kernel, Value};
 use ndfuse_core::{DType, Flags, Op};
@@ -12,7 +17,7 @@ use ndfuse_tiles::{Folder, MapLoop, arg_folder, cast_loop, map_loop, reduce_fold
 
 use crate::jit;
 use crate::sums::is_float_sum;
-use crate::terms::Terms;
+use crate::terms::terms_of;
 
 /// How the steps reach an argument's part of a tile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +66,8 @@ pub struct Step {
     /// It saves an argument that a later step overwrites, so that the steps after it can be run again.
     pub is_backup: bool,
     pub node: Value,
+    /// It runs only on the part of a tile that lies in this window.
+    pub window: Option<usize>,
     pub raises: Flags,
     pub watch: Flags,
 }
@@ -95,8 +102,8 @@ pub struct FoldStep {
     pub is_computed: bool,
     /// It is a float sum of values that the last segment computes, which machine code may add up in registers.
     pub sums_lanes: bool,
-    /// How a float sum gets its terms again, if it overflows.
-    pub terms: Option<Terms>,
+    /// The kernel with which a float sum gets its terms again, if it overflows.
+    pub terms: Option<Kernel>,
     pub watch: Flags,
 }
 
@@ -109,6 +116,10 @@ pub struct Program {
     pub scatters: Vec<(usize, OperandId)>,
     /// The operand that holds the kernel's index.
     pub index: Option<OperandId>,
+    /// In the order in which they run.
+    pub fetches: Vec<Fetch>,
+    /// For each value in pieces, the operand that the pieces are written through, and the one that is read.
+    pub joins: Vec<[OperandId; 2]>,
     pub steps: Vec<Step>,
     pub segments: Vec<Segment>,
     pub folds: Vec<FoldStep>,
@@ -121,6 +132,10 @@ pub struct Program {
 }
 
 const TO_THE_END: usize = usize::MAX;
+const UNPLACED: OperandId = usize::MAX;
+
+/// A kernel, how its arguments are reached, and the window of each node.
+type Given<'a> = (&'a Kernel, &'a [Access], &'a [Option<usize>]);
 
 impl Program {
     pub fn new(kernel: &Kernel, accesses: &[Access]) -> Program {
@@ -128,8 +143,9 @@ impl Program {
         for (&dtype, &access) in kernel.args.iter().zip(accesses) {
             program.add_operand(Home::Arg(access), dtype, TO_THE_END);
         }
-        let mut places = program.place_leaves(kernel, accesses);
-        program.add_steps(kernel, accesses, &mut places);
+        let windows = kernel.windows();
+        let mut places = program.place_leaves(kernel, accesses, &windows);
+        program.add_nodes((kernel, accesses, &windows), None, &mut places);
         program.add_sinks(kernel, accesses, &places);
         program.cut_segments();
         program.assign_slots();
@@ -143,6 +159,7 @@ impl Program {
         let step_cost = |step: &Step| if let Work::Apply(op, _) = step.work { op.cost() as usize } else { 1 };
         program.cost = program.steps.iter().map(step_cost).sum::<usize>()
             + kernel.args.len()
+            + program.fetches.iter().map(Fetch::cost).sum::<usize>()
             + 2 * (program.gathers.len() + program.scatters.len() + program.folds.len());
         program
     }
@@ -171,7 +188,17 @@ impl Program {
         for input in inputs {
             self.operands[input].last_use = self.operands[input].last_use.max(self.steps.len());
         }
-        self.steps.push(Step { work, run, inputs, out, is_backup: false, node, raises, watch: Flags::NONE });
+        self.steps.push(Step {
+            work,
+            run,
+            inputs,
+            out,
+            is_backup: false,
+            node,
+            window: None,
+            raises,
+            watch: Flags::NONE,
+        });
         self.steps.last_mut().expect("a step was just added")
     }
 
@@ -181,12 +208,13 @@ impl Program {
     }
 
     /// The operand of each node that is not computed.
-    fn place_leaves(&mut self, kernel: &Kernel, accesses: &[Access]) -> Vec<OperandId> {
+    fn place_leaves(&mut self, kernel: &Kernel, accesses: &[Access], windows: &[Option<usize>]) -> Vec<OperandId> {
         let computed = kernel.nodes.iter().filter(|node| !node.expr.inputs().is_empty()).count();
         let needs_backups = computed > 1 || kernel.sinks.len() > 1;
-        let mut places = vec![usize::MAX; kernel.nodes.len()];
+        let mut places = vec![UNPLACED; kernel.nodes.len()];
         for (value, node) in kernel.nodes.iter().enumerate() {
             places[value] = match node.expr {
+                Expr::Load(arg) if accesses[arg] == Access::Packed && windows[value].is_some() => continue,
                 Expr::Load(arg) if accesses[arg] == Access::Packed => {
                     let slot = self.own_slot(node.dtype);
                     self.gathers.push((arg, slot));
@@ -200,19 +228,24 @@ impl Program {
                 Expr::Load(arg) => arg,
                 Expr::Scalar(scalar) => self.add_operand(Home::Scalar(scalar), node.dtype, TO_THE_END),
                 Expr::Index => {
-                    self.index = Some(self.own_slot(node.dtype));
-                    self.operands.len() - 1
+                    let slot = self.index.unwrap_or_else(|| self.own_slot(node.dtype));
+                    *self.index.insert(slot)
                 }
-                Expr::Cast(_) | Expr::Apply(..) => continue,
-                _ => unreachable!("every variant is listed"),
+                _ => continue,
             };
         }
         places
     }
 
-    /// Adds the computed nodes, and the stores that need no scatter. A node is computed straight into its first.
-    fn add_steps(&mut self, kernel: &Kernel, accesses: &[Access], places: &mut [OperandId]) {
-        for (value, node) in kernel.nodes.iter().enumerate() {
+    /// Adds the nodes of a window, and the stores that need no scatter. A node is computed straight into its first
+    /// store. A piece's value is computed into the slot of the whole.
+    fn add_nodes(&mut self, given: Given<'_>, piece: Option<Piece>, places: &mut [OperandId]) {
+        let ((kernel, accesses, windows), window) = (given, piece.map(|piece| piece.window));
+        let own = || kernel.nodes.iter().enumerate().filter(|&(value, _)| windows[value] == window);
+        // Fetches come as early as they can, so that they cut no segment in two.
+        own().for_each(|(value, _)| self.add_fetch(given, value, piece, places));
+        for (value, node) in own() {
+            self.add_fetch(given, value, piece, places);
             let stores = kernel.sinks.iter().filter(|sink| sink.value == value && sink.fold.is_none());
             let mut targets = stores.map(|sink| sink.arg).filter(|&arg| accesses[arg] == Access::Direct);
             let computed = match node.expr {
@@ -220,12 +253,13 @@ impl Program {
                 Expr::Apply(op, inputs) => {
                     Some((Work::Apply(op, kernel.nodes[inputs[op.promoted_operands().start]].dtype), inputs))
                 }
-                Expr::Load(_) | Expr::Scalar(_) | Expr::Index => None,
-                _ => unreachable!("every variant is listed"),
+                _ => None,
             };
             if let Some((work, inputs)) = computed {
-                places[value] = targets.next().unwrap_or_else(|| self.temporary(node.dtype));
-                self.push(work, inputs.map(|input| places[input]), places[value], value).watch = node.watch;
+                let whole = piece.filter(|piece| piece.value == value).map(|piece| piece.slot);
+                places[value] = whole.or_else(|| targets.next()).unwrap_or_else(|| self.temporary(node.dtype));
+                let step = self.push(work, inputs.map(|input| places[input]), places[value], value);
+                (step.watch, step.window) = (node.watch, window);
             }
             targets.for_each(|target| _ = self.copy(places[value], target, value));
         }
@@ -258,7 +292,7 @@ impl Program {
                         is_computed: matches!(self.operands[values].home, Home::Slot(_))
                             && self.steps.iter().any(|step| step.out == values),
                         sums_lanes: fold == Fold::Reduce(Op::Add) && matches!(dtype, DType::F32 | DType::F64),
-                        terms: Terms::of(kernel, sink),
+                        terms: terms_of(kernel, sink),
                         watch: sink.watch,
                     });
                 }
@@ -278,7 +312,9 @@ impl Program {
                 jit::Lanes::Any => true,
                 jit::Lanes::Of(bytes) => width.is_none_or(|width| width == bytes),
             };
-            if at > start && !(joins && held.count() < jit::REGISTERS) {
+            let follows =
+                self.steps[start].window == step.window && self.fetches.iter().all(|fetch| fetch.before != at);
+            if at > start && !(joins && follows && held.count() < jit::REGISTERS) {
                 self.segments.push(Segment { steps: start..at, width: width.or(Some(1)) });
                 (start, width) = (at, None);
             }
@@ -300,6 +336,7 @@ impl Program {
         for fold in &mut self.folds {
             fold.sums_lanes &= self.segments.last().is_some_and(|last| {
                 last.width == Some(self.operands[fold.values].dtype.size())
+                    && self.fetches.iter().all(|fetch| fetch.before <= last.steps.start)
                     && self.steps[last.steps.clone()].iter().any(|step| step.out == fold.values && !step.is_backup)
             });
         }
@@ -313,8 +350,15 @@ impl Program {
 
     /// Whether it is one loop with nothing but lane sums after it, so that machine code leaves its slots alone.
     pub fn only_sums_lanes(&self) -> bool {
-        let is_alone = self.segments.len() == 1 && self.gathers.is_empty() && self.scatters.is_empty();
+        let is_alone =
+            self.segments.len() == 1 && self.gathers.is_empty() && self.scatters.is_empty() && !self.has_addresses();
         is_alone && self.index.is_none() && !self.updates && self.folds.iter().all(|fold| fold.sums_lanes)
+    }
+
+    /// Whether it has fetches or windows, which take the general way through a tile.
+    #[inline]
+    pub fn has_addresses(&self) -> bool {
+        !self.fetches.is_empty() || !self.joins.is_empty()
     }
 
     /// The folds that [`FoldStep::sums_lanes`].

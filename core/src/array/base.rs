@@ -90,6 +90,8 @@ pub(crate) struct Base {
     pub version: AtomicU64,
     /// The runtime made it in case it is needed, so it need not be computed if nothing reads it.
     pub is_optional: AtomicBool,
+    /// The runtime wrote it in parts, as the result of `roll` or `concatenate`.
+    pub is_assembled: AtomicBool,
     /// The serial number of the first instruction to be queued after it was made.
     pub born: u64,
     storage: UnsafeCell<Storage>,
@@ -104,7 +106,8 @@ impl Base {
         let (shape, exports) = (copy_dims(shape), AtomicUsize::new(0));
         let (version, is_optional) = (AtomicU64::new(0), AtomicBool::new(false));
         let (born, storage) = (runtime.queued.load(Ordering::Relaxed), UnsafeCell::new(storage));
-        Base { runtime, dtype, shape, bytes, exports, holders: AtomicU32::new(0), version, is_optional, born, storage }
+        let (holders, is_assembled) = (AtomicU32::new(0), AtomicBool::new(false));
+        Base { runtime, dtype, shape, bytes, exports, holders, version, is_optional, is_assembled, born, storage }
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use ndfuse_types::{Flags, Scalar};
 use super::{Buffer, Program};
 use crate::array::Layout;
 use crate::bytecode::Axes;
-use crate::kernel::{FoldOrder, Kernel, Site};
+use crate::kernel::{Addresses, FoldOrder, Kernel, Site};
 
 /// An array of a raw instruction.
 #[derive(Clone, Copy)]
@@ -56,6 +56,10 @@ pub struct Stage<'a> {
     pub args: Vec<StageArg<'a>>,
     pub scalars: &'a [Scalar],
     pub shift: Option<Shift>,
+    /// Empty, unless the compiler has the ability `addresses`. An argument that is loaded only in a window may leave its
+    /// buffer outside that window.
+    #[doc(hidden)]
+    pub addresses: &'a Addresses,
 }
 
 impl Stage<'_> {

@@ -109,11 +109,19 @@ pub struct Abilities {
     pub stages: bool,
     /// A stage may have a [`Shift`].
     pub shifted_stores: bool,
+    /// A kernel may have positions, gathers, pieces and draws.
+    #[doc(hidden)]
+    pub addresses: bool,
+    /// It reports no floating-point exceptions, so an element that nothing reads need not be computed.
+    #[doc(hidden)]
+    pub never_warns: bool,
 }
 
 impl Abilities {
     #[doc(hidden)]
-    pub const STAGES_AND_SHIFTS: Abilities = Abilities { stages: true, shifted_stores: true };
+    pub const CPU: Abilities = Abilities { stages: true, shifted_stores: true, addresses: true, never_warns: false };
+    #[doc(hidden)]
+    pub const GPU: Abilities = Abilities { stages: false, shifted_stores: false, addresses: true, never_warns: true };
 }
 
 pub trait Compiler {

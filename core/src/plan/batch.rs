@@ -4,9 +4,14 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use typed_arena::Arena;
 
 use super::{Entry, Outline};
 use crate::array::{Base, View};
+use crate::bytecode::Action;
+
+/// A value that is written in more parts than this is stored.
+pub(crate) const MOST_PARTS: usize = 16;
 
 pub(crate) type BaseId = usize;
 
@@ -26,11 +31,15 @@ pub(crate) struct Batch<'a> {
     pub(super) held: Vec<bool>,
     /// The entry that is the base's only writer, if it fills a new base.
     pub(super) definition: Vec<Option<usize>>,
+    /// The entries that write the base, if all come before its first reader and all but the first are elementwise.
+    pub(super) parts: Vec<SmallVec<[usize; 2]>>,
+    /// The views that the planner derives.
+    pub(super) views: &'a Arena<View>,
     ids: FxHashMap<*const Base, BaseId>,
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(entries: &'a [Entry]) -> Batch<'a> {
+    pub fn new(entries: &'a [Entry], views: &'a Arena<View>) -> Batch<'a> {
         let mut ids = FxHashMap::with_capacity_and_hasher(2 * entries.len(), Default::default());
         let (mut bases, mut holds) = (Vec::with_capacity(2 * entries.len()), Vec::with_capacity(2 * entries.len()));
         let mut number = |view: &'a View| {
@@ -51,10 +60,15 @@ impl<'a> Batch<'a> {
         let named = bases.iter().zip(holds).map(|(base, holds)| base.is_held() || Arc::strong_count(base) > holds);
         let named = named.collect();
         let mut definition = vec![None; bases.len()];
+        let (mut parts, mut is_closed) = (vec![SmallVec::new(); bases.len()], vec![false; bases.len()]);
         for (at, (entry, links)) in entries.iter().zip(&links).enumerate() {
             definition[links.out] = entry.fresh.then_some(at);
+            links.reads.iter().for_each(|&base| is_closed[base] = true);
+            let is_part = entry.fresh || matches!(entry.instruction.action, Action::Map(..));
+            is_closed[links.out] |= !is_part || parts[links.out].len() == MOST_PARTS;
+            if is_closed[links.out] { parts[links.out].clear() } else { parts[links.out].push(at) }
         }
-        Batch { entries, links, bases, named, held, definition, ids }
+        Batch { entries, links, bases, named, held, definition, parts, views, ids }
     }
 
     /// Takes which bases were named and held from an earlier look, since other threads may drop their handles at any time.
@@ -73,11 +87,20 @@ impl<'a> Batch<'a> {
         self.links[entry].reads.iter().copied().zip(self.entries[entry].instruction.reads())
     }
 
+    /// An entry's array inputs with their places among them, less those that repeat an earlier one.
+    pub(super) fn distinct_reads(&self, entry: usize) -> impl Iterator<Item = (usize, BaseId, &'a View)> {
+        let (reads, gathers) = (self.reads(entry), self.entries[entry].instruction.action == Action::Gather);
+        reads.clone().enumerate().filter_map(move |(position, (base, view))| {
+            let is_same =
+                |(other, earlier): (BaseId, &View)| other == base && earlier.layout.same_elements(&view.layout);
+            (gathers || !reads.clone().take(position).any(is_same)).then_some((position, base, view))
+        })
+    }
+
     /// Whether the entry is an elementwise formula for an array that nothing else writes.
     pub(super) fn is_formula(&self, entry: usize) -> bool {
-        use crate::bytecode::Action::{Map, Range};
         self.definition[self.links[entry].out] == Some(entry)
             && self.entries[entry].fuses()
-            && matches!(self.entries[entry].instruction.action, Map(..) | Range)
+            && matches!(self.entries[entry].instruction.action, Action::Map(..) | Action::Range)
     }
 }

@@ -84,7 +84,7 @@ fn runs_by_rows(group: &Group<'_>) -> bool {
         && row.iter().product::<usize>() <= MOST_ROW_ELEMENTS
         && !group.folded.is_some_and(|axes| axes.contains(0))
         && group.order.as_ref().is_none_or(|order| order.axes[0] == 0)
-        && group.accesses.iter().all(|access| is_outermost(&access.view.layout))
+        && group.accesses.iter().all(|access| !access.scattered && is_outermost(&access.view.layout))
 }
 
 fn footprint_of(group: &Group<'_>) -> Footprint {

@@ -30,10 +30,9 @@ pub(super) fn own_cost(Entry { instruction, .. }: &Entry) -> usize {
 
 /// The additions for each element of an entry and of the values that are inlined in it.
 pub(super) fn cost(batch: &Batch<'_>, roles: &[Role], at: usize) -> usize {
-    let (own, reads) = (own_cost(&batch.entries[at]), &batch.links[at].reads);
-    let distinct = reads.iter().enumerate().filter(|&(position, base)| !reads[..position].contains(base));
-    let inputs = distinct.filter_map(|(_, &base)| inlined(batch, roles, base));
-    inputs.map(|input| cost(batch, roles, input)).fold(own, usize::saturating_add)
+    let dearest = |base| inlined(batch, roles, base).iter().map(|&part| cost(batch, roles, part)).max();
+    let inputs = batch.distinct_reads(at).filter_map(|(_, base, _)| dearest(base));
+    inputs.fold(own_cost(&batch.entries[at]), usize::saturating_add)
 }
 
 fn work<'g, 'a: 'g>(groups: impl Iterator<Item = &'g Group<'a>>) -> usize {

@@ -6,7 +6,8 @@
 use smallvec::SmallVec;
 
 use super::duration;
-use super::inline::{Role, Roles, visit_tree};
+use super::expand::visit_tree;
+use super::inline::{Role, Roles};
 use super::peak::Segments;
 use super::select::Fate;
 use super::{BaseId, Batch, Ending};
@@ -29,13 +30,16 @@ pub(super) struct Access<'a> {
     pub writes: bool,
     /// It is the write that makes the base.
     pub fresh: bool,
+    /// It is a read at other indices than the group's own, such as a piece of a roll. The view has a shape of its own.
+    pub scattered: bool,
     /// The elements are final only when the whole group has run.
     late: bool,
 }
 
 impl Access<'_> {
     fn repeats(&self, other: &Access<'_>) -> bool {
-        self.base == other.base && self.writes == other.writes && self.view.layout.same_elements(&other.view.layout)
+        (self.base, self.writes, self.scattered) == (other.base, other.writes, other.scattered)
+            && self.view.layout.same_elements(&other.view.layout)
     }
 }
 
@@ -151,7 +155,7 @@ pub(super) fn gather<'a>(
     ending: Ending,
 ) -> Vec<Group<'a>> {
     let (mut groups, mut histories) = (Vec::<Group<'a>>::new(), vec![History::default(); batch.bases.len()]);
-    for root in (0..roles.len()).filter(|&at| roles[at] == Role::Root) {
+    for root in (0..roles.len()).filter(|&at| roles[at].is_root()) {
         let mut alone = group_of_one(batch, roles, root, shifts[root], ending);
         alone.segment = segments.of(root);
         let is_unused = fates[root] == Fate::Unused;
@@ -177,11 +181,13 @@ fn group_of_one<'a>(batch: &Batch<'a>, roles: &[Role], root: usize, shift: Optio
         _ => (None, None),
     };
     let mut accesses = Vec::new();
-    let mut read = |base, view| note(&mut accesses, Access { base, view, writes: false, fresh: false, late: false });
+    let mut read = |base, view, scattered| {
+        note(&mut accesses, Access { base, view, writes: false, fresh: false, scattered, late: false })
+    };
     let operations = visit_tree(batch, roles, root, &mut read);
     let late = folded.is_some() || !entry.has_kernel();
     let (base, view) = (batch.links[root].out, &entry.instruction.out);
-    accesses.push(Access { base, view, writes: true, fresh: entry.fresh, late });
+    accesses.push(Access { base, view, writes: true, fresh: entry.fresh, scattered: false, late });
     Group {
         roots: vec![root],
         shape: entry.shape(),
@@ -225,7 +231,10 @@ fn find_place<'a>(groups: &mut [Group<'a>], histories: &[History<'a>], root: &Gr
             }
             match overlap(&access.view.layout, &earlier.view.layout) {
                 Overlap::Disjoint => {}
-                Overlap::Same if !earlier.late && !hides_write(&groups[group], root, &earlier) => {
+                Overlap::Same
+                    if !(earlier.late || earlier.scattered || access.scattered)
+                        && !hides_write(&groups[group], root, &earlier) =>
+                {
                     earliest = group;
                     producer = if earlier.writes && !(is_unused && access.writes) { Some(group) } else { producer };
                 }

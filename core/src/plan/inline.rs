@@ -1,38 +1,57 @@
 //! Which values are computed where they are used, and which instructions are roots with a place of their own.
 //!
+//! In `y = a * b; z = np.roll(y, 1) + c`, with `y` dropped, the sum is the one root. The product and the two copies of
+//! the roll are inlined in it.
+//!
 //! Inlining moves a computation later, so it is sound only while nothing writes the memory that the value comes from.
 //! A named value that is cheap and inlined stays queued, as a recipe.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use smallvec::SmallVec;
 
+use super::expand::{find_obstacle, visit_tree};
 use super::peak::Segments;
+use super::reindex::cover;
 use super::select::{Fate, is_owed};
+use super::tree::{CACHED_BYTES, NEVER, Tree};
 use super::{BaseId, Batch, Goal};
-use crate::array::{Overlap, View, overlap};
+use crate::array::{Layout, Overlap, overlap};
 use crate::backend::{Abilities, Shift};
 use crate::bytecode::Action;
+use crate::runtime::Side;
 
 /// Limits on one inlined expression. Past them a value becomes a root, which may still share its user's kernel.
 const MOST_OPERATIONS: u32 = 48;
 const MOST_LOADS: u32 = 24;
-/// What recomputing a value may cost, in additions, and in how many flushes, if it saves one pass over memory.
-const CHEAP: (u32, u8) = (8, 2);
-/// The same for a value that is this many times larger than what it comes from, and too large for the cache.
-const CHEAP_IF_EXPANDING: (u32, u8) = (96, 4);
-const EXPANSION: usize = 6;
-const CACHED_BYTES: usize = 1 << 20;
+/// A value that is read through more views than this is stored.
+const MOST_VIEWS: usize = 9;
 /// A shifted store must have this many times more rows than it holds back.
 const ROWS_PER_REACH: usize = 8;
 /// A recipe may keep this much more memory alive than its value would take, and a quarter besides.
 const HELD_SLACK_BYTES: usize = 64 << 10;
-const NEVER: usize = usize::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
     /// Takes no part in this flush.
     Absent,
-    Inlined,
     Root,
+    Inlined,
+    /// Inlined, and the same at every index, as a fill is.
+    Constant,
+    /// Inlined in readers that skip most of it, as in `np.sqrt(x)[::1000]`. So it is also a root, which stores nothing
+    /// and gives the warnings of all its elements.
+    Checked,
+}
+
+impl Role {
+    pub fn is_root(self) -> bool {
+        matches!(self, Role::Root | Role::Checked)
+    }
+
+    pub fn is_inlined(self) -> bool {
+        matches!(self, Role::Inlined | Role::Constant | Role::Checked)
+    }
 }
 
 pub(super) struct Roles {
@@ -43,7 +62,7 @@ pub(super) struct Roles {
     pub shifts: Vec<Option<Shift>>,
 }
 
-/// How the entries after a definition use it.
+/// How the entries after a value's last part use it.
 #[derive(Clone, Copy, Default)]
 struct Uses {
     /// How many selected entries do, and the last of them.
@@ -53,62 +72,27 @@ struct Uses {
     through_other_view: bool,
     /// One of them needs it in memory.
     in_memory: bool,
+    /// One of them is a gather, which needs it in memory unless that is inlined too.
+    as_positions: bool,
     /// An entry that waits uses it.
     later: bool,
 }
 
-/// A value as an expression over arrays in memory, with shared parts counted each time they appear.
-#[derive(Clone, Default)]
-struct Tree {
-    operations: u32,
-    loads: u32,
-    cost: u32,
-    /// The bytes read from each base.
-    leaves: SmallVec<[(BaseId, usize); 4]>,
-    /// The first entry that overwrites one of them.
-    expiry: usize,
-    recomputed: u8,
-    /// False for a constant, such as a fill.
-    varies: bool,
-    /// It reads a temporary that would otherwise never reach memory.
-    needs_temporary: bool,
-}
-
-impl Tree {
-    fn add_leaf(&mut self, base: BaseId, bytes: usize) {
-        match self.leaves.iter_mut().find(|leaf| leaf.0 == base) {
-            Some(leaf) => leaf.1 = leaf.1.max(bytes),
-            None => self.leaves.push((base, bytes)),
-        }
-    }
-
-    fn absorb(&mut self, input: &Tree) {
-        self.operations += input.operations;
-        self.loads += input.loads;
-        self.cost += input.cost;
-        input.leaves.iter().for_each(|&(base, bytes)| self.add_leaf(base, bytes));
-        self.expiry = self.expiry.min(input.expiry);
-        self.recomputed = self.recomputed.max(input.recomputed);
-        self.varies |= input.varies;
-        self.needs_temporary |= input.needs_temporary;
-    }
-
-    /// Whether computing a value of this size again beats storing it and reading it back.
-    fn is_cheap(&self, bytes: usize) -> bool {
-        let read: usize = self.leaves.iter().map(|leaf| leaf.1).sum();
-        let (cost, flushes) = if is_expanding(read, bytes) { CHEAP_IF_EXPANDING } else { CHEAP };
-        read <= bytes + bytes / 4 && self.cost <= cost && self.recomputed < flushes
-    }
-
-    /// The bytes of the arrays that it reads and that the program has let go of.
-    fn held_bytes(&self, batch: &Batch<'_>) -> usize {
-        self.leaves.iter().filter(|leaf| !batch.named[leaf.0]).map(|leaf| batch.bases[leaf.0].bytes).sum()
-    }
-}
-
-/// Whether a value of this many bytes is too large for the cache, and far larger than what is read to compute it.
-pub(super) fn is_expanding(read: usize, bytes: usize) -> bool {
-    bytes >= CACHED_BYTES && read <= bytes / EXPANSION
+struct Inlining<'i, 'a> {
+    batch: &'i Batch<'a>,
+    fates: &'i [Fate],
+    segments: &'i Segments,
+    goal: Goal<'i>,
+    abilities: Abilities,
+    /// For each base.
+    uses: Vec<Uses>,
+    trees: Vec<Tree>,
+    /// For each entry. Its expiry is the next selected entry that writes a base that it reads.
+    expiries: Vec<usize>,
+    roles: Vec<Role>,
+    stays: Vec<bool>,
+    /// Some inlined value takes index arithmetic, which may fail.
+    has_addresses: bool,
 }
 
 pub(super) fn assign_roles(
@@ -119,44 +103,23 @@ pub(super) fn assign_roles(
     abilities: Abilities,
 ) -> Roles {
     let count = batch.entries.len();
-    let asked = if let Goal::Value(base) | Goal::Claim(base) = goal { batch.id(base) } else { None };
-    let is_claimed = |base: BaseId| match goal {
-        Goal::Claim(_) => asked == Some(base),
-        Goal::Held => batch.held[base],
-        _ => false,
-    };
-    let ((uses, expiries), keep_recipes) = (survey(batch, fates, is_claimed), !matches!(goal, Goal::Everything));
-    let mut stays: Vec<bool> = fates.iter().map(|&fate| fate == Fate::Waits).collect();
-    let (mut roles, mut shifts) = (vec![Role::Absent; count], vec![None; count]);
-    let mut trees = vec![Tree::default(); count];
+    let ((uses, expiries), trees) = (survey(batch, fates, goal, abilities), vec![Tree::default(); batch.bases.len()]);
+    let (roles, stays) = (vec![Role::Absent; count], fates.iter().map(|&fate| fate == Fate::Waits).collect());
+    let mut inlining =
+        Inlining { batch, fates, segments, goal, abilities, uses, trees, expiries, roles, stays, has_addresses: false };
+    let mut shifts = vec![None; count];
     for at in (0..count).filter(|&at| fates[at].runs()) {
-        roles[at] = Role::Root;
-        let (out, uses) = (batch.links[at].out, uses[batch.links[at].out]);
-        if !batch.is_formula(at) || fates[at] == Fate::Unused {
-            shifts[at] = resolve_self_overlap(batch, &mut roles, &trees, at, abilities);
-            continue;
-        }
-        let tree = grow_tree(batch, &roles, &trees, at, expiries[at]);
-        let (bytes, held) = (batch.bases[out].bytes, tree.held_bytes(batch));
-        let cheap = tree.is_cheap(bytes);
-        let kept = batch.named[out] || uses.later;
-        let worthwhile = if kept {
-            let is_due = asked == Some(out) || matches!(goal, Goal::Evaluated) && uses.count == 0 && is_owed(batch, at);
-            let holds_little = held <= bytes + bytes / 4 + HELD_SLACK_BYTES;
-            keep_recipes && cheap && holds_little && !is_due && tree.expiry == NEVER && !tree.needs_temporary
-        } else {
-            (uses.count == 1 || cheap) && uses.last <= tree.expiry
-        };
-        let prolongs_temporary = held > HELD_SLACK_BYTES && segments.of(uses.last) > segments.of(at);
-        let possible = !(uses.in_memory || (uses.through_other_view && tree.varies) || prolongs_temporary);
-        if worthwhile && possible && tree.operations <= MOST_OPERATIONS && tree.loads <= MOST_LOADS {
-            (roles[at], stays[at], trees[at]) = (Role::Inlined, kept, tree);
+        inlining.roles[at] = Role::Root;
+        if !inlining.try_inlining(at) {
+            inlining.clear_obstacles(at);
+            shifts[at] = inlining.resolve_self_overlap(at);
         }
     }
     // A recipe keeps the inlined values that it is made of, and a root computes them.
-    let mut computed: Vec<bool> = roles.iter().map(|&role| role == Role::Root).collect();
+    let Inlining { roles, mut stays, .. } = inlining;
+    let mut computed: Vec<bool> = roles.iter().map(|role| role.is_root()).collect();
     for at in (0..count).rev() {
-        for input in batch.links[at].reads.iter().filter_map(|&base| inlined(batch, &roles, base)) {
+        for &input in batch.links[at].reads.iter().flat_map(|&base| inlined(batch, &roles, base)) {
             stays[input] |= stays[at];
             computed[input] |= computed[at];
         }
@@ -164,28 +127,37 @@ pub(super) fn assign_roles(
     Roles { roles, stays, computed, shifts }
 }
 
-/// The entry whose inlined value a base is, if it is one.
-pub(super) fn inlined(batch: &Batch<'_>, roles: &[Role], base: BaseId) -> Option<usize> {
-    batch.definition[base].filter(|&entry| roles[entry] == Role::Inlined)
+/// The entries that make a base's value, if that is inlined. Otherwise none.
+pub(super) fn inlined<'b>(batch: &'b Batch<'_>, roles: &[Role], base: BaseId) -> &'b [usize] {
+    let parts = &batch.parts[base][..];
+    if parts.first().is_some_and(|&part| roles[part].is_inlined()) { parts } else { &[] }
 }
 
-/// The uses of each base, and for each entry the next selected one that writes a base that it reads.
-fn survey(batch: &Batch<'_>, fates: &[Fate], is_claimed: impl Fn(BaseId) -> bool) -> (Vec<Uses>, Vec<usize>) {
+/// The uses of each base, and the expiry of each entry.
+fn survey(batch: &Batch<'_>, fates: &[Fate], goal: Goal<'_>, abilities: Abilities) -> (Vec<Uses>, Vec<usize>) {
     let (mut uses, mut next_write) = (vec![Uses::default(); batch.bases.len()], vec![NEVER; batch.bases.len()]);
     let mut expiries = vec![NEVER; fates.len()];
+    let is_claimed = |base: BaseId| match goal {
+        Goal::Claim(claimed) => std::ptr::eq(claimed, &**batch.bases[base]),
+        Goal::Held => batch.held[base],
+        _ => false,
+    };
     (0..batch.bases.len()).filter(|&base| is_claimed(base)).for_each(|base| next_write[base] = fates.len());
-    for (at, links) in batch.links.iter().enumerate().rev() {
+    for (at, (entry, links)) in batch.entries.iter().zip(&batch.links).enumerate().rev() {
         if fates[at] == Fate::Waits {
             links.reads.iter().for_each(|&base| uses[base].later = true);
         } else if fates[at].runs() {
+            let gathers =
+                abilities.addresses && entry.side == Side::Device && entry.instruction.action == Action::Gather;
             for (position, (base, view)) in batch.reads(at).enumerate() {
                 expiries[at] = expiries[at].min(next_write[base]);
-                let Some(definition) = batch.definition[base] else { continue };
-                let (uses, defined) = (&mut uses[base], &batch.entries[definition].instruction.out);
+                let Some(&part) = batch.parts[base].first() else { continue };
+                let (uses, written) = (&mut uses[base], &batch.entries[part].instruction.out);
                 uses.count += u32::from(!links.reads[..position].contains(&base));
                 uses.last = uses.last.max(at);
-                uses.through_other_view |= !view.layout.same_elements(&defined.layout);
-                uses.in_memory |= !batch.entries[at].fuses() || view.dtype() != defined.dtype();
+                uses.through_other_view |= !view.layout.same_elements(&written.layout);
+                uses.as_positions |= gathers;
+                uses.in_memory |= !(entry.fuses() || gathers && position == 1) || view.dtype() != written.dtype();
             }
             next_write[links.out] = at;
         }
@@ -193,86 +165,154 @@ fn survey(batch: &Batch<'_>, fates: &[Fate], is_claimed: impl Fn(BaseId) -> bool
     (uses, expiries)
 }
 
-fn grow_tree(batch: &Batch<'_>, roles: &[Role], trees: &[Tree], at: usize, expiry: usize) -> Tree {
-    let entry = &batch.entries[at];
-    let (cost, varies) = match entry.instruction.action {
-        Action::Map(op, _) => (op.cost(), false),
-        _ => (1, true),
-    };
-    let mut tree = Tree { operations: 1, cost, expiry, recomputed: entry.recomputed, varies, ..Tree::default() };
-    for (position, (base, view)) in batch.reads(at).enumerate() {
-        match inlined(batch, roles, base) {
-            Some(_) if batch.links[at].reads[..position].contains(&base) => {}
-            Some(input) => tree.absorb(&trees[input]),
-            None => {
-                let bytes = view.layout.distinct_size() * view.dtype().size();
-                tree.add_leaf(base, bytes);
-                tree.loads += 1;
-                tree.varies = true;
-                let is_root_formula = |entry: usize| roles[entry] == Role::Root && batch.is_formula(entry);
-                tree.needs_temporary |= !batch.named[base]
-                    && view.layout.distinct_size() == view.size()
-                    && batch.definition[base].is_some_and(is_root_formula);
+impl Inlining<'_, '_> {
+    /// Inlines the value that an entry completes, if that is possible and pays.
+    fn try_inlining(&mut self, at: usize) -> bool {
+        let (batch, out) = (self.batch, self.batch.links[at].out);
+        let (parts, uses, is_formula) = (&batch.parts[out], self.uses[out], batch.is_formula(at));
+        let is_selected = parts.last() == Some(&at) && parts.iter().all(|&part| self.fates[part] == Fate::Selected);
+        if !is_selected || uses.in_memory {
+            return false;
+        }
+        let Some(mut tree) = self.tree_of(out) else { return false };
+        let (bytes, held) = (batch.bases[out].bytes, tree.held_bytes(batch));
+        let prolongs_temporary = held > HELD_SLACK_BYTES && self.segments.of(uses.last) > self.segments.of(at);
+        if prolongs_temporary || tree.operations > MOST_OPERATIONS || tree.loads > MOST_LOADS {
+            return false;
+        }
+        let (cheap, kept) = (tree.is_cheap(bytes), batch.named[out] || uses.later);
+        let is_available = if kept {
+            let is_asked = match self.goal {
+                Goal::Value(base) | Goal::Claim(base) => std::ptr::eq(base, &**batch.bases[out]),
+                Goal::Evaluated => uses.count == 0 && parts.iter().any(|&part| is_owed(batch, part)),
+                Goal::Everything => true,
+                Goal::Held | Goal::Backlog => false,
+            };
+            let is_new = is_formula || batch.bases[out].is_assembled.load(Relaxed) && !batch.held[out];
+            let holds_little = held <= bytes + bytes / 4 + HELD_SLACK_BYTES;
+            is_new && cheap && holds_little && !is_asked && tree.expiry == NEVER && !tree.needs_temporary
+        } else {
+            uses.last <= tree.expiry
+        };
+        let role = match () {
+            () if !is_available || uses.as_positions && !tree.varies => None,
+            () if uses.through_other_view && tree.varies => self.role_through_views(at, &tree, kept),
+            () if uses.count == 1 || cheap => Some(if tree.varies { Role::Inlined } else { Role::Constant }),
+            () => None,
+        };
+        let Some(role) = role else { return false };
+        parts.iter().for_each(|&part| (self.roles[part], self.stays[part]) = (role, kept));
+        self.has_addresses |= !is_formula || uses.through_other_view && tree.varies;
+        tree.may_warn &= role == Role::Inlined;
+        self.trees[out] = tree;
+        if role == Role::Checked {
+            self.clear_obstacles(at);
+        }
+        true
+    }
+
+    /// `None` if no kernel of this backend can compute the base's value on the way.
+    fn tree_of(&self, base: BaseId) -> Option<Tree> {
+        let (batch, parts) = (self.batch, &self.batch.parts[base]);
+        let grow = |&part: &usize| Tree::grow(batch, &self.roles, &self.trees, part, self.expiries[part]);
+        let first = &batch.entries[parts[0]];
+        if batch.is_formula(parts[0]) {
+            return Some(grow(&parts[0]));
+        } else if !self.abilities.addresses || parts.iter().any(|&part| batch.entries[part].side != Side::Device) {
+            return None;
+        }
+        match first.instruction.action {
+            Action::Gather => return (parts.len() == 1).then(|| grow(&parts[0])),
+            Action::Random { .. } if parts.len() == 1 && first.instruction.reads().next().is_none() => {
+                return Some(grow(&parts[0]));
+            }
+            Action::Map(..) if !batch.named[base] || batch.bases[base].is_assembled.load(Relaxed) => {}
+            _ => return None,
+        }
+        let dtype = first.instruction.out.dtype();
+        let outs: SmallVec<[&Layout; 8]> =
+            parts.iter().map(|&part| &batch.entries[part].instruction.out.layout).collect();
+        if outs.iter().any(|out| out.dtype != dtype) || !cover(&outs, batch.bases[base].bytes / dtype.size()) {
+            return None;
+        }
+        let trees: SmallVec<[Tree; 2]> = parts.iter().map(grow).collect();
+        // Where a later part hides it, a part would not be computed, and so would not warn.
+        let is_hidden =
+            |part: usize| outs[part + 1..].iter().any(|&later| overlap(outs[part], later) != Overlap::Disjoint);
+        let loses_warnings = (0..parts.len()).any(|part| trees[part].may_warn && is_hidden(part));
+        (!loses_warnings).then(|| Tree::of_parts(trees.into_iter()))
+    }
+
+    /// The role of a value that is read through other views than it is written through. `None` if it is better stored.
+    fn role_through_views(&self, at: usize, tree: &Tree, kept: bool) -> Option<Role> {
+        let (batch, out) = (self.batch, self.batch.links[at].out);
+        self.abilities.addresses.then_some(())?;
+        let readers = (at + 1..=self.uses[out].last).filter(|&reader| self.fates[reader].runs());
+        let reads = readers.flat_map(|reader| batch.distinct_reads(reader)).filter(|&(_, base, _)| base == out);
+        let views: SmallVec<[&Layout; 8]> = reads.map(|(.., view)| &view.layout).take(MOST_VIEWS + 1).collect();
+        let (bytes, seen) =
+            (batch.bases[out].bytes, views.iter().map(|view| view.size()).fold(0, usize::saturating_add));
+        let size = bytes / views[0].dtype.size();
+        // Separate readers may each fetch the inputs from memory.
+        let is_shared_well = self.uses[out].count == 1 || seen <= size || tree.is_cheap(bytes);
+        if views.len() > MOST_VIEWS || !is_shared_well || !tree.is_worth_repeating(seen, size, bytes) {
+            None
+        } else if !tree.may_warn || self.abilities.never_warns || cover(&views, size) {
+            Some(Role::Inlined)
+        } else {
+            (!kept && batch.is_formula(at) && bytes >= CACHED_BYTES && seen <= size / 4).then_some(Role::Checked)
+        }
+    }
+
+    /// Stores the inlined values that a root cannot expand.
+    fn clear_obstacles(&mut self, root: usize) {
+        let is_library_call = !self.batch.entries[root].has_kernel();
+        while (self.has_addresses || is_library_call)
+            && let Some(base) = find_obstacle(self.batch, &self.roles, root)
+        {
+            self.store(base);
+        }
+    }
+
+    /// Makes roots of an inlined value's entries.
+    fn store(&mut self, base: BaseId) {
+        let parts = &self.batch.parts[base];
+        parts.iter().for_each(|&part| (self.roles[part], self.stays[part]) = (Role::Root, false));
+        parts.iter().for_each(|&part| self.clear_obstacles(part));
+    }
+
+    /// Stores each inlined input that reads what this root writes, unless the root's store can be held back instead.
+    /// Direct inputs never do: such an instruction was split in two when it was recorded.
+    fn resolve_self_overlap(&mut self, root: usize) -> Option<Shift> {
+        let batch = self.batch;
+        let (written, out) = (batch.links[root].out, &batch.entries[root].instruction.out);
+        let mut held_back: Option<Shift> = None;
+        for (base, view) in batch.reads(root) {
+            let Some(&input) = inlined(batch, &self.roles, base).first() else { continue };
+            let Some(leaf) = self.trees[base].leaves.iter().find(|leaf| leaf.base == written) else { continue };
+            let mut safe = !leaf.is_moved && view.layout.same_elements(&batch.entries[input].instruction.out.layout);
+            let mut widest = held_back;
+            if safe {
+                visit_tree(batch, &self.roles, input, &mut |base, view, _| match if base == written {
+                    overlap(&view.layout, &out.layout)
+                } else {
+                    Overlap::Disjoint
+                } {
+                    Overlap::Same | Overlap::Disjoint => {}
+                    Overlap::Shifted(shift)
+                        if self.abilities.shifted_stores && shift.reach * ROWS_PER_REACH <= out.shape()[shift.axis] =>
+                    {
+                        widest = widest.filter(|widest| widest.reach > shift.reach).or(Some(shift));
+                    }
+                    _ => safe = false,
+                });
+            }
+            if safe {
+                held_back = widest;
+            } else {
+                self.store(base);
             }
         }
+        held_back
     }
-    tree
-}
-
-/// Calls `visit` on each array in memory that an entry reads, itself or through inlined values, and counts the
-/// operations on the way.
-pub(super) fn visit_tree<'a>(
-    batch: &Batch<'a>,
-    roles: &[Role],
-    at: usize,
-    visit: &mut impl FnMut(BaseId, &'a View),
-) -> usize {
-    let mut operations = 1;
-    for (position, (base, view)) in batch.reads(at).enumerate() {
-        match inlined(batch, roles, base) {
-            Some(_) if batch.links[at].reads[..position].contains(&base) => {}
-            Some(input) => operations += visit_tree(batch, roles, input, visit),
-            None => visit(base, view),
-        }
-    }
-    operations
-}
-
-/// Makes a root of each inlined input that reads what this root writes, unless the store can be held back instead.
-/// Direct inputs never do: such an instruction was split in two when it was recorded.
-fn resolve_self_overlap(
-    batch: &Batch<'_>,
-    roles: &mut [Role],
-    trees: &[Tree],
-    root: usize,
-    abilities: Abilities,
-) -> Option<Shift> {
-    let (written, out) = (batch.links[root].out, &batch.entries[root].instruction.out);
-    let mut held_back: Option<Shift> = None;
-    for &base in &batch.links[root].reads {
-        let Some(input) = inlined(batch, roles, base) else { continue };
-        if trees[input].leaves.iter().all(|leaf| leaf.0 != written) {
-            continue;
-        }
-        let (mut widest, mut safe) = (held_back, true);
-        visit_tree(batch, roles, input, &mut |base, view| match if base == written {
-            overlap(&view.layout, &out.layout)
-        } else {
-            Overlap::Disjoint
-        } {
-            Overlap::Same | Overlap::Disjoint => {}
-            Overlap::Shifted(shift)
-                if abilities.shifted_stores && shift.reach * ROWS_PER_REACH <= out.shape()[shift.axis] =>
-            {
-                widest = widest.filter(|widest| widest.reach > shift.reach).or(Some(shift));
-            }
-            _ => safe = false,
-        });
-        if safe {
-            held_back = widest;
-        } else {
-            roles[input] = Role::Root;
-        }
-    }
-    held_back
 }

@@ -1,24 +1,27 @@
 //! The planner: decides which queued instructions run now, and in which kernels.
 //!
 //! It works in passes over one [`Batch`]. `select` finds what must run. `inline` picks the values that are computed
-//! wherever they are used, and so need no memory. `group` gathers the other instructions, the roots, into loop nests.
+//! wherever they are used, and so need no memory; `expand` follows reads through them. `group` gathers the other instructions, the roots, into loop nests.
 //! `chain` joins nests that can run a block of rows at a time, and `lower` writes a nest as a kernel. `peak`
 //! checks the plan's memory, and may have it made again in segments.
 
 mod batch;
 mod chain;
 mod duration;
+mod expand;
 mod group;
 mod inline;
 mod lower;
 mod outline;
 mod peak;
+mod reindex;
 mod select;
+mod tree;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-pub(crate) use batch::{BaseId, Batch};
+pub(crate) use batch::{BaseId, Batch, MOST_PARTS};
 pub(crate) use group::Group;
 pub(crate) use lower::Lowered;
 use ndfuse_types::{Number, Op, Scalar};
@@ -219,7 +222,7 @@ impl<'a> Plan<'a> {
 
     /// Whether this flush computes the entry's value on the way to others, without storing it.
     pub fn recomputes(&self, entry: usize) -> bool {
-        self.roles[entry] == Role::Inlined && self.computed[entry]
+        self.roles[entry].is_inlined() && self.computed[entry]
     }
 
     /// Whether the entry's value reaches memory, if only between the stages of a launch.
@@ -237,7 +240,7 @@ impl<'a> Plan<'a> {
         while let Some(entry) = unvisited.pop() {
             if entries.insert(entry) {
                 let reads = self.batch.links[entry].reads.iter();
-                unvisited.extend(reads.filter_map(|&base| inline::inlined(&self.batch, &self.roles, base)));
+                unvisited.extend(reads.flat_map(|&base| inline::inlined(&self.batch, &self.roles, base)));
             }
         }
         entries.into_iter().collect()
@@ -246,7 +249,7 @@ impl<'a> Plan<'a> {
     /// The bases in memory that a root reads, itself or through inlined values.
     pub fn bases_read(&self, root: usize) -> Vec<BaseId> {
         let mut bases = Vec::new();
-        inline::visit_tree(&self.batch, &self.roles, root, &mut |base, _| bases.push(base));
+        expand::visit_tree(&self.batch, &self.roles, root, &mut |base, _, _| bases.push(base));
         bases
     }
 }

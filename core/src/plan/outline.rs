@@ -74,7 +74,7 @@ impl Outline {
                 self.words.extend([head(0), types]);
             }
             // Each call draws other numbers, in the same place of the plan.
-            Action::Random { .. } => self.words.push(head(1)),
+            Action::Random { distribution, .. } => self.words.extend([head(1), distribution as u64]),
             action => {
                 self.words.push(head(2));
                 action.hash(&mut Words(&mut self.words));
@@ -92,13 +92,14 @@ impl Outline {
             let storage = base.storage(key);
             let held = base.is_held();
             let named = held || Arc::strong_count(base) > (storage.readers + storage.writers) as usize;
-            let is_optional = base.is_optional.load(Relaxed);
+            let (is_optional, is_assembled) = (base.is_optional.load(Relaxed), base.is_assembled.load(Relaxed));
             bases.push(base);
             self.named.push(named);
             self.held.push(held);
             self.anchors.push(offset);
-            let facts = u64::from(held) << 2 | u64::from(is_optional) << 1 | u64::from(named);
-            self.words.extend([head, (base.bytes as u64) << 3 | facts]);
+            let facts =
+                [is_assembled, held, is_optional, named].into_iter().fold(0, |all, bit| all << 1 | u64::from(bit));
+            self.words.extend([head, (base.bytes as u64).rotate_left(4) ^ facts]);
         } else {
             self.words.extend([head, (offset - self.anchors[id]) as u64]);
         }

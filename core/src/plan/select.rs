@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ndfuse_types::Op;
 
-use super::inline::is_expanding;
+use super::tree::is_expanding;
 use super::{Batch, Goal};
 use crate::bytecode::Action;
 

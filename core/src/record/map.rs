@@ -99,13 +99,18 @@ impl Recorder<'_> {
     }
 
     pub(super) fn copy_into(&self, out: &View, value: Input<'_>, fresh: bool) -> Result<()> {
+        self.record_map(&self.copy_instruction(out, value)?, fresh)
+    }
+
+    #[inline(always)]
+    pub(super) fn copy_instruction<'a>(&self, out: &'a View, value: Input<'a>) -> Result<Instruction<&'a View>> {
         let dtype = match value {
             Input::Array(view) => view.dtype(),
             Input::Scalar(scalar) => scalar.dtype(),
             Input::Weak(_) => out.dtype(),
         };
         let inputs = [self.operand(value, dtype)?];
-        self.record_map(&Instruction::new(Action::Map(Op::Copy, Signature::uniform(dtype)), out, inputs), fresh)
+        Ok(Instruction::new(Action::Map(Op::Copy, Signature::uniform(dtype)), out, inputs))
     }
 
     fn apply(&self, op: Op, inputs: &[Input<'_>], dtype: Option<DType>, out: Option<&View>) -> Result<Option<View>> {

@@ -1,5 +1,6 @@
 //! Turns array operations into checked, typed instructions, with NumPy 2's rules. Every front end records through it.
 
+mod assemble;
 mod create;
 mod fold;
 mod import;

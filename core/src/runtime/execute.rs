@@ -136,7 +136,8 @@ impl Runtime {
             }
         }
         state.stats.plans += 1;
-        let plan = Plan::new(Batch::new(entries).with_names(&schedules.outline), goal, ending, abilities);
+        let views = typed_arena::Arena::new();
+        let plan = Plan::new(Batch::new(entries, &views).with_names(&schedules.outline), goal, ending, abilities);
         let work = Work { plan: Some(&plan), ..work };
         let run = |groups: &Range<usize>| self.run_groups(state, work, &plan, groups.clone(), outcome);
         let launches: Vec<Launch> = plan.launches[done..].iter().map_while(run).collect();

@@ -56,7 +56,7 @@ impl Ready {
     }
 
     pub fn has_work(&self) -> bool {
-        !self.lowered.kernel.sinks.is_empty()
+        !self.lowered.kernel.sinks.is_empty() || self.lowered.checks
     }
 }
 
@@ -239,6 +239,7 @@ pub(super) fn stages<'a>(ready: &'a [Ready], buffer: impl Fn(BaseId) -> &'a Buff
         args: lowered.arguments.iter().map(|a| StageArg { place: place(a.base, a.local), layout: &a.layout }).collect(),
         scalars: &lowered.scalars,
         shift: lowered.shift,
+        addresses: &lowered.addresses,
     };
     ready.iter().map(stage).collect()
 }

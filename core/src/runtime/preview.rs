@@ -47,7 +47,8 @@ impl Recorder<'_> {
         }
         let Some(compiler) = self.runtime.device.compiler() else { return Ok(0) };
         let entries = &state.queue.entries;
-        let plan = Plan::new(Batch::new(entries), Goal::Value(&view.base), Ending::Read, compiler.abilities());
+        let views = typed_arena::Arena::new();
+        let plan = Plan::new(Batch::new(entries, &views), Goal::Value(&view.base), Ending::Read, compiler.abilities());
         let number = |view: &View| plan.batch.id(&view.base).expect("the batch has numbered every base");
         let computed = plan.entries_of(0..plan.groups.len());
         for &at in &computed {

@@ -44,6 +44,16 @@ impl Recorder<'_> {
         .inspect_err(|error| self.hand_over_error(error))
     }
 
+    /// Queues a write to a part of a new array, however small, so that the planner sees the array's parts together.
+    pub(crate) fn record_part(&self, instruction: &Instruction<&View>) -> Result<()> {
+        instruction.out.base.note_write();
+        self.order_after_held_work(instruction.arrays().copied())?;
+        if let Some(observer) = self.runtime.observer.get() {
+            observer.recorded(instruction, &self.caller.origin());
+        }
+        self.enqueue(instruction, false, false, false).inspect_err(|error| self.hand_over_error(error))
+    }
+
     /// Whether writing the output could change an input before it is read.
     #[inline]
     fn must_stage(&self, instruction: &Instruction<&View>) -> bool {
@@ -214,6 +224,10 @@ impl Recorder<'_> {
 }
 
 impl Runtime {
+    pub(crate) fn fuses_addresses(&self) -> bool {
+        self.fuses && self.device.compiler().is_some_and(|compiler| compiler.abilities().addresses)
+    }
+
     pub(super) fn side_for(&self, instruction: &Instruction<&View>) -> Side {
         if self.host.is_none() {
             return Side::Device;

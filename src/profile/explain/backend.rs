@@ -57,7 +57,7 @@ impl Backend for Rehearsal {
 
 impl Compiler for Rehearsal {
     fn abilities(&self) -> Abilities {
-        self.gpu_compiler().map_or(Abilities::STAGES_AND_SHIFTS, Compiler::abilities)
+        self.gpu_compiler().map_or(Abilities::CPU, Compiler::abilities)
     }
 
     fn compile(&self, kernel: &Kernel) -> Result<Box<Program>> {

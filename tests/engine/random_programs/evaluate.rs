@@ -100,7 +100,7 @@ impl Run<'_> {
         if self.line.firmness > Firmness::Exact { Err(refusal("an inexact value would steer")) } else { Ok(()) }
     }
 
-    fn made(&mut self, view: View, firmness: Firmness, text: String) -> Value {
+    pub fn made(&mut self, view: View, firmness: Firmness, text: String) -> Value {
         self.note(firmness);
         self.line.is_needed &= view.size() > 0;
         Value { view, firmness: Rc::new(Cell::new(firmness)), text }
@@ -131,9 +131,21 @@ impl Run<'_> {
                 (r.arange(first, second, length)?, Firmness::Exact, text)
             }
             Form::Random(key) => {
-                let (draw, limits) = (Draw { key, call: turn as u64 }, [integer(0), integer(9 + turn)]);
-                let view = r.random(Distribution::Integers, draw, DType::I32, wanted, &limits)?;
-                (view, Firmness::Exact, text!(self, "integers({wanted:?}, key={key}, call={turn})"))
+                let (draw, limits) = (Draw { key, call: turn as u64 }, [integer(0), integer(9 + turn % 200)]);
+                let distribution = match key % 6 {
+                    0 => Distribution::Uniform,
+                    1 => Distribution::Normal,
+                    2 => Distribution::Gamma,
+                    _ => Distribution::Integers,
+                };
+                let dtype = [DType::F32, DType::F64, DType::F64, DType::U8, DType::I32, DType::I64][key as usize % 6];
+                let limits = if distribution == Distribution::Gamma { [integer(2), limits[1]] } else { limits };
+                let view = r.random(distribution, draw, dtype, wanted, &limits)?;
+                (
+                    view,
+                    Firmness::Exact,
+                    text!(self, "{}({wanted:?}, {dtype}, key={key}, call={turn})", distribution.name()),
+                )
             }
             Form::Cast(dtype, is_fortran) => {
                 let Value { view, firmness, text } = self.evaluate(&parts[0], wanted)?;
@@ -170,6 +182,7 @@ impl Run<'_> {
                 let chosen = self.made(view, table.firmness.get(), text!(self, "{}[{}]", table.text, mask.text));
                 return self.cut(chosen, wanted, &Default::default());
             }
+            Form::Moved(how, axis, place) => return self.moved((how, axis, place), parts, wanted),
             _ => return self.view(expr, wanted),
         };
         Ok(self.made(view, firmness, text))

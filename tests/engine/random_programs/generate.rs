@@ -6,7 +6,7 @@ use rand::rngs::SmallRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 
-use super::program::{Act, Cut, EXPORTS, Expr, Form, NAMES, Place, Program, Region, Statement};
+use super::program::{Act, Cut, EXPORTS, Expr, Form, Move, NAMES, Place, Program, Region, Statement};
 use super::values::{Home, Literal, Noise, Spread};
 
 /// The most elements of a program's arrays, and how many programs in a thousand have that limit.
@@ -234,7 +234,7 @@ impl Generator {
             return match self.rng.random_range(0..60) {
                 0 => leaf(Form::Full(self.dtype(), self.literal())),
                 1 => leaf(Form::Range(self.dtype())),
-                2 if self.chance(0.3) => leaf(Form::Random(self.rng.random())),
+                2 if self.chance(0.6) => leaf(Form::Random(self.rng.random())),
                 3..15 if self.has_target => leaf(Form::Target),
                 _ => self.view(),
             };
@@ -250,6 +250,13 @@ impl Generator {
             15..18 => self.mask(depth - 1),
             18 => pair(Form::Gather(self.rng.random_range(0..4)), self),
             19 => pair(self.any(&[Form::Take, Form::Matmul]), self),
+            21..33 => {
+                use Move::*;
+                let how = self.any(&[Roll, Roll, Roll, Concatenate, Concatenate, Overwrite, Repeat, Tile, Reshape]);
+                let form = Form::Moved(how, self.rng.random_range(0..4), self.place());
+                let count = if matches!(how, Concatenate | Overwrite) { 2 } else { 1 };
+                Expr { form, parts: (0..count).map(|_| self.expression(depth - 1)).collect() }
+            }
             20 => Expr { form: Form::Compress, parts: vec![self.expression(depth - 1), self.mask(0)] },
             _ => {
                 let op = self.op();

@@ -103,6 +103,19 @@ pub enum Form {
     Take,
     /// An array and a mask.
     Compress,
+    /// Along an axis, by or at a place.
+    Moved(Move, usize, Place),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Move {
+    Roll,
+    Concatenate,
+    /// The second part is written over the middle of the first.
+    Overwrite,
+    Repeat,
+    Tile,
+    Reshape,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use ndfuse_core::backend::{Arg, Place, Stage, StageArg};
 use ndfuse_core::bytecode::{Fold, Instruction};
-use ndfuse_core::kernel::{Expr, FoldOrder, Kernel, Node, Sink};
+use ndfuse_core::kernel::{Addresses, Expr, FoldOrder, Kernel, Node, Sink};
 use ndfuse_core::{Axes, DType, Flags, Result};
 use ndfuse_tiles::{Position, Source, Strided, Target};
 use rustc_hash::FxHashMap;
@@ -50,7 +50,16 @@ impl Cpu {
             StageArg { place: Place::Buffer(input.buffer), layout: input.layout },
             StageArg { place: Place::Buffer(out.buffer), layout: &spread },
         ];
-        let stage = Stage { kernel, program, shape: &spread.shape, folded: axes, args, scalars: &[], shift: None };
+        let stage = Stage {
+            kernel,
+            program,
+            shape: &spread.shape,
+            folded: axes,
+            args,
+            scalars: &[],
+            shift: None,
+            addresses: Addresses::NONE,
+        };
         let order = FoldOrder::new(fold, dtype, axes, &[input.layout]);
         // SAFETY: the stage is the instruction, and the program is its kernel's.
         let report = unsafe { schedule::launch(&self.threads, MachineCode::Off, &[stage], &[order.as_ref()]) }?;

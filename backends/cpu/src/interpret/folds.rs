@@ -120,7 +120,7 @@ impl Walker<'_> {
             let has_rows = nest.sums.is_some_and(|sums| sums.rows > 1);
             if let Some(terms) = fold.terms.as_ref().filter(|_| has_rows && (raised & Flags::OVERFLOW).any()) {
                 // SAFETY: the results have just been stored.
-                raised = unsafe { self.add_again(fold, terms, origins, part) };
+                raised = unsafe { self.add_again(fold, terms, origins, part) }.unwrap_or(raised);
             }
             self.note(Site::Sink(fold.sink), raised & fold.watch);
         }

@@ -1,5 +1,6 @@
 //! One thread's walk over part of a stage, tile by tile.
 
+mod fetch;
 mod folds;
 mod lanes;
 mod nodes;
@@ -9,6 +10,7 @@ mod tile;
 
 use std::ops::Range;
 
+use fetch::Rectangle;
 pub use folds::Accumulators;
 use folds::accumulator_steps;
 pub use lanes::LONGEST_SUMMED;
@@ -22,6 +24,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::jit::{Code, Splat};
 use crate::nest::Nest;
 use crate::program::{Access, Home, OperandId, Program};
+use crate::random::Generator;
 use crate::scratch::Scratch;
 
 /// The address of each argument's element at index zero.
@@ -72,6 +75,10 @@ pub struct Walker<'a> {
     lane_sums: Option<LaneSums>,
     /// Whether those hold the present tile's sums.
     has_summed: bool,
+    /// The part of the present tile that lies in each window.
+    rectangles: Vec<Rectangle>,
+    /// For each draw that has been met, with its number among the fetches.
+    generators: Vec<(usize, Box<Generator>)>,
     pub raised: Vec<(Site, Flags)>,
 }
 
@@ -128,6 +135,8 @@ impl<'a> Walker<'a> {
             stop,
             lane_sums,
             has_summed: false,
+            rectangles: Vec::new(),
+            generators: Vec::new(),
             raised,
         }
     }
@@ -173,7 +182,7 @@ impl<'a> Walker<'a> {
         ranges[part.axis] = part.range.clone();
         let walk = |walker: &mut Self, ranges: &[Range<usize>]| {
             let accumulator = -(part.range.start as isize) * steps[part.axis];
-            let cursor = Cursor { args: origins.clone(), position: 0, accumulator };
+            let cursor = Cursor::new(nest, origins, accumulator);
             // SAFETY: the ranges lie in the part, and the steps lead from index zero to its accumulators.
             unsafe {
                 match (nest.sums.filter(|sums| sums.node_room.is_some()), &accumulators) {
@@ -259,6 +268,14 @@ impl<'a> Walker<'a> {
 }
 
 impl Cursor {
+    /// At index zero.
+    #[inline]
+    fn new(nest: &Nest, origins: &Origins, accumulator: isize) -> Cursor {
+        let mut args = origins.clone();
+        args.extend(nest.tracks.origins.iter().map(|&origin| std::ptr::without_provenance_mut(origin as usize)));
+        Cursor { args, position: 0, accumulator }
+    }
+
     #[inline]
     fn advance(&mut self, nest: &Nest, axis: usize, indices: isize, accumulator_step: isize) {
         for (arg, stride) in self.args.iter_mut().zip(&nest.axes[axis].strides) {

@@ -24,6 +24,7 @@ impl Walker<'_> {
             && program.gathers.iter().all(|&(arg, _)| self.nest.axes[axis].strides[arg] == 0)
             && program.scatters.is_empty()
             && program.index.is_none()
+            && !program.has_addresses()
             && self.lane_sums.is_none()
             && !self.checks_each_step
     }

@@ -14,7 +14,7 @@ impl Walker<'_> {
     /// Runs the steps. Sums whose terms are to be collected have them computed in that place, where they can.
     pub(super) unsafe fn compute_tile(&mut self, cursor: &Cursor, rows: usize, cols: usize, terms: Option<Collected>) {
         let program = self.program;
-        for (source, &arg) in self.table.iter_mut().zip(&cursor.args) {
+        for (source, &arg) in self.table.iter_mut().zip(&cursor.args[..self.nest.tracks.first]) {
             source.ptr = arg;
         }
         if rows > 1 && cols != self.pitched_for {
@@ -41,32 +41,44 @@ impl Walker<'_> {
             let slot = unsafe { std::slice::from_raw_parts_mut(self.table[index].ptr as *mut i64, cols) };
             slot.iter_mut().zip(cursor.position as i64..).for_each(|(element, position)| *element = position);
         }
-        let (rows, cols) = if self.nest.flat { (1, rows * cols) } else { (rows, cols) };
+        let (tile, (rows, cols)) = ((rows, cols), if self.nest.flat { (1, rows * cols) } else { (rows, cols) });
         self.has_summed = self.lane_sums.is_some() && terms.is_none() && cols >= SHORTEST_ROW && !self.checks_each_step;
-        let ordinary = &program.segments[..program.segments.len() - usize::from(self.has_summed)];
-        for (number, segment) in ordinary.iter().enumerate() {
-            let bit = 1 << (number % 64);
-            // SAFETY: the table now describes a tile of this size for every operand.
-            unsafe {
-                match self.code.and_then(|code| code.entry(number)).filter(|_| self.noisy & bit == 0) {
-                    Some(entry) => {
-                        entry(self.table.as_ptr(), rows, cols, self.scalars.as_ptr());
-                        if self.checks_each_step && self.blame(segment, Flags::take(), rows, cols) {
-                            self.noisy |= bit;
-                        }
-                    }
-                    None => {
-                        let steps = program.steps[segment.steps.clone()].iter();
-                        if !steps.fold(false, |raised, step| raised | self.step(step, rows, cols)) {
-                            self.noisy &= !bit;
-                        }
-                    }
-                }
+        let ordinary = program.segments.len() - usize::from(self.has_summed);
+        // SAFETY: the table now describes a tile of this size for every operand.
+        unsafe {
+            if program.has_addresses() {
+                self.run_with_fetches(cursor, tile, ordinary);
+            } else {
+                (0..ordinary).for_each(|number| self.run_segment(number, rows, cols));
             }
         }
         if let Some(sums) = self.lane_sums.as_mut().filter(|_| self.has_summed) {
             // SAFETY: as above, and the records are this tile's.
             unsafe { (sums.entry)(self.table.as_ptr(), rows, cols, self.scalars.as_ptr(), sums.records(rows, cols)) };
+        }
+    }
+
+    /// # Safety
+    /// The table describes a tile of this size for every operand of the segment.
+    #[inline(always)]
+    pub(super) unsafe fn run_segment(&mut self, number: usize, rows: usize, cols: usize) {
+        let (segment, bit) = (&self.program.segments[number], 1 << (number % 64));
+        // SAFETY: the caller's promise is passed on.
+        unsafe {
+            match self.code.and_then(|code| code.entry(number)).filter(|_| self.noisy & bit == 0) {
+                Some(entry) => {
+                    entry(self.table.as_ptr(), rows, cols, self.scalars.as_ptr());
+                    if self.checks_each_step && self.blame(segment, Flags::take(), rows, cols) {
+                        self.noisy |= bit;
+                    }
+                }
+                None => {
+                    let steps = self.program.steps[segment.steps.clone()].iter();
+                    if !steps.fold(false, |raised, step| raised | self.step(step, rows, cols)) {
+                        self.noisy &= !bit;
+                    }
+                }
+            }
         }
     }
 
@@ -166,7 +178,7 @@ impl Walker<'_> {
         Strided { ptr: ptr.cast_mut(), pitch, step }
     }
 
-    fn strided_arg(&self, cursor: &Cursor, arg: usize) -> Strided {
+    pub(super) fn strided_arg(&self, cursor: &Cursor, arg: usize) -> Strided {
         let (pitch, step) = (self.nest.axes[self.nest.down].strides[arg], self.nest.along().strides[arg]);
         Strided { ptr: cursor.args[arg], pitch, step }
     }

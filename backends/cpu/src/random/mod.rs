@@ -3,16 +3,20 @@
 
 mod bits;
 mod counts;
+mod generator;
 mod reals;
 mod tile;
+
+use std::ops::Range;
 
 use ndfuse_core::backend::Arg;
 use ndfuse_core::bytecode::sampling::{Count, Interval, whole};
 use ndfuse_core::bytecode::{Distribution, Draw, Instruction, Operand};
 use ndfuse_core::{DType, Flags, Number, Scalar};
 
-use crate::threads::{Tasks, Threads};
+use crate::threads::Threads;
 use counts::Prepared;
+pub use generator::Generator;
 use reals::Parameter;
 use tile::{TILE, Tile};
 
@@ -51,6 +55,25 @@ struct Job {
     prepared: Option<Prepared>,
 }
 
+/// One thread's room for a tile.
+struct Buffers {
+    tile: Tile,
+    parameters: [Parameter; 2],
+    spare: [[f64; TILE]; 2],
+    wide: [f64; TILE],
+}
+
+impl Buffers {
+    #[inline]
+    fn new(job: &Job) -> Buffers {
+        let parameters = [0, 1].map(|which| Parameter {
+            values: [job.parameter(which, job.start).parts().0; TILE],
+            is_scalar: matches!(job.parameters[which], Operand::Scalar(_)),
+        });
+        Buffers { tile: Tile::new(job.draw), parameters, spare: [[0.0; TILE]; 2], wide: [0.0; TILE] }
+    }
+}
+
 /// # Safety
 /// As for [`ndfuse_core::backend::Backend::execute`], with a `Random` instruction. Its arrays hold the draw from
 /// position `start` on, which is a multiple of [`TILE`].
@@ -68,23 +91,43 @@ pub unsafe fn fill(
     });
     let Operand::Scalar(key) = inputs[0] else { unreachable!("the key is a scalar") };
     let (draw, parameters) = (Draw { key: whole(key.number()) as u64, call }, [inputs[1], inputs[inputs.len() - 1]]);
-    let mut job = Job { distribution, draw, start, end: start + size, out, parameters, prepared: None };
-    // A table is not worth making for a few elements.
-    if matches!(distribution, Distribution::Binomial | Distribution::Poisson) && job.has_scalars() && size > 32 {
-        job.prepared = Some(Prepared::new(job.count(start)));
-    }
+    let job = Job::new(distribution, draw, start..start + size, out, parameters);
     threads.run(size.div_ceil(TASK_ELEMENTS), size > 2 * TASK_ELEMENTS, &|tasks| {
-        #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx2") {
-            // SAFETY: the processor has AVX2.
-            return unsafe { job.work_with_avx2(tasks) };
+        let mut buffers = Buffers::new(&job);
+        for first in tasks.map(|task| start + task * TASK_ELEMENTS) {
+            job.run(&mut buffers, first..job.end.min(first + TASK_ELEMENTS));
         }
-        job.work(tasks);
     });
     Flags::NONE
 }
 
 impl Job {
+    fn new(
+        distribution: Distribution,
+        draw: Draw,
+        all: Range<usize>,
+        out: Dense,
+        parameters: [Operand<Dense>; 2],
+    ) -> Job {
+        let mut job = Job { distribution, draw, start: all.start, end: all.end, out, parameters, prepared: None };
+        // A table is not worth making for a few elements.
+        if matches!(distribution, Distribution::Binomial | Distribution::Poisson) && job.has_scalars() && all.len() > 32
+        {
+            job.prepared = Some(Prepared::new(job.count(all.start)));
+        }
+        job
+    }
+
+    /// Makes the elements at these positions, which nothing else touches meanwhile.
+    fn run(&self, buffers: &mut Buffers, positions: Range<usize>) {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") {
+            // SAFETY: the processor has AVX2.
+            return unsafe { self.work_with_avx2(buffers, positions) };
+        }
+        self.work(buffers, positions);
+    }
+
     fn has_scalars(&self) -> bool {
         self.parameters.iter().all(|parameter| matches!(parameter, Operand::Scalar(_)))
     }
@@ -117,32 +160,24 @@ impl Job {
 
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2")]
-    fn work_with_avx2(&self, tasks: Tasks<'_>) {
-        self.work(tasks);
+    fn work_with_avx2(&self, buffers: &mut Buffers, positions: Range<usize>) {
+        self.work(buffers, positions);
     }
 
     #[inline(always)]
-    fn work(&self, tasks: Tasks<'_>) {
-        let (mut tile, mut spare, mut wide) = (Tile::new(self.draw), [[0.0; TILE]; 2], [0.0; TILE]);
-        let mut parameters = [0, 1].map(|which| Parameter {
-            values: [self.parameter(which, self.start).parts().0; TILE],
-            is_scalar: matches!(self.parameters[which], Operand::Scalar(_)),
-        });
-        for task in tasks {
-            let start = self.start + task * TASK_ELEMENTS;
-            for first in (start..self.end.min(start + TASK_ELEMENTS)).step_by(TILE) {
-                (tile.first, tile.length) = (first, TILE.min(self.end - first));
-                // SAFETY: the tile lies inside the arrays, no other task has it, and each `T` has the output's size.
-                unsafe {
-                    match (self.distribution, self.out.dtype.size()) {
-                        (Distribution::Integers, 1) if self.has_scalars() => self.bytes(&mut tile),
-                        (Distribution::Integers, 1) => self.integers(&mut tile, DType::U8, |value| value as u8),
-                        (Distribution::Integers, 2) => self.integers(&mut tile, DType::U16, |value| value as u16),
-                        (Distribution::Integers, 4) => self.integers(&mut tile, DType::U32, |value| value as u32),
-                        (Distribution::Integers, _) => self.integers(&mut tile, DType::U64, |value| value),
-                        (Distribution::Binomial | Distribution::Poisson, _) => self.counts(&mut tile, &mut wide),
-                        _ => self.reals(&mut tile, &mut parameters, &mut spare, &mut wide),
-                    }
+    fn work(&self, Buffers { tile, parameters, spare, wide }: &mut Buffers, positions: Range<usize>) {
+        for first in positions.clone().step_by(TILE) {
+            (tile.first, tile.length) = (first, TILE.min(positions.end - first));
+            // SAFETY: the tile lies inside the arrays, no other task has it, and each `T` has the output's size.
+            unsafe {
+                match (self.distribution, self.out.dtype.size()) {
+                    (Distribution::Integers, 1) if self.has_scalars() => self.bytes(tile),
+                    (Distribution::Integers, 1) => self.integers(tile, DType::U8, |value| value as u8),
+                    (Distribution::Integers, 2) => self.integers(tile, DType::U16, |value| value as u16),
+                    (Distribution::Integers, 4) => self.integers(tile, DType::U32, |value| value as u32),
+                    (Distribution::Integers, _) => self.integers(tile, DType::U64, |value| value),
+                    (Distribution::Binomial | Distribution::Poisson, _) => self.counts(tile, wide),
+                    _ => self.reals(tile, parameters, spare, wide),
                 }
             }
         }

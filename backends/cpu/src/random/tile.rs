@@ -7,10 +7,12 @@ use super::bits::{self, GROUP};
 
 /// The elements in a tile. All of a thread's buffers fit the first-level cache.
 pub const TILE: usize = 512;
+/// The most elements that share a block.
+pub const SHARERS: usize = 8;
 
 pub struct Tile {
     pub draw: Draw,
-    /// The position of the tile's first element, a multiple of [`TILE`].
+    /// The position of the tile's first element, a multiple of [`SHARERS`].
     pub first: usize,
     pub length: usize,
     counters: [u64; TILE],

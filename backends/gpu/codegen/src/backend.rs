@@ -6,7 +6,9 @@ pub mod sharing;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ndfuse_core::backend::pool::Pool;
-use ndfuse_core::backend::{Arg, Backend, Buffer, Compiler, DeviceMemory, Place, Program, Report, Stage, StageArg};
+use ndfuse_core::backend::{
+    Abilities, Arg, Backend, Buffer, Compiler, DeviceMemory, Place, Program, Report, Stage, StageArg,
+};
 use ndfuse_core::bytecode::{Action, Instruction};
 use ndfuse_core::kernel::{FoldOrder, Kernel};
 use ndfuse_core::{DType, Error, Flags, Layout, Result};
@@ -118,6 +120,10 @@ impl<D: Driver> Backend for Gpu<D> {
 }
 
 impl<D: Driver> Compiler for Gpu<D> {
+    fn abilities(&self) -> Abilities {
+        Abilities::GPU
+    }
+
     fn compile(&self, _: &Kernel) -> Result<Box<Program>> {
         // The code depends on the strides, which only a launch tells.
         Ok(Box::new(()))
@@ -136,7 +142,7 @@ impl<D: Driver> Compiler for Gpu<D> {
                     Place::Local(_) => unreachable!("this compiler does not offer stages"),
                 });
                 let arrays = arrays.collect::<Result<Vec<_>>>()?;
-                launcher.kernel(stage.kernel.clone(), &arrays, (stage.folded, order), stage.scalars)
+                launcher.kernel((stage.kernel.clone(), stage.addresses), &arrays, (stage.folded, order), stage.scalars)
             })
         };
         // SAFETY: the caller vouches for the stages' arrays.

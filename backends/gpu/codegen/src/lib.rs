@@ -4,6 +4,7 @@
 //! shares them out among work-groups. `launch` then picks a `variant` of the kernel, which `render` writes as C that
 //! either [`dialect`] compiles, and `functions` keeps what has been compiled.
 
+mod addresses;
 mod backend;
 mod disk_cache;
 mod driver;

@@ -2,7 +2,7 @@
 
 use ndfuse_core::array::memory_order;
 use ndfuse_core::bytecode::Fold;
-use ndfuse_core::kernel::{FoldOrder, Kernel};
+use ndfuse_core::kernel::{Addresses, FoldOrder, Kernel};
 use ndfuse_core::{Axes, DType, Dims, Layout};
 
 /// An operand is worth tiling only if both axes are at least this long.
@@ -51,6 +51,8 @@ pub(crate) struct Nest {
     pub tracks: Vec<Track>,
     /// The kernel's index, or the position that an arg-reduction reports.
     pub position: Track,
+    /// The kernel's own positions, and then the index along each of the launch's [`cut_axes`].
+    pub indices: Vec<Track>,
 }
 
 /// What decides the grid of a fold whose order changes how it rounds. It is the same whatever is fused into the fold.
@@ -63,19 +65,24 @@ pub(crate) struct Ordered {
 
 struct Axis {
     extent: usize,
-    /// For each array, then for the position.
+    /// For each array, then for the position and the indices.
     strides: Vec<isize>,
 }
 
 impl Nest {
     /// The loops of a kernel whose arguments have these layouts, which all have one shape.
     pub fn new(kernel: &Kernel, layouts: &[&Layout], folded: Axes) -> Nest {
-        Nest::in_order(kernel, layouts, folded, None)
+        Nest::in_order((kernel, Addresses::NONE), layouts, folded, None)
     }
 
     /// As [`Nest::new`], in the folds' order if they have one. The inner level then takes axes of their row until it
     /// has this many indices.
-    pub fn in_order(kernel: &Kernel, layouts: &[&Layout], folded: Axes, given: Option<(&FoldOrder, usize)>) -> Nest {
+    pub fn in_order(
+        (kernel, addresses): (&Kernel, &Addresses),
+        layouts: &[&Layout],
+        folded: Axes,
+        given: Option<(&FoldOrder, usize)>,
+    ) -> Nest {
         let shape = &layouts[0].shape;
         let folds = kernel.sinks.iter().any(|sink| sink.fold.is_some());
         let folded = if folds { folded } else { Axes::NONE };
@@ -91,10 +98,14 @@ impl Nest {
         let inner_is_folded = order.last().is_some_and(|&axis| folded.contains(axis));
 
         let positions = kernel.positions(shape, folded);
-        let axis = |axis: usize| Axis {
-            extent: shape[axis],
-            strides: layouts.iter().map(|layout| layout.strides[axis]).chain([positions[axis]]).collect(),
+        let cut = cut_axes(addresses, shape);
+        let axis = |axis: usize| {
+            let own = addresses.positions.iter().map(|layout| layout.strides[axis]);
+            let indices = own.chain(cut.iter().map(|&cut| (cut == axis).into()));
+            let strides = layouts.iter().map(|layout| layout.strides[axis]).chain([positions[axis]]).chain(indices);
+            Axis { extent: shape[axis], strides: strides.collect() }
         };
+        let origins = addresses.positions.iter().map(|layout| layout.offset).chain(cut.iter().map(|_| 0));
         let extent = |axes: &[usize]| axes.iter().map(|&axis| shape[axis]).product::<usize>();
         let row = given.map_or(&[][..], |(given, enough)| {
             let row = given.row();
@@ -110,7 +121,12 @@ impl Nest {
         let mut inner_axes = merge(row.iter().copied().map(axis));
         if inner_axes.is_empty() {
             let inner = if inner_is_folded { middle.pop() } else { outer.pop() };
-            inner_axes.push(inner.unwrap_or_else(|| Axis { extent: 1, strides: vec![1; layouts.len() + 1] }));
+            inner_axes.push(
+                inner.unwrap_or_else(|| Axis {
+                    extent: 1,
+                    strides: vec![1; layouts.len() + 1 + origins.clone().count()],
+                }),
+            );
         }
         let inner = &inner_axes[0];
         if !folds && !outer.is_empty() {
@@ -132,6 +148,7 @@ impl Nest {
             ordered,
             tracks: layouts.iter().enumerate().map(|(at, layout)| track(at, layout.offset)).collect(),
             position: track(layouts.len(), 0),
+            indices: origins.zip(layouts.len() + 1..).map(|(origin, at)| track(at, origin)).collect(),
         }
     }
 
@@ -142,6 +159,11 @@ impl Nest {
     /// The number of indices in a level.
     pub fn count(&self, level: Level) -> usize {
         self.extents[self.axes(level)].iter().product()
+    }
+
+    /// The tracks of the arrays, of the position and of the indices.
+    pub fn all_tracks(&self) -> impl Iterator<Item = &Track> {
+        self.tracks.iter().chain([&self.position]).chain(&self.indices)
     }
 
     pub fn size(&self) -> usize {
@@ -175,8 +197,13 @@ impl Nest {
             let spans = self.extents.iter().zip(&track.strides).map(|(extent, stride)| extent * stride.unsigned_abs());
             track.offset.unsigned_abs() + spans.sum::<usize>()
         };
-        self.tracks.iter().map(reach).fold(self.size(), usize::max)
+        self.tracks.iter().chain(&self.indices).map(reach).fold(self.size(), usize::max)
     }
+}
+
+/// The axes of a launch along which some window leaves something out.
+pub(crate) fn cut_axes(addresses: &Addresses, shape: &[usize]) -> Dims<usize> {
+    (0..shape.len()).filter(|&axis| addresses.windows.iter().any(|window| window[axis].len() < shape[axis])).collect()
 }
 
 /// The axes of a level, in a nest of `ndim` axes.

@@ -4,6 +4,7 @@ use ndfuse_core::bytecode::{Distribution, Fold};
 use ndfuse_core::kernel::{Expr, Kernel};
 use ndfuse_core::{DType, Op};
 
+use crate::addresses::Addressing;
 use crate::nest::{Level, Nest, Track, axes_of};
 
 /// A kernel, specialised on classes of shape and stride. No extent, offset or scalar is part of it.
@@ -15,8 +16,9 @@ pub(crate) struct Variant {
     pub outer_axes: usize,
     pub inner_axes: usize,
     pub inner_is_folded: bool,
-    /// For each array, then for the position.
+    /// For each array, then for the position and the indices.
     pub steps: Vec<Step>,
+    pub addressing: Addressing,
     pub threads: usize,
     /// Indices have 64 bits, not 32.
     pub wide: bool,
@@ -105,6 +107,8 @@ pub(crate) enum Word {
         track: usize,
         axis: usize,
     },
+    /// A bound of a window, or an extent or a stride of a gather's source.
+    Address(usize),
     /// One that only this form has.
     Own(usize),
 }
@@ -168,7 +172,11 @@ impl Variant {
             axes.map(move |axis| Word::Stride { track, axis }).chain([Word::Offset(track)])
         });
         let extents = (0..self.ndim - usize::from(self.inner_axes == 1)).map(Word::Extent);
-        levels.chain(extents).chain(tracks).chain((0..own).map(Word::Own))
+        levels
+            .chain(extents)
+            .chain(tracks)
+            .chain((0..self.addressing.words).map(Word::Address))
+            .chain((0..own).map(Word::Own))
     }
 
     /// The size of the parameter struct, which is aligned to 8 bytes.

@@ -10,7 +10,7 @@ pub use copies::Window;
 pub use memory::{Bytes, Memory};
 use ndfuse_core::backend::{Arg, Backend, Buffer, Place, Program, Shift, Stage, StageArg};
 use ndfuse_core::bytecode::Instruction;
-use ndfuse_core::kernel::{Kernel, Site};
+use ndfuse_core::kernel::{Addresses, Kernel, Site};
 use ndfuse_core::{Error, Flags, Layout, Result, Scalar};
 use rustc_hash::FxHashMap;
 
@@ -115,6 +115,7 @@ impl Local {
             args: args.iter().map(|arg| StageArg { place: Place::Buffer(&arg.memory), layout: &arg.layout }).collect(),
             scalars,
             shift: shift.map(|(axis, reach)| Shift { axis, reach }),
+            addresses: Addresses::NONE,
         };
         // SAFETY: held arrays lie inside their memory, which only this thread uses, and the program is the kernel's.
         let report = unsafe { compiler.launch(&[stage]) }?;

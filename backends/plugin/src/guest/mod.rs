@@ -10,7 +10,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use ndfuse_core::backend::{Arg, Backend, Buffer, Compiler, DeviceMemory, Place, Program, Stage, StageArg};
 use ndfuse_core::bytecode::{Instruction, Operand};
-use ndfuse_core::kernel::{Kernel, Site};
+use ndfuse_core::kernel::{Addresses, Kernel, Site};
 use ndfuse_core::{DType, Error, Result, panic_text};
 
 use crate::abi::{self, Handle, Reply, Status, slice};
@@ -157,6 +157,7 @@ unsafe extern "C" fn launch(state: Handle, launch: &abi::Launch, reply: &mut Rep
             args: args.collect(),
             scalars: &scalars.collect::<Result<Vec<_>>>()?,
             shift: None,
+            addresses: Addresses::NONE,
         }])?;
         let raised = std::slice::from_raw_parts_mut(launch.raised, kernel.nodes.len() + kernel.sinks.len());
         let (by_node, by_sink) = raised.split_at_mut(kernel.nodes.len());

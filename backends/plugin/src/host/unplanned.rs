@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use ndfuse_core::array::{Overlap, memory_order, overlap};
 use ndfuse_core::backend::{Arg, Backend, Buffer, Compiler, Place, Program, Stage, StageArg};
 use ndfuse_core::bytecode::{Action, Axes, Instruction, Operand};
-use ndfuse_core::kernel::{Expr, Kernel, Node, Sink, Value};
+use ndfuse_core::kernel::{Addresses, Expr, Kernel, Node, Sink, Value};
 use ndfuse_core::{DEFAULT_EAGER_BELOW, DType, Error, Flags, Layout, Op, Result, Signature};
 
 pub struct Unplanned<B> {
@@ -74,6 +74,7 @@ impl<B: Backend> Unplanned<B> {
             args: arrays.iter().map(|(buffer, layout)| StageArg { place: Place::Buffer(buffer), layout }).collect(),
             scalars: &scalars,
             shift: None,
+            addresses: Addresses::NONE,
         };
         // SAFETY: the caller vouches for the arrays, of which the one that is written overlaps no other.
         let report = unsafe { compiler.launch(&[stage]) }?;

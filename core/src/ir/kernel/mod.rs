@@ -3,16 +3,20 @@
 //! A kernel holds structure alone. Extents, strides, offsets and scalars are arguments of a launch, so the kernel is
 //! its own cache key and a loop compiles once.
 
+mod addresses;
 mod order;
 mod show;
 
+pub(crate) use addresses::within;
+#[doc(hidden)]
+pub use addresses::{Addresses, Window};
 use ndfuse_types::{DType, Flags, Op};
 #[doc(hidden)]
 pub use order::FoldOrder;
 use serde::{Deserialize, Serialize};
 
 use crate::array::Dims;
-use crate::bytecode::{Axes, Fold};
+use crate::bytecode::{Axes, Distribution, Fold};
 
 /// The position of a node in [`Kernel::nodes`].
 pub type Value = usize;
@@ -30,15 +34,33 @@ pub enum Expr {
     Cast(Value),
     /// An operation on values that have its signature's types. Places past its arity repeat the first.
     Apply(Op, [Value; 3]),
+    // Only a compiler with the ability `addresses` gets the rest.
+    /// The int64 offset that this one of [`Addresses::positions`] has at the present indices.
+    #[doc(hidden)]
+    Position(usize),
+    /// The element at an int64 position, in C order, of an argument that is one of [`Addresses::sources`].
+    #[doc(hidden)]
+    Gather(usize, Value),
+    /// The first value inside this one of [`Addresses::windows`], and elsewhere the second, which is an earlier piece.
+    /// The earliest piece has its value twice. A piece's value is computed only inside the window, from scalars and
+    /// from nodes that nothing else uses.
+    #[doc(hidden)]
+    Piece(usize, [Value; 2]),
+    /// The random number at a position. Four scalar nodes in a row hold the call, the key and two parameters.
+    #[doc(hidden)]
+    Draw { distribution: Distribution, position: Value, scalars: Value },
 }
 
 impl Expr {
     /// The values that this one is computed from.
     pub fn inputs(&self) -> &[Value] {
         match self {
-            Expr::Cast(value) => std::slice::from_ref(value),
+            Expr::Cast(value) | Expr::Gather(_, value) | Expr::Draw { position: value, .. } => {
+                std::slice::from_ref(value)
+            }
+            Expr::Piece(_, values) => values,
             Expr::Apply(op, values) => &values[..op.arity()],
-            Expr::Load(_) | Expr::Scalar(_) | Expr::Index => &[],
+            Expr::Load(_) | Expr::Scalar(_) | Expr::Index | Expr::Position(_) => &[],
         }
     }
 
@@ -47,6 +69,11 @@ impl Expr {
         match self {
             Expr::Cast(value) => Expr::Cast(convert(value)),
             Expr::Apply(op, values) => Expr::Apply(op, values.map(convert)),
+            Expr::Gather(arg, position) => Expr::Gather(arg, convert(position)),
+            Expr::Piece(window, values) => Expr::Piece(window, values.map(convert)),
+            Expr::Draw { distribution, position, scalars } => {
+                Expr::Draw { distribution, position: convert(position), scalars: convert(scalars) }
+            }
             leaf => leaf,
         }
     }
@@ -95,7 +122,7 @@ impl Kernel {
 
     /// Whether the kernel reads this argument.
     pub fn loads(&self, arg: usize) -> bool {
-        self.nodes.iter().any(|node| node.expr == Expr::Load(arg))
+        self.nodes.iter().any(|node| matches!(node.expr, Expr::Load(read) | Expr::Gather(read, _) if read == arg))
     }
 }
 

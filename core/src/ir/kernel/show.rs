@@ -17,6 +17,13 @@ impl Display for Kernel {
                 Expr::Index => writeln!(formatter, "i"),
                 Expr::Cast(input) => writeln!(formatter, "v{input}"),
                 Expr::Apply(op, _) => writeln!(formatter, "{}({})", op.name(), inputs.join(", ")),
+                Expr::Position(position) => writeln!(formatter, "position{position}(i)"),
+                Expr::Gather(arg, position) => writeln!(formatter, "array{arg}.flat[v{position}]"),
+                Expr::Piece(window, [only, same]) if only == same => writeln!(formatter, "v{only} in window{window}"),
+                Expr::Piece(window, [own, other]) => writeln!(formatter, "v{own} in window{window}, else v{other}"),
+                Expr::Draw { distribution, position, .. } => {
+                    writeln!(formatter, "{}(v{position})", distribution.name())
+                }
             }?;
         }
         self.sinks.iter().try_for_each(|sink| {

@@ -9,7 +9,7 @@ use crate::array::Layout;
 use crate::backend::{Arg, Backend, Buffer, Place, Stage, StageArg};
 use crate::bytecode::{Action, Axes, Instruction, Operand};
 use crate::error::Result;
-use crate::kernel::{Expr, Kernel, Node, Sink};
+use crate::kernel::{Addresses, Expr, Kernel, Node, Sink};
 use crate::runtime::{Runtime, out_of_memory};
 
 /// The sizes to try, each with the time under which the next is worth trying. The second is past a processor's caches,
@@ -64,7 +64,16 @@ fn time_copy(backend: &dyn Backend, bytes: usize) -> Result<Duration> {
         if let Some((compiler, program)) = &compiled {
             let args = [source, target].map(|buffer| StageArg { place: Place::Buffer(buffer), layout }).into();
             let (program, shape) = (&**program, &layout.shape);
-            let stage = Stage { kernel, program, shape, folded: Axes::NONE, args, scalars: &[], shift: None };
+            let stage = Stage {
+                kernel,
+                program,
+                shape,
+                folded: Axes::NONE,
+                args,
+                scalars: &[],
+                shift: None,
+                addresses: Addresses::NONE,
+            };
             // SAFETY: the layout fills each buffer, nothing else knows them, and the program is the kernel's.
             unsafe { compiler.launch(&[stage]) }?;
         } else {

@@ -239,7 +239,8 @@ impl Runtime {
             for (at, argument) in lowered.arguments.iter().enumerate().filter(|(_, a)| !plan.lives[a.base].local) {
                 for (written, _) in [(false, lowered.kernel.loads(at)), (true, argument.written)].iter().filter(|a| a.1)
                 {
-                    traffic.add(plan.batch.bases[argument.base], *written, &argument.layout, usize::MAX);
+                    let touched = lowered.addresses.touched(&lowered.kernel, at, &argument.layout);
+                    traffic.add(plan.batch.bases[argument.base], *written, &touched, usize::MAX);
                 }
             }
         }

@@ -17,6 +17,14 @@ FUNCTION f64 random_standard_normals(u64 first, u64 second, f64* other) {
     return radius * (first & 2 ? sine : cosine);
 }
 
+FUNCTION f64 random_standard_at(u64 key, u64 call, u64 at) {
+    u64 second;
+    f64 other;
+    const u64 first = random_block(key, call, 0, at >> 1, &second);
+    const f64 own = random_standard_normals(first, second, &other);
+    return at & 1 ? other : own;
+}
+
 FUNCTION f64 random_normal(f64 standard, f64 mean, f64 deviation) {
     return random_nan_unless(deviation >= 0.0, mean + deviation * standard);
 }

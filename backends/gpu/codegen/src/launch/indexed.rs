@@ -1,6 +1,6 @@
 //! Gathers and scatters.
 
-use ndfuse_core::kernel::{Expr, Kernel};
+use ndfuse_core::kernel::{Addresses, Expr, Kernel};
 use ndfuse_core::{Axes, DType, Dims, Error, Layout, Number, Result, Scalar};
 
 use super::{Array, Launcher, Plan, Work, push_load, push_node, push_sink};
@@ -63,7 +63,12 @@ impl<D: Driver> Launcher<'_, D> {
         let zero = push_node(&mut clear, Expr::Scalar(0), DType::U64);
         push_sink(&mut clear, DType::U64, zero, None);
         let table = Array { memory: claims.memory, layout: &Layout::dense(DType::U64, &[slots]) };
-        self.kernel(clear, &[table], (Axes::NONE, None), &[Scalar::new(DType::U64, Number::Int(0))])?;
+        self.kernel(
+            (clear, Addresses::NONE),
+            &[table],
+            (Axes::NONE, None),
+            &[Scalar::new(DType::U64, Number::Int(0))],
+        )?;
         self.indexed(Access::Claim, inputs, &out, Some(&claims))?;
         self.indexed(Access::Store, inputs, &out, Some(&claims))
     }
@@ -89,7 +94,13 @@ impl<D: Driver> Launcher<'_, D> {
         nest.position = nest.tracks.remove(arrays.len());
         let grid = Grid::new(&nest, self.tuning, 1);
 
-        let mut work = Work { kernel, nest, memories: arrays.iter().map(|array| array.memory).collect(), scalars: &[] };
+        let mut work = Work {
+            kernel,
+            nest,
+            addresses: Default::default(),
+            memories: arrays.iter().map(|array| array.memory).collect(),
+            scalars: &[],
+        };
         let table = claims.map(|claims| (claims.memory, DType::U64, 0));
         for (memory, dtype, offset) in
             table.into_iter().chain([(target.memory, target.layout.dtype, target.layout.offset)])

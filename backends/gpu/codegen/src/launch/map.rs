@@ -4,6 +4,7 @@ use ndfuse_core::Result;
 use ndfuse_core::kernel::{Expr, Node};
 
 use super::{Launcher, PACK_BYTES, Plan, Work};
+use crate::addresses::loaded_everywhere;
 use crate::driver::Driver;
 use crate::grid::{COALESCED, Grid};
 use crate::nest::{Level, Track};
@@ -30,7 +31,8 @@ impl<D: Driver> Launcher<'_, D> {
 impl<M> Work<'_, M> {
     /// The transposed inputs, as many as local memory holds.
     fn staged_arrays(&self) -> Vec<usize> {
-        let is_input = |&array: &usize| self.kernel.sinks.iter().all(|sink| sink.arg != array);
+        let loaded = loaded_everywhere(&self.kernel);
+        let is_input = |&array: &usize| loaded[array] && self.kernel.sinks.iter().all(|sink| sink.arg != array);
         let mut bytes = 0;
         let fits = |&array: &usize| {
             bytes += COALESCED * (COALESCED + 1) * self.kernel.args[array].size();
@@ -52,6 +54,7 @@ impl<M> Work<'_, M> {
         };
         let cost = |node: &Node| match node.expr {
             Expr::Apply(op, _) => op.cost() as usize,
+            Expr::Draw { .. } => MOST_PACKED_COST / 4,
             _ => 1,
         };
         let affordable = MOST_PACKED_COST / self.kernel.nodes.iter().map(cost).sum::<usize>().max(1);

@@ -2,7 +2,7 @@
 
 use ndfuse_core::backend::pool::making_room;
 use ndfuse_core::bytecode::Fold;
-use ndfuse_core::kernel::{Expr, Kernel};
+use ndfuse_core::kernel::{Addresses, Expr, Kernel};
 use ndfuse_core::{Axes, DType, Dims, Layout, Op, Result};
 
 use super::{Array, Launcher, Plan, Work, push_load, push_node, push_sink};
@@ -35,6 +35,7 @@ impl<D: Driver> Launcher<'_, D> {
             Track { offset: layout.offset, strides: strides.collect() }
         };
         let nest = Nest {
+            indices: Vec::new(),
             inner_axes: 1,
             ordered: None,
             extents: out.shape.clone(),
@@ -49,7 +50,13 @@ impl<D: Driver> Launcher<'_, D> {
         let (depth, strides) = (left.shape[cols], [left.strides[cols], right.strides[rows]]);
         let reach = depth * strides[0].unsigned_abs().max(strides[1].unsigned_abs()).max(1);
         let kernel = Kernel { args: vec![out.dtype; 3], ..Kernel::default() };
-        let work = Work { kernel, nest, memories: arrays.iter().map(|array| array.memory).collect(), scalars: &[] };
+        let work = Work {
+            kernel,
+            nest,
+            addresses: Default::default(),
+            memories: arrays.iter().map(|array| array.memory).collect(),
+            scalars: &[],
+        };
         self.run(work, Plan { form: Form::Matmul, grid, own: &[depth as isize, strides[0], strides[1]], reach })
     }
 
@@ -71,7 +78,7 @@ impl<D: Driver> Launcher<'_, D> {
         let product = push_node(&mut kernel, Expr::Apply(Op::Multiply, [x, y, x]), wide);
         push_sink(&mut kernel, dtype, product, Some(Fold::Reduce(Op::Add)));
         let arrays = [0, 1, 2].map(|array| Array { memory: arrays[array].memory, layout: &layouts[array] });
-        self.kernel(kernel, &arrays, (Axes::one(rows + 1), None), &[])
+        self.kernel((kernel, Addresses::NONE), &arrays, (Axes::one(rows + 1), None), &[])
     }
 }
 

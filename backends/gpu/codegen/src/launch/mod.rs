@@ -10,9 +10,10 @@ use std::sync::Arc;
 
 use ndfuse_core::backend::pool::{Pool, making_room};
 use ndfuse_core::bytecode::Fold;
-use ndfuse_core::kernel::{Expr, FoldOrder, Kernel, Node, Sink};
+use ndfuse_core::kernel::{Addresses, Expr, FoldOrder, Kernel, Node, Sink};
 use ndfuse_core::{Axes, DType, Error, Flags, Layout, Result, Scalar};
 
+use crate::addresses::BoundAddresses;
 use crate::driver::Driver;
 use crate::functions::{Functions, Source};
 use crate::grid::Grid;
@@ -40,17 +41,18 @@ pub(crate) struct Array<'a, M> {
 struct Work<'a, M> {
     kernel: Kernel,
     nest: Nest,
+    addresses: BoundAddresses,
     memories: Vec<&'a M>,
     scalars: &'a [Scalar],
 }
 
 impl<'a, M> Work<'a, M> {
     fn new(kernel: Kernel, arrays: &[Array<'a, M>], folded: Axes, scalars: &'a [Scalar]) -> Work<'a, M> {
-        Work::in_order(kernel, arrays, (folded, None), scalars)
+        Work::in_order((kernel, Addresses::NONE), arrays, (folded, None), scalars)
     }
 
     fn in_order(
-        mut kernel: Kernel,
+        (mut kernel, addresses): (Kernel, &Addresses),
         arrays: &[Array<'a, M>],
         (folded, order): (Axes, Option<(&FoldOrder, usize)>),
         scalars: &'a [Scalar],
@@ -59,15 +61,22 @@ impl<'a, M> Work<'a, M> {
         kernel.nodes.iter_mut().for_each(|node| node.watch = Flags::NONE);
         kernel.sinks.iter_mut().for_each(|sink| sink.watch = Flags::NONE);
         let layouts: Vec<&Layout> = arrays.iter().map(|array| array.layout).collect();
-        let nest = Nest::in_order(&kernel, &layouts, folded, order);
-        Work { kernel, nest, memories: arrays.iter().map(|array| array.memory).collect(), scalars }
+        let nest = Nest::in_order((&kernel, addresses), &layouts, folded, order);
+        let addresses = BoundAddresses::new(addresses, &layouts[0].shape);
+        Work { kernel, nest, addresses, memories: arrays.iter().map(|array| array.memory).collect(), scalars }
     }
 
     /// The same arrays, with only some of the sinks.
     fn with_sinks(&self, keep: impl Fn(Option<Fold>) -> bool) -> Work<'a, M> {
         let mut kernel = self.kernel.clone();
         kernel.sinks.retain(|sink| keep(sink.fold));
-        Work { kernel, nest: self.nest.clone(), memories: self.memories.clone(), scalars: self.scalars }
+        Work {
+            kernel,
+            nest: self.nest.clone(),
+            addresses: self.addresses.clone(),
+            memories: self.memories.clone(),
+            scalars: self.scalars,
+        }
     }
 }
 
@@ -112,7 +121,7 @@ impl<'a, D: Driver> Launcher<'a, D> {
 
     pub fn kernel(
         &mut self,
-        kernel: Kernel,
+        kernel: (Kernel, &Addresses),
         arrays: &[Array<'_, D::Memory>],
         (folded, order): (Axes, Option<&FoldOrder>),
         scalars: &[Scalar],
@@ -129,7 +138,7 @@ impl<'a, D: Driver> Launcher<'a, D> {
         push_sink(&mut kernel, to.layout.dtype, value, None);
         let arrays =
             [Array { memory: from.memory, layout: from.layout }, Array { memory: to.memory, layout: to.layout }];
-        self.kernel(kernel, &arrays, (Axes::NONE, None), &[])
+        self.kernel((kernel, Addresses::NONE), &arrays, (Axes::NONE, None), &[])
     }
 
     pub fn scratch(&self, bytes: usize) -> Result<Scratch<D>> {
@@ -137,7 +146,7 @@ impl<'a, D: Driver> Launcher<'a, D> {
     }
 
     fn run(&mut self, work: Work<'_, D::Memory>, plan: Plan<'_>) -> Result<()> {
-        let Work { kernel, nest, memories, scalars } = work;
+        let Work { kernel, nest, addresses, memories, scalars } = work;
         let (driver, threads) = (self.driver, self.tuning.threads);
         let variant = Variant {
             kernel,
@@ -146,11 +155,12 @@ impl<'a, D: Driver> Launcher<'a, D> {
             outer_axes: nest.outer_axes,
             inner_axes: nest.inner_axes,
             inner_is_folded: nest.inner_is_folded,
-            steps: nest.tracks.iter().chain([&nest.position]).map(|track| Step::of(&nest, track)).collect(),
+            steps: nest.all_tracks().map(|track| Step::of(&nest, track)).collect(),
+            addressing: addresses.addressing,
             threads,
-            wide: nest.reach() + plan.reach >= self.tuning.narrow_below,
+            wide: nest.reach() + plan.reach + addresses.reach >= self.tuning.narrow_below,
         };
-        let mut words = bind(&variant, &nest, &plan, scalars);
+        let mut words = bind(&variant, &nest, &plan, scalars, &addresses.words);
         let mut spilled = None;
         if variant.spills(driver.device().most_parameter_bytes) {
             let memory = spilled.insert(self.scratch(words.len())?);
@@ -182,13 +192,13 @@ impl<'a, D: Driver> Launcher<'a, D> {
 }
 
 /// The bytes of the parameter struct.
-fn bind(variant: &Variant, nest: &Nest, plan: &Plan<'_>, scalars: &[Scalar]) -> Vec<u8> {
+fn bind(variant: &Variant, nest: &Nest, plan: &Plan<'_>, scalars: &[Scalar], addresses: &[isize]) -> Vec<u8> {
     let mut bytes = Vec::new();
     for (scalar, _) in variant.scalars() {
         bytes.extend(scalars[scalar].bytes());
         bytes.resize(bytes.len().next_multiple_of(8), 0);
     }
-    let track = |track: usize| nest.tracks.get(track).unwrap_or(&nest.position);
+    let track = |track: usize| nest.all_tracks().nth(track).expect("each step has a track");
     let share = |level: Level| plan.grid[level];
     for word in variant.words() {
         let value = match word {
@@ -199,6 +209,7 @@ fn bind(variant: &Variant, nest: &Nest, plan: &Plan<'_>, scalars: &[Scalar]) -> 
             Word::Extent(axis) => nest.extents[axis] as isize,
             Word::Offset(at) => track(at).offset,
             Word::Stride { track: at, axis } => track(at).strides[axis],
+            Word::Address(number) => addresses[number],
             Word::Own(number) => plan.own.get(number).copied().unwrap_or(0),
         };
         bytes.extend(&(value as i64).to_le_bytes()[..variant.index_bytes()]);

@@ -2,11 +2,10 @@
 
 use std::fmt;
 
-use ndfuse_core::kernel::Expr;
-
 use super::Writer;
 use super::lanes::CALL_LANES;
 use super::library::type_name;
+use crate::addresses::loaded_everywhere;
 use crate::driver::ENTRY_POINT;
 use crate::nest::Level;
 use crate::variant::{Form, Step, Variant, Word, own};
@@ -27,6 +26,7 @@ impl fmt::Display for Word {
             Word::Extent(axis) => write!(formatter, "extent{axis}"),
             Word::Offset(track) => write!(formatter, "offset{track}"),
             Word::Stride { track, axis } => write!(formatter, "stride{track}_{axis}"),
+            Word::Address(number) => write!(formatter, "address{number}"),
             Word::Own(number) => write!(formatter, "own{number}"),
         }
     }
@@ -62,11 +62,10 @@ impl Variant {
     }
 
     fn is_written(&self, array: usize) -> bool {
-        let is_loaded = self.kernel.nodes.iter().any(|node| node.expr == Expr::Load(array));
         match self.form {
             Form::Matmul => array == 2,
             // The arrays that a form adds to the kernel's own are in no sink.
-            _ => !is_loaded || self.kernel.sinks.iter().any(|sink| sink.arg == array),
+            _ => !self.kernel.loads(array) || self.kernel.sinks.iter().any(|sink| sink.arg == array),
         }
     }
 }
@@ -180,7 +179,8 @@ impl Writer<'_> {
     fn packed_loop(&mut self, pack: usize, then: &dyn Fn(&mut Self)) {
         let variant = self.variant;
         let kernel = &variant.kernel;
-        let is_loaded = |array: usize| kernel.nodes.iter().any(|node| node.expr == Expr::Load(array));
+        let loaded = loaded_everywhere(kernel);
+        let is_loaded = |array: usize| loaded[array];
         let is_stored = |array: usize| kernel.sinks.iter().any(|sink| sink.arg == array && sink.fold.is_none());
         let is_packed = |array: &usize| variant.steps[*array] == Step::Unit && (is_loaded(*array) || is_stored(*array));
         let packed: Vec<usize> = (0..kernel.args.len()).filter(is_packed).collect();

@@ -12,6 +12,7 @@ macro_rules! emit {
     }};
 }
 
+mod addresses;
 mod frame;
 mod indexed;
 mod lanes;
@@ -31,7 +32,7 @@ use crate::driver::Device;
 use crate::variant::{Form, Variant};
 
 pub(crate) fn render(variant: &Variant, device: &Device) -> String {
-    let mut writer = Writer { variant, text: String::new(), depth: 0 };
+    let mut writer = Writer { variant, windows: variant.kernel.windows(), text: String::new(), depth: 0 };
     writer.open_kernel(variant.spills(device.most_parameter_bytes));
     match &variant.form {
         Form::Map { pack } => writer.map(*pack),
@@ -55,6 +56,8 @@ pub(crate) fn with_library(text: &str, device: &Device) -> String {
 
 struct Writer<'a> {
     variant: &'a Variant,
+    /// The window of each node.
+    windows: Vec<Option<usize>>,
     text: String,
     depth: usize,
 }

@@ -9,25 +9,40 @@ use super::library::type_name;
 use crate::nest::Level;
 use crate::variant::{Word, elements_per_index, own};
 
+/// An element, from its word of the first round and its standard normal. A distribution uses one of them at most.
+fn from_bits(distribution: Distribution, dtype: DType, [word, standard]: [&str; 2], given: [&str; 5]) -> String {
+    let ([call, key, at, a, b], bits) = (given, Interval::bits(dtype));
+    match distribution {
+        Distribution::Uniform if dtype == DType::F32 => format!("random_uniform({word} >> 40 << 40, {a}, {b})"),
+        Distribution::Uniform => format!("random_uniform({word}, {a}, {b})"),
+        Distribution::Integers => {
+            format!("{a} <= {b} ? random_integer({word}, {bits}, {key}, {call}, {at}, {a}, {b}) : 0")
+        }
+        Distribution::Normal => format!("random_normal({standard}, {a}, {b})"),
+        Distribution::Lognormal => format!("random_exp(random_normal({standard}, {a}, {b}))"),
+        Distribution::Exponential => format!("random_exponential({word}, {a})"),
+        Distribution::Gamma => format!("random_gamma({key}, {call}, {at}, {a}, {b})"),
+        Distribution::Beta => format!("random_beta({key}, {call}, {at}, {a}, {b})"),
+        Distribution::Binomial => format!("random_binomial({key}, {call}, {at}, {a}, {b})"),
+        Distribution::Poisson => format!("random_poisson({key}, {call}, {at}, {a})"),
+        _ => unreachable!("every variant is listed"),
+    }
+}
+
+/// One element of a draw, from the call, the key, its position and two parameters.
+pub(super) fn drawn(distribution: Distribution, dtype: DType, given: [&str; 5]) -> String {
+    let [call, key, at, ..] = given;
+    let word = format!("random_word({key}, {call}, 0, {at})");
+    let standard = format!("random_standard_at({key}, {call}, {at})");
+    format!("({})({})", type_name(dtype), from_bits(distribution, dtype, [&word, &standard], given))
+}
+
 impl Writer<'_> {
     pub(super) fn random(&mut self, distribution: Distribution) {
         let kernel = &self.variant.kernel;
         let (out, count) = (kernel.args.len() - 1, elements_per_index(distribution));
         let element = |array: usize| format!("a{array}[m_at{array} + at]");
-        let bits = Interval::bits(kernel.args[out]);
-        let value = match distribution {
-            Distribution::Uniform if kernel.args[out] == DType::F32 => "random_uniform(word >> 40 << 40, v2, v3)",
-            Distribution::Uniform => "random_uniform(word, v2, v3)",
-            Distribution::Integers => &format!("v2 <= v3 ? random_integer(word, {bits}, v1, v0, at, v2, v3) : 0"),
-            Distribution::Normal => "random_normal(standard, v2, v3)",
-            Distribution::Lognormal => "random_exp(random_normal(standard, v2, v3))",
-            Distribution::Exponential => "random_exponential(word, v2)",
-            Distribution::Gamma => "random_gamma(v1, v0, at, v2, v3)",
-            Distribution::Beta => "random_beta(v1, v0, at, v2, v3)",
-            Distribution::Binomial => "random_binomial(v1, v0, at, v2, v3)",
-            Distribution::Poisson => "random_poisson(v1, v0, at, v2)",
-            _ => unreachable!("every variant is listed"),
-        };
+        let value = from_bits(distribution, kernel.args[out], ["word", "standard"], ["v0", "v1", "at", "v2", "v3"]);
         Level::ALL.into_iter().for_each(|level| self.open_level(level));
         (0..2).for_each(|node| self.value(node, &element));
         let is_normal = matches!(distribution, Distribution::Normal | Distribution::Lognormal);

@@ -5,6 +5,7 @@ use ndfuse_core::{DType, Kind, Op, Scalar};
 
 use super::Writer;
 use super::library::{defines, truncated_through, type_name};
+use super::random::drawn;
 
 /// Whether there is code for `op` computed in `dtype`.
 pub(crate) fn can_apply(op: Op, dtype: DType) -> bool {
@@ -86,7 +87,15 @@ impl Writer<'_> {
         let Node { expr, dtype, .. } = nodes[number];
         let value = match expr {
             Expr::Load(array) => loaded(dtype, &element(array)),
-            Expr::Scalar(scalar) => from_words(dtype, [&format!("w.s{scalar}_0"), &format!("w.s{scalar}_1")]),
+            Expr::Scalar(_) => self.scalar(number),
+            Expr::Position(position) => self.variant.offset(self.variant.position() + 1 + position),
+            Expr::Gather(array, position) => loaded(dtype, &self.gathered(array, position)),
+            Expr::Piece(_, [only, same]) if only == same => format!("v{only}"),
+            Expr::Piece(window, [value, earlier]) => format!("{} ? v{value} : v{earlier}", self.is_inside(window)),
+            Expr::Draw { distribution, position, scalars } => {
+                let [call, key, first, second] = std::array::from_fn(|at| self.scalar(scalars + at));
+                drawn(distribution, dtype, [&call, &key, &format!("v{position}"), &first, &second])
+            }
             Expr::Index => self.variant.offset(self.variant.position()),
             Expr::Cast(value) => cast(&format!("v{value}"), nodes[value].dtype, dtype),
             Expr::Apply(op, values) => {
@@ -96,7 +105,17 @@ impl Writer<'_> {
             }
             _ => unreachable!("every variant is listed"),
         };
-        emit!(self, "const {} v{number} = {value};", type_name(dtype));
+        match self.windows[number].map(|window| self.is_inside(window)) {
+            Some(test) => emit!(self, "{} v{number} = {{0}}; if ({test}) v{number} = {value};", type_name(dtype)),
+            None => emit!(self, "const {} v{number} = {value};", type_name(dtype)),
+        }
+    }
+
+    fn scalar(&self, number: Value) -> String {
+        let Node { expr: Expr::Scalar(scalar), dtype, .. } = self.variant.kernel.nodes[number] else {
+            unreachable!("the node is a scalar")
+        };
+        from_words(dtype, [&format!("w.s{scalar}_0"), &format!("w.s{scalar}_1")])
     }
 
     pub(super) fn stores(&mut self, element: &dyn Fn(usize) -> String) {
