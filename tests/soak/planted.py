@@ -28,8 +28,28 @@ FAULTS = {
     "overlap: views that barely meet are disjoint": (OVERLAP, "b.byte_span().end - 1", "b.byte_span().end - 9"),
     "overlap: a shift has no reach": (OVERLAP, "Some(Shift { axis, reach })", "Some(Shift { axis, reach: 0 })"),
     "outline: no offsets between views": (OUTLINE, "(offset - self.anchors[id]) as u64", "0"),
-    "outline: no names": (OUTLINE, "u64::from(named)", "0"),
+    "outline: no names": (OUTLINE, "[is_assembled, held, is_optional, named]", "[is_assembled, held, is_optional, false]"),
     "outline: no strides": (OUTLINE, "stride as u64", "0"),
+    "addresses: a coordinate may carry": (
+        "core/src/plan/reindex.rs",
+        "0 <= low && high < end",
+        "0 <= low && high <= end",
+    ),
+    "addresses: a piece may share its writer's loop": (
+        "core/src/plan/group.rs",
+        "earlier.late || earlier.scattered || access.scattered",
+        "earlier.late",
+    ),
+    "addresses: a tile is read in place under a later piece": (
+        "backends/cpu/src/interpret/fetch.rs",
+        "self.rectangles[window].is_empty()",
+        "self.rectangles[window].rows < usize::MAX",
+    ),
+    "addresses: a draw starts between blocks": (
+        "backends/cpu/src/random/generator.rs",
+        "first.min(last) as usize / SHARERS * SHARERS",
+        "first.min(last) as usize",
+    ),
     "variants: any access fits": ("backends/cpu/src/variants.rs", "variant.accesses == accesses", "true"),
     "emitter: a row's last vector repeats an update": (EMITTER + "mod.rs", "!self.in_place", "true"),
     "emitter: a row's last integers are loaded whole": (
