@@ -22,7 +22,7 @@ HUNTS: list[tuple[dict[str, int], int]] = [({}, 15_000), ({"large": 1}, 3000)]
 MOST_LINES = 16
 
 OVERLAP, OUTLINE = "core/src/array/overlap.rs", "core/src/plan/outline.rs"
-EMITTER = "backends/cpu/src/jit/avx2/"
+EMITTER = "backends/cpu/src/jit/"
 # Each has a file, an expression in it, and what takes the place of that.
 FAULTS = {
     "overlap: views that barely meet are disjoint": (OVERLAP, "b.byte_span().end - 1", "b.byte_span().end - 9"),
@@ -51,14 +51,13 @@ FAULTS = {
         "first.min(last) as usize",
     ),
     "variants: any access fits": ("backends/cpu/src/variants.rs", "variant.accesses == accesses", "true"),
-    "emitter: a row's last vector repeats an update": (EMITTER + "mod.rs", "!self.in_place", "true"),
+    "emitter: a row's last vector repeats an update": (EMITTER + "loops.rs", "!self.is_in_place", "true"),
     "emitter: a row's last integers are loaded whole": (
-        EMITTER + "pass.rs",
-        "if repeats { broadcast } else { LOAD }",
-        "if operand.home == Home::Arg(Access::Repeated) || (repeats && !operand.dtype.is_integer()) "
-        "{ broadcast } else { LOAD }",
+        EMITTER + "x86/memory.rs",
+        "if repeats { broadcast(dtype.size()) } else { LOAD }",
+        "if repeats && !(dtype.is_integer() && self.span == Span::Element) { broadcast(dtype.size()) } else { LOAD }",
     ),
-    "emitter: unsigned integers compare as signed": (EMITTER + "operations.rs", "!signed", "false"),
+    "emitter: unsigned integers compare as signed": (EMITTER + "operations.rs", "dtype.kind() == Kind::Signed", "true"),
     "threads: one task is stolen again and again": (
         "backends/cpu/src/threads.rs",
         "share.stolen.fetch_add(1, Relaxed)",

@@ -138,7 +138,8 @@ impl Walker<'_> {
         cols: usize,
     ) {
         let fold = &self.program.folds[number];
-        if let Some(sums) = self.lane_sums.as_ref().filter(|_| self.has_summed && fold.sums_lanes) {
+        if self.has_summed && fold.sums_lanes {
+            let Some(sums) = &self.lane_sums else { return };
             let earlier = self.program.folds[..number].iter().filter(|fold| fold.sums_lanes).count();
             // SAFETY: the tile has just been computed, and the accumulators are those of its rows.
             return unsafe { sums.absorb(earlier, self.table[fold.values], accumulators) };

@@ -1,5 +1,6 @@
 //! One thread's walk over part of a stage, tile by tile.
 
+mod columns;
 mod fetch;
 mod folds;
 mod lanes;
@@ -10,11 +11,12 @@ mod tile;
 
 use std::ops::Range;
 
+use columns::ColumnSums;
 use fetch::Rectangle;
 pub use folds::Accumulators;
 use folds::accumulator_steps;
 pub use lanes::LONGEST_SUMMED;
-use lanes::LaneSums;
+pub use lanes::LaneSums;
 use ndfuse_core::kernel::Site;
 use ndfuse_core::{Dims, Error, Flags, Result, Scalar, Stop};
 use ndfuse_tiles::Source;
@@ -73,7 +75,8 @@ pub struct Walker<'a> {
     noisy: u64,
     stop: Stop,
     lane_sums: Option<LaneSums>,
-    /// Whether those hold the present tile's sums.
+    column_sums: Option<ColumnSums>,
+    /// Whether one of those has taken the present tile's terms.
     has_summed: bool,
     /// The part of the present tile that lies in each window.
     rectangles: Vec<Rectangle>,
@@ -134,6 +137,7 @@ impl<'a> Walker<'a> {
             noisy: 0,
             stop,
             lane_sums,
+            column_sums: code.and_then(Code::column_entry).map(ColumnSums::new),
             has_summed: false,
             rectangles: Vec::new(),
             generators: Vec::new(),
@@ -175,6 +179,7 @@ impl<'a> Walker<'a> {
         let nest = self.nest;
         let (steps, count) = accumulator_steps(nest, part);
         let accumulators = self.start_folds(count)?;
+        accumulators.iter().for_each(|all| self.enter_totals(all, steps[nest.down]));
         self.gathered = smallvec![(std::ptr::null_mut(), 0, 0); self.program.gathers.len()];
         Flags::take();
 

@@ -21,7 +21,10 @@ impl Walker<'_> {
         (is_emitted || program.segments.is_empty())
             && program.folds.len() <= 1
             && program.folds.iter().all(|fold| fold.totals.is_none())
-            && program.gathers.iter().all(|&(arg, _)| self.nest.axes[axis].strides[arg] == 0)
+            && program
+                .gathers
+                .iter()
+                .all(|&(arg, slot)| self.nest.axes[axis].strides[arg] == 0 || self.is_bypassed(slot))
             && program.scatters.is_empty()
             && program.index.is_none()
             && !program.has_addresses()
@@ -43,12 +46,17 @@ impl Walker<'_> {
         let (nest, moving) = (self.nest, &self.nest.axes[axis]);
         let tile = moving.tile as isize;
         let moves = moving.strides.iter().map(|stride| stride * tile).enumerate().filter(|&(_, bytes)| bytes != 0);
-        let moves: SmallVec<[(usize, isize); 8]> = moves.collect();
-        let entry = self.code.and_then(|code| code.entry(0));
-        let (code_rows, code_cols) = if nest.flat { (1, rows * cols) } else { (rows, cols) };
+        let mut moves: SmallVec<[(usize, isize); 8]> = moves.collect();
+        let mut entry = self.code.and_then(|code| code.entry(0));
+        let (mut code_rows, mut code_cols) = if nest.flat { (1, rows * cols) } else { (rows, cols) };
+        let totals = self.table.get(self.program.operands.len()).copied().filter(|_| self.has_summed);
+        if let Some(sums) = self.column_sums.as_ref().filter(|_| self.has_summed) {
+            (entry, code_rows, code_cols) = (Some(sums.entry), rows / sums.depth, cols);
+            moves.push((self.program.operands.len(), steps[axis] * tile * size_of::<f64>() as isize));
+        }
         let (row, col) = (nest.axes[nest.down].position as i64, nest.along().position as i64);
         let mut position = Position { start: cursor.position as i64, row, col };
-        let mut fold = self.program.folds.first().zip(accumulators).map(|(fold, all)| {
+        let mut fold = self.program.folds.first().zip(accumulators).filter(|_| !self.has_summed).map(|(fold, all)| {
             let size = fold.folder.accumulator_size as isize;
             let ptr = all.of(0).wrapping_offset(cursor.accumulator * size);
             let accumulators = Strided { ptr, pitch: steps[nest.down] * size, step: steps[steps.len() - 1] * size };
@@ -68,6 +76,9 @@ impl Walker<'_> {
                 // SAFETY: the values are this tile's, and the accumulators are those of its indices.
                 unsafe { run(*accumulators, table[fold.values], no_totals, position, rows, cols) };
             }
+        }
+        if let Some(totals) = totals {
+            table[self.program.operands.len()] = totals;
         }
     }
 }

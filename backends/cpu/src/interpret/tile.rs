@@ -30,7 +30,7 @@ impl Walker<'_> {
         }
         for (number, &(arg, slot)) in program.gathers.iter().enumerate() {
             let wanted = (cursor.args[arg], rows, cols);
-            if std::mem::replace(&mut self.gathered[number], wanted) != wanted {
+            if !self.is_bypassed(slot) && std::mem::replace(&mut self.gathered[number], wanted) != wanted {
                 let size = program.operands[slot].dtype.size();
                 // SAFETY: a slot has room for a tile, and the argument's tile is readable.
                 unsafe { copy_tile(size, self.strided(slot), self.strided_arg(cursor, arg), rows, cols) };
@@ -42,7 +42,9 @@ impl Walker<'_> {
             slot.iter_mut().zip(cursor.position as i64..).for_each(|(element, position)| *element = position);
         }
         let (tile, (rows, cols)) = ((rows, cols), if self.nest.flat { (1, rows * cols) } else { (rows, cols) });
-        self.has_summed = self.lane_sums.is_some() && terms.is_none() && cols >= SHORTEST_ROW && !self.checks_each_step;
+        let sums_rows = self.lane_sums.is_some() && terms.is_none() && cols >= SHORTEST_ROW;
+        let sums_columns = self.column_sums.as_ref().is_some_and(|sums| sums.takes(tile.0));
+        self.has_summed = (sums_rows || sums_columns) && !self.checks_each_step;
         let ordinary = program.segments.len() - usize::from(self.has_summed);
         // SAFETY: the table now describes a tile of this size for every operand.
         unsafe {
@@ -55,6 +57,25 @@ impl Walker<'_> {
         if let Some(sums) = self.lane_sums.as_mut().filter(|_| self.has_summed) {
             // SAFETY: as above, and the records are this tile's.
             unsafe { (sums.entry)(self.table.as_ptr(), rows, cols, self.scalars.as_ptr(), sums.records(rows, cols)) };
+        } else if self.has_summed {
+            // SAFETY: as above, and the walk has entered the totals.
+            unsafe { self.sum_columns(cursor, tile.0, tile.1) };
+        }
+    }
+
+    /// Whether machine code does without the gather into this slot.
+    #[inline]
+    pub(super) fn is_bypassed(&self, slot: OperandId) -> bool {
+        self.code.is_some_and(|code| code.bypasses(slot))
+    }
+
+    /// Makes up for those gathers, when a segment that has machine code is interpreted.
+    #[cold]
+    unsafe fn gather_bypassed(&self, rows: usize, cols: usize) {
+        for &(arg, slot) in self.program.gathers.iter().filter(|&&(_, slot)| self.is_bypassed(slot)) {
+            let from = Strided { step: self.nest.along().strides[arg], ..self.strided(arg) };
+            // SAFETY: the table describes the tile, which is not flat, and no step writes a packed argument.
+            unsafe { copy_tile(self.program.operands[slot].dtype.size(), self.strided(slot), from, rows, cols) };
         }
     }
 
@@ -73,6 +94,9 @@ impl Walker<'_> {
                     }
                 }
                 None => {
+                    if self.noisy & bit != 0 {
+                        self.gather_bypassed(rows, cols);
+                    }
                     let steps = self.program.steps[segment.steps.clone()].iter();
                     if !steps.fold(false, |raised, step| raised | self.step(step, rows, cols)) {
                         self.noisy &= !bit;
@@ -124,6 +148,8 @@ impl Walker<'_> {
         if !(raised & watched).any() {
             return false;
         }
+        // SAFETY: the caller vouches for the tile.
+        unsafe { self.gather_bypassed(rows, cols) };
         // SAFETY: the table is as the machine code had it. With two suspects the program has backups, so the steps
         // after those find their inputs intact and write the same values again.
         steps.iter().filter(|step| !step.is_backup).for_each(|step| _ = unsafe { self.step(step, rows, cols) });

@@ -1,35 +1,37 @@
 //! The second tier: each segment of a program as one loop of machine code.
 //!
-//! This module is the seam. An emitter for a processor says which steps it knows and how many values it can hold, and
-//! writes a function for a segment. It must give the interpreter's bits, and raise only the exceptions that count.
+//! `lower` turns the steps into vector statements, `loops` puts the loops over a tile round them, and `regalloc` gives
+//! them registers. None of those knows a processor. A [`Target`] encodes the result, so another instruction set needs
+//! one module beside `x86`. The code gives the interpreter's bits, and raises only the exceptions that count.
 
-#[cfg(target_arch = "x86_64")]
-mod avx2;
+// Without a target, nothing reads the instructions.
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+
+mod ir;
+mod loops;
+mod lower;
+mod operations;
+mod regalloc;
+#[cfg(test)]
+mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-#[cfg(target_arch = "x86_64")]
-use avx2 as target;
+use ir::{Function, Place, Primitive, Span, Stream};
+use lower::Lowering;
 use memmap2::{Mmap, MmapMut};
 use ndfuse_tiles::Source;
-pub use target::{REGISTERS, is_available, lanes};
+pub use operations::{Lanes, lanes};
+use smallvec::SmallVec;
 
-use crate::program::Program;
+use crate::program::{OperandId, Program};
+
+/// A segment ends before it holds this many values at once. Those that a target has no registers for are spilled.
+pub const REGISTERS: usize = 24;
 
 /// A scalar, repeated to fill a vector.
 #[repr(align(32))]
 pub struct Splat(pub [u8; 32]);
-
-/// What an emitter needs of the vectors for a step.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Lanes {
-    /// It does not know the step.
-    Unknown,
-    /// The step is on bools, which it holds as masks of any width.
-    Any,
-    /// Lanes of this many bytes.
-    Of(usize),
-}
 
 /// Runs a segment on a tile, given the walker's table of operands and the launch's scalars.
 pub type Entry = unsafe extern "C" fn(table: *const Source, rows: usize, cols: usize, scalars: *const Splat);
@@ -45,11 +47,60 @@ pub const BLOCK_HEADER: usize = 32;
 /// These hold the sums of the first and of the last four lanes: as elements 0 and 1 of float64, or 0 and 4 of float32.
 pub const SUM_BYTES: usize = 32;
 
+/// What the code is specialised on, besides the program.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Specialization {
+    /// Packed arguments that the code may load where they lie, each with the bytes from one element to the next.
+    pub strided: SmallVec<[(usize, isize); 4]>,
+    pub sums: Option<Direction>,
+}
+
+/// The way that float sums run through a tile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    AlongRows,
+    /// This many rows are added pairwise, and then to a total for each column. With one, rows are added in turn.
+    DownColumns(usize),
+}
+
+/// An instruction set.
+trait Target: Sync {
+    /// Whether this processor can run its code.
+    fn is_supported(&self) -> bool;
+    /// Whether it should, if it can.
+    fn is_preferred(&self) -> bool;
+    /// The vector registers that the allocator may use, numbered from zero.
+    fn registers(&self) -> usize;
+    /// The sizes of its vectors in bytes, the largest first.
+    fn vector_sizes(&self) -> &'static [usize];
+    /// Whether it loads streams whose elements have gaps between them.
+    fn loads_strided(&self) -> bool;
+    /// Whether an operation can take its last input straight from this place.
+    fn reads_memory(&self, op: Primitive, place: Place, streams: &[Stream], span: Span) -> bool;
+    /// Appends the function's machine code, and returns where to call it.
+    fn assemble(&self, function: &Function, bytes: &mut Vec<u8>) -> usize;
+}
+
+/// The fastest first.
+const TARGETS: &[&dyn Target] = &[
+    #[cfg(all(target_arch = "x86_64", test))]
+    &x86::X86::Avx512,
+    #[cfg(target_arch = "x86_64")]
+    &x86::X86::Avx2,
+];
+
+pub fn is_available() -> bool {
+    TARGETS.iter().any(|target| target.is_supported())
+}
+
 pub struct Code {
     memory: Mmap,
     /// Where each segment's function begins, if it has one.
     entries: Vec<Option<usize>>,
-    summing_entry: Option<usize>,
+    /// The last segment's function that also sums.
+    summing: Option<(Direction, usize)>,
+    /// The slots of gathers that no function reads, since it loads the argument itself.
+    bypassed: Vec<OperandId>,
 }
 
 impl Code {
@@ -62,45 +113,58 @@ impl Code {
 
     #[inline]
     pub fn summing_entry(&self) -> Option<SummingEntry> {
-        let address = self.memory.as_ptr().wrapping_add(self.summing_entry?);
+        let (Direction::AlongRows, start) = self.summing? else { return None };
         // SAFETY: as for `entry`.
-        Some(unsafe { std::mem::transmute::<*const u8, SummingEntry>(address) })
+        Some(unsafe { std::mem::transmute::<*const u8, SummingEntry>(self.memory.as_ptr().wrapping_add(start)) })
+    }
+
+    /// The last segment's function that adds the lane sums' terms down columns, and the rows that it takes at a time.
+    /// Its `rows` counts those groups. After the operands, its table has the float64 totals of each sum.
+    #[inline]
+    pub fn column_entry(&self) -> Option<(Entry, usize)> {
+        let (Direction::DownColumns(depth), start) = self.summing? else { return None };
+        // SAFETY: as for `entry`.
+        Some((unsafe { std::mem::transmute::<*const u8, Entry>(self.memory.as_ptr().wrapping_add(start)) }, depth))
+    }
+
+    /// Whether a gather into this slot is needed only by the interpreter.
+    #[inline]
+    pub fn bypasses(&self, slot: OperandId) -> bool {
+        self.bypassed.contains(&slot)
     }
 }
 
 /// The program's code. `None` if no segment has any, or if the system refuses executable memory.
-pub fn emit(program: &Program) -> Option<Code> {
-    let mut bytes = Vec::new();
-    let segments = program.segments.iter();
-    let entries: Vec<_> = segments.map(|s| Some(target::write(&mut bytes, program, &s.steps, s.width?))).collect();
+pub fn emit(program: &Program, specialization: &Specialization) -> Option<Code> {
+    let fits = |target: &dyn Target| specialization.strided.is_empty() || target.loads_strided();
+    let target = TARGETS.iter().find(|target| target.is_supported() && target.is_preferred() && fits(**target))?;
+    emit_for(*target, program, specialization)
+}
+
+fn emit_for(target: &dyn Target, program: &Program, specialization: &Specialization) -> Option<Code> {
+    let strided = lower::strided_streams(program, &specialization.strided);
+    let (mut bytes, mut entries, mut summing) = (Vec::new(), Vec::new(), None);
+    for (number, segment) in program.segments.iter().enumerate() {
+        let Some(width) = segment.width else {
+            entries.push(None);
+            continue;
+        };
+        let lowering = || Lowering::new(program, segment.steps.clone(), width, &strided);
+        entries.push(Some(target.assemble(&loops::map(target, lowering()), &mut bytes)));
+        let sums = number + 1 == program.segments.len() && program.lane_sums().next().is_some();
+        if let Some(direction) = specialization.sums.filter(|_| sums) {
+            let function = match direction {
+                Direction::AlongRows => loops::sum_rows(target, lowering()),
+                Direction::DownColumns(depth) => loops::sum_columns(target, lowering(), depth),
+            };
+            summing = function.map(|function| (direction, target.assemble(&function, &mut bytes)));
+        }
+    }
     if bytes.is_empty() {
         return None;
     }
-    let summing_entry = program.lane_sums().next().and_then(|_| target::write_summing(&mut bytes, program));
     let mut memory = MmapMut::map_anon(bytes.len()).ok()?;
     memory.copy_from_slice(&bytes);
-    Some(Code { memory: memory.make_exec().ok()?, entries, summing_entry })
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-mod target {
-    use super::{Lanes, Program};
-
-    pub const REGISTERS: usize = 0;
-
-    pub fn is_available() -> bool {
-        false
-    }
-
-    pub fn lanes(_: crate::program::Work) -> Lanes {
-        Lanes::Unknown
-    }
-
-    pub fn write(_: &mut Vec<u8>, _: &Program, _: &std::ops::Range<usize>, _: usize) -> usize {
-        unreachable!("no segment has a width")
-    }
-
-    pub fn write_summing(_: &mut Vec<u8>, _: &Program) -> Option<usize> {
-        None
-    }
+    let bypassed = strided.iter().map(|&(slot, _)| slot).collect();
+    Some(Code { memory: memory.make_exec().ok()?, entries, summing, bypassed })
 }

@@ -101,7 +101,7 @@ impl Job<'_> {
         };
         let accesses: SmallVec<[Access; 32]> = layouts.iter().enumerate().map(access).collect();
         let variants: &Variants = stage.program.downcast_ref().expect("the program came from this backend");
-        let variant = variants.get(stage.kernel, &accesses);
+        let variant = variants.get(stage.kernel, &accesses, &nest);
         if variant.program.slots == 0 && variant.program.folds.is_empty() && variant.program.steps.len() == 1 {
             nest.lengthen_tiles();
         } else if variant.program.folds.is_empty()
