@@ -61,16 +61,19 @@ fn a_read_leaves_unrelated_work_queued() {
 }
 
 #[test]
-fn stages_share_a_launch_only_if_each_row_keeps_to_itself() {
-    for (shift, launches) in [(0, 1), (1, 2)] {
+fn stages_share_a_launch_only_if_each_row_depends_on_nearby_ones() {
+    for (shift, launches) in [(0, 1), (1, 1), (-1, 2)] {
         let (runtime, script, rows) = (cpu(), Script::default(), 30_000);
         let r = runtime.recorder(&script);
         let table = r.counting(&[rows as usize + 1, 4]);
         let before = runtime.stats().kernels;
         let written = table.slice(&[range(0, rows)]).unwrap();
         r.map_into(Op::Multiply, &[(&written).into(), float(2.0)], None, &written).unwrap();
-        let read = r.binary(Op::Add, &table.slice(&[range(shift, rows + shift), range(1, 2)]).unwrap(), float(0.5));
-        let wanted = (shift..rows).map(|row| (8 * row + 2) as f64 + 0.5);
+        let backwards = ndfuse_core::Index::Range { start: Some(rows - 1), stop: None, step: -1 };
+        let taken = if shift < 0 { backwards } else { range(shift, rows + shift) };
+        let read = r.binary(Op::Add, &table.slice(&[taken, range(1, 2)]).unwrap(), float(0.5));
+        let row = |at: isize| if shift < 0 { rows - 1 - at } else { at + shift };
+        let wanted = (0..rows - 1).map(|at| (8 * row(at) + 2) as f64 + 0.5);
         assert!(r.floats(&read).into_iter().zip(wanted).all(|(got, wanted)| got == wanted));
         assert_eq!(runtime.stats().kernels - before, launches);
     }

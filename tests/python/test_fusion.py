@@ -42,7 +42,7 @@ def test_a_stencil_in_place_needs_no_temporary():
         return [g]
 
     counted = on_both(smooth, (700, 500))
-    assert (counted.kernels, counted.allocations) == (2, 0)
+    assert (counted.kernels, counted.allocations) == (1, 0)
 
 
 def test_normalising_rows_is_one_launch_and_one_array():

@@ -15,22 +15,23 @@ mod program;
 mod random;
 mod schedule;
 mod scratch;
+mod short_circuit;
 mod stream;
 mod strided;
 mod sums;
 mod terms;
 mod threads;
-mod truths;
 mod variants;
 
 use std::num::NonZeroUsize;
 
-use ndfuse_core::backend::{Abilities, Arg, Backend, Compiler, Program, Report, Stage};
+use ndfuse_core::backend::{Abilities, Arg, Backend, Compiler, Memo, Program, Report, Stage};
 use ndfuse_core::bytecode::{Action, Instruction};
 use ndfuse_core::kernel::{FoldOrder, Kernel};
 use ndfuse_core::{Flags, Result};
 
 use eager::FoldKernels;
+use schedule::Schedule;
 use threads::Threads;
 pub use threads::{limit_threads, thread_limit};
 use variants::Variants;
@@ -125,6 +126,18 @@ impl Compiler for Cpu {
 
     unsafe fn launch_in_order(&self, stages: &[Stage<'_>], orders: &[Option<&FoldOrder>]) -> Result<Report> {
         // SAFETY: the caller's promises are passed on.
-        unsafe { schedule::launch(&self.threads, self.machine_code, stages, orders) }
+        unsafe { schedule::launch(&self.threads, self.machine_code, stages, orders, &mut None) }
+    }
+
+    unsafe fn launch_again(
+        &self,
+        stages: &[Stage<'_>],
+        orders: &[Option<&FoldOrder>],
+        memo: &mut Memo,
+    ) -> Result<Report> {
+        let schedule = memo.get_or_insert_with(|| Box::new(None::<Schedule>));
+        let schedule = schedule.downcast_mut().expect("the memo came from this backend");
+        // SAFETY: the caller's promises are passed on.
+        unsafe { schedule::launch(&self.threads, self.machine_code, stages, orders, schedule) }
     }
 }

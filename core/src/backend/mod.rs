@@ -5,6 +5,8 @@ mod host;
 mod launch;
 #[doc(hidden)]
 pub mod pool;
+#[doc(hidden)]
+pub mod wavefront;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -101,6 +103,10 @@ pub trait DeviceMemory {
 /// A compiled kernel, of a type that only its compiler knows.
 pub type Program = dyn Any + Send + Sync;
 
+/// What a compiler has worked out for one launch, and may use when that launch is repeated.
+#[doc(hidden)]
+pub type Memo = Option<Box<dyn Any + Send>>;
+
 /// What a compiler can do beyond single kernels without overlap.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
@@ -134,8 +140,8 @@ pub trait Compiler {
 
     /// Runs the stages, with the effect of running each in turn.
     ///
-    /// Several stages all have the same length along their first axis, which is not folded, and a row along it
-    /// depends only on the same row of earlier stages. So they may be run a block of rows at a time.
+    /// Stages are joined only if a row of each depends on nearby rows of the earlier ones. So they gain from being
+    /// run together, a block of rows at a time.
     ///
     /// # Safety
     /// As for [`Backend::execute`]; and each stage's program came from this compiler, for that stage's kernel.
@@ -149,5 +155,21 @@ pub trait Compiler {
     unsafe fn launch_in_order(&self, stages: &[Stage<'_>], _orders: &[Option<&FoldOrder>]) -> Result<Report> {
         // SAFETY: the caller's promises are passed on.
         unsafe { self.launch(stages) }
+    }
+
+    /// As [`Compiler::launch_in_order`], for a launch that is being repeated.
+    ///
+    /// # Safety
+    /// As for [`Compiler::launch_in_order`]. The memo is empty, or was left by a call that differs from this one only
+    /// in its scalars, its buffers and the offset of each array as a whole.
+    #[doc(hidden)]
+    unsafe fn launch_again(
+        &self,
+        stages: &[Stage<'_>],
+        orders: &[Option<&FoldOrder>],
+        _memo: &mut Memo,
+    ) -> Result<Report> {
+        // SAFETY: the caller's promises are passed on.
+        unsafe { self.launch_in_order(stages, orders) }
     }
 }

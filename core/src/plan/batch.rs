@@ -29,6 +29,8 @@ pub(crate) struct Batch<'a> {
     pub(super) named: Vec<bool>,
     /// Whether a library holds the base, which then counts as named.
     pub(super) held: Vec<bool>,
+    /// Whether the base has no value before the batch runs, like a result or an array from `empty`.
+    pub(super) is_new: Vec<bool>,
     /// The entry that is the base's only writer, if it fills a new base.
     pub(super) definition: Vec<Option<usize>>,
     /// The entries that write the base, if all come before its first reader and all but the first are elementwise.
@@ -59,22 +61,24 @@ impl<'a> Batch<'a> {
         let held = bases.iter().map(|base| base.is_held()).collect();
         let named = bases.iter().zip(holds).map(|(base, holds)| base.is_held() || Arc::strong_count(base) > holds);
         let named = named.collect();
-        let mut definition = vec![None; bases.len()];
+        let (mut definition, mut is_new) = (vec![None; bases.len()], vec![false; bases.len()]);
         let (mut parts, mut is_closed) = (vec![SmallVec::new(); bases.len()], vec![false; bases.len()]);
         for (at, (entry, links)) in entries.iter().zip(&links).enumerate() {
             definition[links.out] = entry.fresh.then_some(at);
+            is_new[links.out] |= entry.fresh;
             links.reads.iter().for_each(|&base| is_closed[base] = true);
             let is_part = entry.fresh || matches!(entry.instruction.action, Action::Map(..));
             is_closed[links.out] |= !is_part || parts[links.out].len() == MOST_PARTS;
             if is_closed[links.out] { parts[links.out].clear() } else { parts[links.out].push(at) }
         }
-        Batch { entries, links, bases, named, held, definition, parts, views, ids }
+        Batch { entries, links, bases, named, held, is_new, definition, parts, views, ids }
     }
 
     /// Takes which bases were named and held from an earlier look, since other threads may drop their handles at any time.
     pub fn with_names(mut self, outline: &Outline) -> Batch<'a> {
         self.named.copy_from_slice(&outline.named);
         self.held.copy_from_slice(&outline.held);
+        self.is_new.iter_mut().zip(&outline.unallocated).for_each(|(is_new, unallocated)| *is_new |= unallocated);
         self
     }
 

@@ -1,118 +1,155 @@
-//! Joins consecutive groups into one launch where each row depends only on the same row of those before it.
+//! Joins consecutive groups into one launch, which sweeps down their rows together and so stays in the cache.
 //!
-//! A row is everything at one index of the first axis. Softmax is three groups and one launch: a block of rows stays
-//! in cache through all three, and what passes only between them needs room for one block.
+//! ```text
+//! for step in range(20):
+//!     new = u.copy()
+//!     new[1:-1] = 0.5 * (u[2:] + u[:-2])
+//!     u = new
+//! ```
+//!
+//! These 40 groups are one launch, in which each step runs one row behind the last. The 19 arrays that pass between the
+//! steps are *local*: they get no memory but a few rows. Softmax is the simplest case, three groups with no lag.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
-use rustc_hash::FxHashMap;
+use super::{Batch, Group, Life, duration};
+use crate::backend::wavefront::{LoopNest, Operand, Wavefront};
+use crate::bytecode::Axes;
 
-use super::{BaseId, Batch, Group, Life, duration};
-use crate::array::Layout;
-
-const MOST_STAGES: usize = 16;
+/// The groups in a launch. Planning takes the square of their number, which only large arrays repay.
+const MOST_GROUPS: usize = 128;
+const MOST_SMALL_GROUPS: usize = 16;
+const SMALL_GROUP: usize = 1 << 16;
 /// Fewer rows leave threads idle, and longer ones do not stay in cache.
 const FEWEST_ROWS: usize = 16;
-const MOST_ROW_ELEMENTS: usize = 1 << 16;
+const MOST_ROW_ELEMENTS: usize = 1 << 18;
+/// The rows between the first group and the last should fit the last cache.
+const MOST_ELEMENTS_IN_FLIGHT: usize = 1 << 21;
+/// A constant array is left to the system's zero pages if others touch less than this part of it.
+const SPARSE: usize = 4;
 
-/// The bytes of a base that row 0 touches, and the distance to those of row 1.
-#[derive(Clone)]
-struct Rows {
-    first: Range<isize>,
-    /// `None` if accesses differ in it.
-    pitch: Option<isize>,
-    written: bool,
-}
-
-impl Rows {
-    fn of(layout: &Layout, written: bool) -> Rows {
-        let mut row = layout.clone();
-        row.shape[0] = 1;
-        Rows { first: row.byte_span(), pitch: Some(layout.strides[0] * layout.dtype.size() as isize), written }
-    }
-
-    fn merge(&mut self, other: &Rows) {
-        self.first = self.first.start.min(other.first.start)..self.first.end.max(other.first.end);
-        self.pitch = self.pitch.filter(|_| self.pitch == other.pitch);
-        self.written |= other.written;
-    }
-
-    /// Whether different rows touch different bytes.
-    fn are_apart(&self) -> bool {
-        self.pitch.is_some_and(|pitch| self.first.len() <= pitch.unsigned_abs())
-    }
-}
-
-type Footprint = FxHashMap<BaseId, Rows>;
+/// The rows must make this many independent bands. It follows the machine and not the number of threads in use, which
+/// so changes no plan.
+static FEWEST_BANDS: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from).saturating_mul(2).max(8));
 
 /// The groups of each launch. Marks the bases that are local to one.
 pub(super) fn chain(batch: &Batch<'_>, groups: &[Group<'_>], lives: &mut [Life]) -> Vec<Range<usize>> {
+    if groups.len() < 2 {
+        return (0..groups.len()).map(|group| group..group + 1).collect();
+    }
+    let nests: Vec<LoopNest<'_>> = groups.iter().map(loop_nest).collect();
+    let mut touched = vec![0usize; batch.bases.len()];
+    for (group, base) in groups.iter().flat_map(|group| group.bases().map(move |base| (group, base))) {
+        touched[base] = touched[base].saturating_add(group.size);
+    }
+    let may_join: Vec<bool> = groups.iter().zip(&nests).map(|(group, nest)| may_join(group, nest, &touched)).collect();
     let (mut launches, mut start) = (Vec::new(), 0);
     while start < groups.len() {
-        let mut end = start + 1;
-        if end < groups.len() && runs_by_rows(&groups[start]) {
-            let mut footprint = footprint_of(&groups[start]);
-            while end < groups.len().min(start + MOST_STAGES)
-                && !duration::are_too_long(groups[start..=end].iter())
-                && extend(&mut footprint, &groups[start], &groups[end])
-            {
-                end += 1;
-            }
-            for (&base, rows) in &footprint {
-                let Life { kept, groups: touched, .. } = lives[base];
-                let inside = touched.is_some_and(|(first, last)| start <= first && first < last && last < end);
-                let made_here = groups[start..end].iter().flat_map(|group| &group.roots);
-                let made_here = made_here.into_iter().any(|&root| batch.definition[base] == Some(root));
-                let fits = rows.first.start >= 0 && rows.pitch.is_some_and(|pitch| rows.first.end <= pitch);
-                lives[base].local |= !kept && inside && fits && made_here;
-            }
+        let is_candidate = |&at: &usize| may_join[at] && groups[at].segment == groups[start].segment;
+        let end = start + (start..groups.len()).take(MOST_GROUPS).take_while(is_candidate).count();
+        let (length, wavefront) = longest_launch(batch, &groups[start..end], &nests[start..end], lives);
+        if let Some(wavefront) = wavefront {
+            mark_locals(batch, groups, start..start + length, &wavefront, lives);
         }
-        launches.push(start..end);
-        start = end;
+        launches.push(start..start + length);
+        start += length;
     }
     launches
 }
 
-fn runs_by_rows(group: &Group<'_>) -> bool {
-    let Some((&rows, row)) = group.shape.split_first() else { return false };
-    let is_outermost = |layout: &Layout| {
-        let pitch = layout.strides[0].abs();
-        pitch == 0 || layout.axes().all(|(extent, stride)| extent == 1 || stride.abs() <= pitch)
-    };
-    !group.closed
-        && rows >= FEWEST_ROWS
-        && row.iter().product::<usize>() <= MOST_ROW_ELEMENTS
-        && !group.folded.is_some_and(|axes| axes.contains(0))
-        && group.order.as_ref().is_none_or(|order| order.axes[0] == 0)
-        && group.accesses.iter().all(|access| !access.scattered && is_outermost(&access.view.layout))
+fn loop_nest<'g>(group: &'g Group<'_>) -> LoopNest<'g> {
+    let operands = group.accesses.iter().map(|access| Operand {
+        array: access.base,
+        layout: &access.view.layout,
+        writes: access.writes,
+        is_affine: !access.scattered && access.view.ndim() == group.shape.len(),
+    });
+    let (shape, shift, folded) = (group.shape, group.shift, group.folded.unwrap_or(Axes::NONE));
+    LoopNest { shape, folded, order: group.order.as_ref(), shift, operands: operands.collect() }
 }
 
-fn footprint_of(group: &Group<'_>) -> Footprint {
-    let mut footprint = Footprint::default();
-    for access in &group.accesses {
-        let rows = Rows::of(&access.view.layout, access.writes);
-        footprint.entry(access.base).and_modify(|known| known.merge(&rows)).or_insert(rows);
-    }
-    footprint
-}
-
-/// Adds a group to the launch that began with `first`, if that is sound and they have data in common.
-fn extend(footprint: &mut Footprint, first: &Group<'_>, group: &Group<'_>) -> bool {
-    if !runs_by_rows(group) || group.shape[0] != first.shape[0] || group.segment != first.segment {
+/// Whether a group loses nothing by being run a few rows at a time.
+fn may_join(group: &Group<'_>, nest: &LoopNest<'_>, touched: &[usize]) -> bool {
+    if group.closed && group.shift.is_none() {
         return false;
     }
-    let (mut added, mut shares) = (footprint_of(group), false);
-    for (base, rows) in &mut added {
-        if let Some(known) = footprint.get(base) {
-            rows.merge(known);
-            if rows.written && !rows.are_apart() {
-                return false;
-            }
-            shares |= rows.are_apart();
+    if let [fill] = &group.accesses[..]
+        && fill.fresh
+        && touched[fill.base] - group.size < group.size / SPARSE
+    {
+        return false;
+    }
+    let Some(axis) = nest.row_axis() else { return group.folded.is_none() };
+    // A transposed operand needs square tiles.
+    nest.operands.iter().filter(|operand| operand.is_affine).all(|Operand { layout, .. }| {
+        let pitch = layout.strides[axis].abs();
+        pitch == 0 || layout.axes().all(|(extent, stride)| extent == 1 || stride.abs() <= pitch)
+    })
+}
+
+/// How many of the first groups make a launch, and its wavefront if they are several.
+fn longest_launch(
+    batch: &Batch<'_>,
+    groups: &[Group<'_>],
+    nests: &[LoopNest<'_>],
+    lives: &[Life],
+) -> (usize, Option<Wavefront>) {
+    let shares = |at: usize| {
+        let is_met = |base| groups[..at].iter().any(|earlier| earlier.bases().any(|known| known == base));
+        let is_worth_sharing = |base: usize, size: usize| !lives[base].kept || size * FEWEST_ROWS >= groups[at].size;
+        let mut accesses = groups[at].accesses.iter();
+        accesses.any(|access| is_worth_sharing(access.base, access.view.layout.distinct_size()) && is_met(access.base))
+    };
+    // Two fluxes may have nothing in common until a third group reads both.
+    let makes_array = |at: usize| groups[at].accesses.iter().any(|access| access.writes && batch.is_new[access.base]);
+    let attempt = |length: usize, known: usize| {
+        let is_related = (known..length).all(|at| shares(at) || makes_array(at));
+        let wavefront = is_related.then(|| Wavefront::new(&nests[..length]))?;
+        is_worthwhile(&groups[..length], &wavefront).then_some(wavefront)
+    };
+    // The length is doubled until it fails, and then the gap is halved.
+    let (mut good, mut bad, mut wavefront) = (1, groups.len() + 1, None);
+    // Edges that come first line up with nothing until their grid does.
+    let is_grid = |group: &Group<'_>| group.size / FEWEST_ROWS >= groups[0].size;
+    if let Some(grid) = groups.iter().take(MOST_SMALL_GROUPS).position(is_grid)
+        && let Some(found) = attempt(grid + 1, 1)
+    {
+        (good, wavefront) = (grid + 1, Some(found));
+    }
+    while good + 1 < bad {
+        let length = if bad > groups.len() { groups.len().min(2 * good) } else { good.midpoint(bad) };
+        match attempt(length, good) {
+            None => bad = length,
+            found => (good, wavefront) = (length, found),
         }
     }
-    if shares {
-        footprint.extend(added);
+    match (1..good).rfind(|&at| shares(at)) {
+        Some(last) if last + 1 == good => (good, wavefront),
+        Some(last) => attempt(last + 1, last + 1).map_or((1, None), |wavefront| (last + 1, Some(wavefront))),
+        None => (1, None),
     }
-    shares
+}
+
+fn is_worthwhile(groups: &[Group<'_>], wavefront: &Wavefront) -> bool {
+    let Some(largest) = wavefront.passes.iter().max_by_key(|pass| groups[pass.nest].size) else { return false };
+    let longest_row = wavefront.passes.iter().map(|pass| groups[pass.nest].size / pass.rows).fold(1, usize::max);
+    let (size, spread) = (groups[largest.nest].size, wavefront.spread());
+    groups.len() <= if size < SMALL_GROUP { MOST_SMALL_GROUPS } else { MOST_GROUPS }
+        && longest_row <= MOST_ROW_ELEMENTS.min(size / FEWEST_ROWS)
+        && spread <= (largest.rows / *FEWEST_BANDS).min(MOST_ELEMENTS_IN_FLIGHT / longest_row)
+        && !duration::are_too_long(groups.iter())
+}
+
+fn mark_locals(batch: &Batch<'_>, all: &[Group<'_>], launch: Range<usize>, wavefront: &Wavefront, lives: &mut [Life]) {
+    for base in all[launch.clone()].iter().flat_map(Group::bases) {
+        let Life { kept, groups, local, .. } = lives[base];
+        let is_inside = groups.is_some_and(|(first, last)| launch.start <= first && first < last && last < launch.end);
+        if !local && !kept && is_inside && batch.is_new[base] {
+            // Each thread has a window of its own, which must be far smaller than the array.
+            let is_small = |rows: usize, pitch: usize| rows * pitch <= batch.bases[base].bytes / 4;
+            lives[base].local = wavefront.window(base).is_some_and(|window| is_small(window.rows.len(), window.pitch));
+        }
+    }
 }

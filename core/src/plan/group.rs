@@ -12,7 +12,7 @@ use super::peak::Segments;
 use super::select::Fate;
 use super::{BaseId, Batch, Ending};
 use crate::array::{Overlap, View, overlap};
-use crate::backend::Shift;
+use crate::backend::{Abilities, Shift};
 use crate::bytecode::{Action, Axes};
 use crate::kernel::FoldOrder;
 use crate::runtime::Side;
@@ -22,6 +22,9 @@ const MOST_OPERATIONS: usize = 256;
 const MOST_ARGUMENTS: usize = 32;
 /// Accesses to one base that are told apart. Past this, the earlier ones count as touching all of it.
 const MOST_REMEMBERED: usize = 24;
+/// A smaller grid stays in the cache with no wavefront, and a thicker part of one is no edge.
+const LARGE_GRID_BYTES: usize = 128 << 10;
+const EDGES_IN_A_GRID: usize = 32;
 
 #[derive(Clone, Copy)]
 pub(super) struct Access<'a> {
@@ -153,13 +156,14 @@ pub(super) fn gather<'a>(
     Roles { roles, shifts, .. }: &Roles,
     segments: &Segments,
     ending: Ending,
+    abilities: Abilities,
 ) -> Vec<Group<'a>> {
     let (mut groups, mut histories) = (Vec::<Group<'a>>::new(), vec![History::default(); batch.bases.len()]);
     for root in (0..roles.len()).filter(|&at| roles[at].is_root()) {
         let mut alone = group_of_one(batch, roles, root, shifts[root], ending);
         alone.segment = segments.of(root);
         let is_unused = fates[root] == Fate::Unused;
-        let place = find_place(&mut groups, &histories, &alone, is_unused);
+        let place = find_place(&mut groups, &histories, &alone, is_unused, abilities);
         alone.closed |= is_unused;
         for &access in &alone.accesses {
             histories[access.base].remember(place, access);
@@ -213,9 +217,27 @@ fn hides_write(group: &Group<'_>, root: &Group<'_>, earlier: &Access<'_>) -> boo
     earlier.writes && !earlier.fresh && !reads(root) && !reads(group)
 }
 
+/// Whether both write an edge of a large grid, such as `u[0]` and `u[-1]`, which a wavefront reaches at different times.
+fn are_far_edges(group: &Group<'_>, root: &Group<'_>) -> bool {
+    // In eighths of the base.
+    let place = |Access { view, writes, .. }: &Access<'_>| {
+        let (span, bytes) = (view.layout.byte_span(), view.base.bytes);
+        let is_edge = *writes && bytes >= LARGE_GRID_BYTES && span.len() <= bytes / EDGES_IN_A_GRID;
+        is_edge.then(|| span.start as f64 * 8.0 / bytes as f64)
+    };
+    let Some(own) = root.accesses.last().and_then(place) else { return false };
+    group.accesses.iter().filter_map(place).any(|other| (other - own).abs() > 1.0)
+}
+
 /// The group that a root joins: the one that makes its input if it can, else the last one with data in common, else
 /// a new one. An unused root joins only the first kind, so that the turns of a timed loop do not share their loads.
-fn find_place<'a>(groups: &mut [Group<'a>], histories: &[History<'a>], root: &Group<'a>, is_unused: bool) -> usize {
+fn find_place<'a>(
+    groups: &mut [Group<'a>],
+    histories: &[History<'a>],
+    root: &Group<'a>,
+    is_unused: bool,
+    abilities: Abilities,
+) -> usize {
     let (mut earliest, mut producer) = (0, None);
     let mut neighbours = SmallVec::<[usize; 8]>::new();
     for access in &root.accesses {
@@ -257,5 +279,6 @@ fn find_place<'a>(groups: &mut [Group<'a>], histories: &[History<'a>], root: &Gr
     neighbours.sort_unstable();
     neighbours.dedup();
     let mut candidates = neighbours.into_iter().rev().filter(|&group| group >= earliest);
-    candidates.find(|&group| groups[group].refusal(root).is_none()).unwrap_or(groups.len())
+    let suits = |group: &Group<'a>| group.refusal(root).is_none() && !(abilities.stages && are_far_edges(group, root));
+    candidates.find(|&group| suits(&groups[group])).unwrap_or(groups.len())
 }

@@ -193,7 +193,7 @@ impl<'a> Plan<'a> {
         (goal, ending, abilities): (Goal<'_>, Ending, Abilities),
     ) -> Plan<'a> {
         let assigned = inline::assign_roles(&batch, fates, segments, goal, abilities);
-        let groups = group::gather(&batch, fates, &assigned, segments, ending);
+        let groups = group::gather(&batch, fates, &assigned, segments, ending, abilities);
         let inline::Roles { roles, stays, computed, .. } = assigned;
 
         let mut lives: Vec<Life> = batch.named.iter().map(|&kept| Life { kept, ..Life::default() }).collect();

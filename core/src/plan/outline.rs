@@ -25,6 +25,8 @@ pub(crate) struct Outline {
     pub anchors: Vec<isize>,
     /// For each base, whether a library holds it.
     pub held: Vec<bool>,
+    /// For each base, whether it has no memory yet.
+    pub unallocated: Vec<bool>,
     ids: FxHashMap<usize, BaseId>,
 }
 
@@ -35,6 +37,7 @@ impl Outline {
         self.named.clear();
         self.anchors.clear();
         self.held.clear();
+        self.unallocated.clear();
         self.ids.clear();
         for entry in entries {
             self.add_action(entry);
@@ -96,10 +99,12 @@ impl Outline {
             bases.push(base);
             self.named.push(named);
             self.held.push(held);
+            self.unallocated.push(!storage.is_allocated());
             self.anchors.push(offset);
-            let facts =
-                [is_assembled, held, is_optional, named].into_iter().fold(0, |all, bit| all << 1 | u64::from(bit));
-            self.words.extend([head, (base.bytes as u64).rotate_left(4) ^ facts]);
+            let facts = [storage.is_allocated(), is_assembled, held, is_optional, named]
+                .into_iter()
+                .fold(0, |all, bit| all << 1 | u64::from(bit));
+            self.words.extend([head, (base.bytes as u64).rotate_left(8) ^ facts]);
         } else {
             self.words.extend([head, (offset - self.anchors[id]) as u64]);
         }

@@ -140,7 +140,11 @@ impl Recorder<'_> {
     #[inline(never)]
     fn deliver_element(&self, view: &View, position: &[isize], offset: usize, value: Scalar) -> Result<()> {
         let runtime = self.runtime;
-        if runtime.observer.get().is_some() {
+        let waits = |state: &State| {
+            let storage = view.base.storage(&state.key);
+            storage.readers + storage.writers > 0 && runtime.is_boundary_write(state, view)
+        };
+        if runtime.observer.get().is_some() || (std::ptr::eq(view.runtime(), runtime) && waits(&runtime.lock())) {
             let indices: Vec<_> = position.iter().map(|&at| Index::At(at)).collect();
             return self.assign(&view.slice(&indices)?, Input::Scalar(value));
         }

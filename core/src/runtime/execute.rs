@@ -30,6 +30,8 @@ pub(super) struct Outcome {
     /// The serial number of the earliest entry that was skipped.
     pub first_skipped: Option<u64>,
     pub brake: Brake,
+    /// How many loop nests have shared a launch with an earlier one.
+    pub chained: usize,
 }
 
 impl Outcome {
@@ -71,7 +73,7 @@ impl Runtime {
         let Some(compiler) = self.device.compiler().filter(|_| has_work) else { return };
         let (timer, mut entries) = (Timer::start(), std::mem::take(&mut state.queue.entries));
         let mut schedules = state.caches.schedules.take().unwrap_or_default();
-        let (kernels, plans) = (state.stats.kernels, state.stats.plans);
+        let (kernels, plans, chained) = (state.stats.kernels, state.stats.plans, outcome.chained);
         let request = (goal, ending, compiler.abilities());
         let run = AssertUnwindSafe(|| self.run_batch(state, &entries, request, &mut schedules, outcome));
         let stays = catch_unwind(run).inspect(|_| state.caches.schedules = Some(schedules)).unwrap_or_else(|panic| {
@@ -86,7 +88,8 @@ impl Runtime {
             // Planning that is done only for those who watch does not count.
             let was_planned = state.stats.plans != plans && self.replays();
             let limit = self.eager_below().saturating_mul(HURRIED_FACTOR);
-            state.caches.payoff.judge(done, (state.stats.kernels - kernels) as usize, was_planned, limit);
+            let launches = (state.stats.kernels - kernels) as usize;
+            state.caches.payoff.judge(done, (launches, launches + outcome.chained - chained), was_planned, limit);
             self.hurries_some.store(state.caches.payoff.hurries_some(), Relaxed);
         }
         let mut stays = stays.iter().copied();
@@ -173,7 +176,7 @@ impl Runtime {
         };
         let spent = members.iter().flat_map(|group| group.bases()).filter(is_spent).collect();
         let is_alone = matches!(members, [group] if group.is_one_instruction());
-        let mut launch = Launch { entry, is_alone, additions, is_repeatable, stages, spent };
+        let mut launch = Launch { entry, is_alone, additions, is_repeatable, stages, spent, memo: None };
         if !self.perform(state, work, &mut launch, outcome) {
             return None;
         }

@@ -10,7 +10,7 @@ use super::profile::{self, Kind, Timer};
 use super::record::declined;
 use super::{Runtime, Side, State};
 use crate::array::{Base, View};
-use crate::backend::{Arg, Buffer, Place, Program, Stage, StageArg};
+use crate::backend::{Arg, Buffer, Memo, Place, Program, Stage, StageArg};
 use crate::bytecode::{Action, Instruction, Operand};
 use crate::error::Result;
 use crate::plan::{BaseId, Entry, Lowered, Plan};
@@ -40,6 +40,7 @@ pub(super) struct Launch {
     pub stages: Vec<Ready>,
     /// The bases that nothing needs afterwards.
     pub spent: Vec<BaseId>,
+    pub memo: Memo,
 }
 
 /// A group as a kernel.
@@ -198,14 +199,16 @@ impl Runtime {
         let stages = stages(ready, |base| self.buffer(work.bases[base].storage(key), side));
         let orders: SmallVec<[_; 4]> = ready.iter().map(|stage| stage.lowered.order.as_ref()).collect();
         let submission = timer.and_then(|_| Timer::start());
-        // SAFETY: views lie inside their bases, whose buffers the lock keeps; each program is its kernel's.
-        let report = unsafe { compiler.launch_in_order(&stages, &orders) }?;
+        // SAFETY: views lie inside their bases, whose buffers the lock keeps; each program is its kernel's; and
+        // a launch is repeated only for a batch with the same outline.
+        let report = unsafe { compiler.launch_again(&stages, &orders, &mut launch.memo) }?;
         drop((stages, orders));
         if let Some((timers, plan)) = timer.zip(submission).zip(work.plan) {
             self.finish_launch(timers.into(), plan, ready, report.compilations)?;
         }
 
         stats.kernels += 1;
+        outcome.chained += ready.len() - 1;
         stats.machine_code_kernels += u64::from(report.machine_code);
         stats.compilations += report.compilations;
         for (stage, site, raised) in report.raised {

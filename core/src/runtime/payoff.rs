@@ -53,15 +53,16 @@ impl Payoff {
         hurries
     }
 
-    /// Learns from a flush that did these entries in so many kernels. Those of `limit` elements always wait.
+    /// Learns from a flush that did these entries in so many launches and loop nests. Those of `limit` elements always
+    /// wait.
     pub fn judge<'a>(
         &mut self,
         entries: impl Iterator<Item = &'a Entry> + Clone,
-        kernels: usize,
+        counts: (usize, usize),
         was_planned: bool,
         limit: usize,
     ) {
-        let has_lost = has_lost(entries.clone(), kernels, was_planned, limit);
+        let has_lost = has_lost(entries.clone(), counts, was_planned, limit);
         if !has_lost && self.losses.is_empty() {
             return;
         }
@@ -88,16 +89,16 @@ impl Payoff {
 
 fn has_lost<'a>(
     entries: impl Iterator<Item = &'a Entry> + Clone,
-    kernels: usize,
+    (launches, nests): (usize, usize),
     was_planned: bool,
     limit: usize,
 ) -> bool {
     let count = entries.clone().count();
-    let cost_of = |(kernel, instruction): (usize, usize)| kernel * kernels + instruction * count;
-    let cost = cost_of(QUEUE_COST) + if was_planned { cost_of(PLAN_COST) } else { 0 };
+    let cost_of = |(kernel, instruction): (usize, usize), kernels: usize| kernel * kernels + instruction * count;
+    let cost = cost_of(QUEUE_COST, launches) + if was_planned { cost_of(PLAN_COST, nests) } else { 0 };
     let is_slight = |entry: &Entry| {
         let widest = entry.instruction.arrays().map(|view| view.dtype().size()).max().unwrap_or(0);
-        entry.size() < limit && entry.size().saturating_mul(widest * count.saturating_sub(kernels)) < cost
+        entry.size() < limit && entry.size().saturating_mul(widest * count.saturating_sub(nests)) < cost
     };
     let sizes = || entries.clone().map(Entry::size).collect::<FxHashSet<usize>>().len();
     (count <= SHORT_BATCH || was_planned)

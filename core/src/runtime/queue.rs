@@ -33,6 +33,8 @@ pub(super) struct Queue {
     pub work: u64,
     /// The bytes of the largest new array among the entries.
     pub largest_result: usize,
+    /// How many small writes have been queued since the last large operation.
+    pub small_writes: usize,
     /// Where the last batch was cut. Cutting a loop at the same place each time gives the same kernels.
     cut: Option<(Origin, Action)>,
 }

@@ -23,6 +23,9 @@ const CHEAP_TRANSFER_BYTES: usize = 32 << 10;
 /// up to this many times the usual size.
 const UNFUSED_EAGER_FACTOR: usize = 8;
 
+/// The small writes that may wait between two large operations: each face of a few fields.
+const MOST_BOUNDARY_WRITES: usize = 32;
+
 impl Recorder<'_> {
     /// Takes a checked instruction. It is `fresh` if its output is the whole of a base that was made for it.
     #[inline]
@@ -95,7 +98,7 @@ impl Recorder<'_> {
             Action::Fold { .. } => instruction.out.size() == 1,
             action => action == Action::Matmul,
         };
-        let (mut declined, mut is_hurried) = (false, false);
+        let (mut declined, mut is_hurried, mut is_boundary) = (false, false, false);
         let is_due = small || (on_host && size / UNFUSED_EAGER_FACTOR < eager_below && gains_little());
         if is_due || (size / HURRIED_FACTOR < eager_below && runtime.hurries_some.load(Relaxed)) {
             let (is_timed, line) = (self.note_line(), (!is_due).then(|| self.caller.place()));
@@ -111,10 +114,12 @@ impl Recorder<'_> {
                     }
                     None => declined = true,
                 }
+            } else if small && !fresh {
+                is_boundary = runtime.is_boundary_write(&state, instruction.out);
             }
         }
         // A small write or a hurried line that had to wait clears the way, so that those after it in a loop need not.
-        let clears_the_way = (small && !fresh && on_host) || is_hurried;
+        let clears_the_way = (small && !fresh && on_host && !is_boundary) || is_hurried;
         self.enqueue(instruction, fresh, declined, declined || clears_the_way)
     }
 
@@ -147,6 +152,8 @@ impl Recorder<'_> {
             |base: &Base| base.is_exposed() || !defers && base.holders.load(Relaxed) & !ADDRESS_IS_OUT != 0;
         let push = |state: &mut State| {
             state.queue.push(instruction, origin, fresh, side, &mut state.key);
+            let is_small = out.size() < runtime.eager_below();
+            state.queue.small_writes = if is_small { state.queue.small_writes + usize::from(!fresh) } else { 0 };
             if defers {
                 runtime.has_held_work.store(true, Relaxed);
             }
@@ -239,6 +246,16 @@ impl Runtime {
             _ => {}
         }
         if self.device.supports(&instruction.action, &dtypes) { Side::Device } else { Side::Host }
+    }
+
+    /// Whether a small write that cannot run yet looks like one to the edge of a grid, between two steps. It then waits,
+    /// so that the steps can share a launch. A long run of small writes is a loop of its own.
+    #[inline]
+    pub(super) fn is_boundary_write(&self, state: &State, out: &View) -> bool {
+        self.fuses
+            && self.memory(Side::Device).is_none()
+            && state.queue.small_writes < MOST_BOUNDARY_WRITES
+            && out.base.bytes / out.dtype().size() >= self.eager_below().max(1)
     }
 
     /// Whether nothing queued stands in the instruction's way, and running it on the host moves no large array.

@@ -13,7 +13,7 @@ use crate::program::folder;
 use crate::scratch::Scratch;
 use crate::sums::{LONGEST_IN_TURN, is_float_sum};
 use crate::variants::Variants;
-use crate::{Cpu, MachineCode, schedule, truths};
+use crate::{Cpu, MachineCode, schedule, short_circuit};
 
 /// Up to this many bytes, a dense fold is over before a launch could share it between threads.
 const MOST_BYTES_AS_ONE_TILE: usize = 256 << 10;
@@ -62,7 +62,8 @@ impl Cpu {
         };
         let order = FoldOrder::new(fold, dtype, axes, &[input.layout]);
         // SAFETY: the stage is the instruction, and the program is its kernel's.
-        let report = unsafe { schedule::launch(&self.threads, MachineCode::Off, &[stage], &[order.as_ref()]) }?;
+        let report =
+            unsafe { schedule::launch(&self.threads, MachineCode::Off, &[stage], &[order.as_ref()], &mut None) }?;
         Ok(report.raised.iter().fold(Flags::NONE, |all, raised| all | raised.2))
     }
 }
@@ -80,7 +81,7 @@ unsafe fn fold_as_one_tile(fold: Fold, axes: Axes, input: &Arg<'_>, out: &Arg<'_
         return None;
     }
     // SAFETY: the input is dense, and folds into one result.
-    if dtype == DType::Bool && terms == size && unsafe { truths::settle(fold, values, size, result) } {
+    if dtype == DType::Bool && terms == size && unsafe { short_circuit::fold(fold, values, size, result) } {
         return Some(Flags::NONE);
     }
     let scans = matches!(fold, Fold::Scan(_));

@@ -1,25 +1,28 @@
-//! Runs a launch: binds each stage to its loops and its program, and shares the work between threads.
+//! Runs a launch on all threads.
+//!
+//! `bind` gives each stage its loops and its program. A lone stage has no dependences between its tiles, so `cut` shares
+//! it out along whichever axis is best. Stages that depend on each other run as a `wavefront`, which keeps what passes
+//! between them in `rings`. All that does not change when a launch is repeated is kept as its [`Schedule`].
 
-mod rows;
-mod shifted;
-mod single;
+mod bind;
+mod cut;
+mod rings;
+mod wavefront;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
-use ndfuse_core::backend::{Arg, Place, Report, Stage, StageArg};
+use bind::{Arguments, Bound};
+use cut::Cut;
+use ndfuse_core::backend::{Place, Report, Stage};
 use ndfuse_core::kernel::FoldOrder;
-use ndfuse_core::{Error, Layout, Result};
+use ndfuse_core::{Error, Result};
 use smallvec::SmallVec;
+use wavefront::Sweep;
 
-use crate::MachineCode;
-use crate::interpret::{LONGEST_SUMMED, Origins, Walker, slot_bytes, splat};
-use crate::jit::Splat;
-use crate::nest::Nest;
-use crate::program::{Access, Program};
+use crate::interpret::{Walker, slot_bytes};
 use crate::scratch::Scratch;
-use crate::threads::{Tasks, Threads, nanoseconds};
-use crate::variants::{Variant, Variants};
-use crate::{stream, truths};
+use crate::threads::{Tasks, Threads};
+use crate::{MachineCode, short_circuit, stream};
 
 /// The elements in a task: enough to hide the cost of starting one, and few enough to stay in the second-level cache.
 const TASK_ELEMENTS: usize = 1 << 14;
@@ -29,8 +32,6 @@ const LARGEST_TASK_FACTOR: usize = 4;
 /// Mid-sized work is cut into this many tasks, provided that each has this many elements.
 const FEWEST_TASKS: usize = 4;
 const SMALLEST_TASK: usize = 1 << 11;
-/// The tile of a fold that reads its operand where it lies. A launch can be stopped between tiles.
-const LONGEST_TILE: usize = 1 << 16;
 
 /// How many tasks work of this size should have.
 fn wanted_tasks(elements: usize) -> usize {
@@ -40,112 +41,102 @@ fn wanted_tasks(elements: usize) -> usize {
         .max(1 << (elements / SMALLEST_TASK).clamp(1, FEWEST_TASKS).ilog2())
 }
 
+/// How to run a launch. It holds for any with the same kernels and layouts, wherever each array lies as a whole.
+pub struct Schedule {
+    stages: SmallVec<[Bound; 1]>,
+    /// The threads that it was made for.
+    threads: usize,
+    tasks: Division,
+}
+
+enum Division {
+    Cut(Cut),
+    Wavefront(Box<Sweep>),
+}
+
+/// Runs the stages. The `schedule` is that of an earlier run of this launch, or is made here.
+///
 /// # Safety
-/// As for [`ndfuse_core::backend::Compiler::launch_in_order`].
+/// As for [`ndfuse_core::backend::Compiler::launch_again`].
 pub unsafe fn launch(
     threads: &Threads,
     mode: MachineCode,
     stages: &[Stage<'_>],
     orders: &[Option<&FoldOrder>],
+    schedule: &mut Option<Schedule>,
 ) -> Result<Report> {
-    let (mut job, first) =
-        (Job { threads, mode, orders, stages: SmallVec::new(), outcome: Mutex::default() }, &stages[0]);
-    let by_rows = stages.len() > 1 || first.args.iter().any(|arg| matches!(arg.place, Place::Local(_)));
+    let (mut report, first) = (Report::default(), &stages[0]);
+    let is_lone = stages.len() == 1
+        && first.shift.is_none()
+        && first.args.iter().all(|arg| matches!(arg.place, Place::Buffer(_)));
     // SAFETY: the caller's promises are passed on.
+    if is_lone && unsafe { short_circuit::fold_stage(first) } {
+        return Ok(report);
+    }
+    let threads_for = |bound: &[Bound]| {
+        let work = bound.iter().map(|stage| stage.nanoseconds).fold(0, usize::saturating_add);
+        if threads.would_help(work) { threads.count() } else { 1 }
+    };
+    let wanted = schedule.as_ref().map(|schedule| threads_for(&schedule.stages));
+    schedule.take_if(|schedule| {
+        let is_stale = |stage: &Bound| stage.warm(mode, &mut report);
+        schedule.stages.iter().map(is_stale).fold(wanted != Some(schedule.threads), |any, is_stale| any | is_stale)
+    });
+    let schedule = schedule.get_or_insert_with(|| {
+        let mut bound = SmallVec::<[Bound; 1]>::new();
+        let threads_for = |bound: &[Bound]| wanted.unwrap_or_else(|| threads_for(bound));
+        if is_lone {
+            bound.push(Bound::new(stages, 0, orders[0], (None, None), mode, &mut report));
+            let threads = threads_for(&bound);
+            let tasks = Division::Cut(Cut::new(&mut bound[0].nest, threads));
+            return Schedule { stages: bound, threads, tasks };
+        }
+        let mut sweep = Sweep::new(stages, orders);
+        let bind = |at| Bound::new(stages, at, orders[at], sweep.binding(at), mode, &mut report);
+        bound.extend((0..stages.len()).map(bind));
+        let threads = threads_for(&bound);
+        sweep.divide(threads);
+        Schedule { stages: bound, threads, tasks: Division::Wavefront(Box::new(sweep)) }
+    });
+    let (arguments, outcome) =
+        (stages.iter().map(Arguments::of).collect(), Mutex::new(Outcome { report, failure: None }));
+    let job = Job { threads, is_parallel: schedule.threads > 1, stages: &schedule.stages, arguments, outcome };
+    // SAFETY: the schedule fits these stages, and the caller's promises are passed on.
     unsafe {
-        if let Some(shift) = first.shift {
-            shifted::run(&mut job, first, shift);
-        } else if by_rows {
-            rows::run(&mut job, stages);
-        } else if !truths::settle_stage(first) {
-            single::run(&mut job, first);
+        match &schedule.tasks {
+            Division::Cut(cut) => cut.run(&job),
+            Division::Wavefront(sweep) => sweep.run(&job)?,
         }
     }
-    let Outcome { report, failure } = job.outcome.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let Outcome { mut report, failure } = job.outcome.into_inner().unwrap_or_else(PoisonError::into_inner);
+    // Threads finish in any order, and warnings come in the program's.
+    report.raised.sort_by_key(|&(stage, ..)| stage);
     failure.map_or(Ok(report), Err)
 }
 
-/// A stage that is ready to be walked.
-struct Bound {
-    nest: Nest,
-    variant: Arc<Variant>,
-    scalars: SmallVec<[Splat; 4]>,
-    /// Null for local arrays.
-    origins: Origins,
-}
-
-// SAFETY: the origins are only addresses. Each way of launching gives threads parts that write different elements.
-unsafe impl Sync for Bound {}
-
-#[derive(Default)]
 struct Outcome {
     report: Report,
     failure: Option<Error>,
 }
 
+/// One run of a schedule.
 struct Job<'a> {
     threads: &'a Threads,
-    mode: MachineCode,
-    orders: &'a [Option<&'a FoldOrder>],
-    stages: SmallVec<[Bound; 1]>,
+    is_parallel: bool,
+    stages: &'a [Bound],
+    arguments: SmallVec<[Arguments; 1]>,
     outcome: Mutex<Outcome>,
 }
 
 impl Job<'_> {
-    /// Adds a stage, whose arguments the walkers will see with these layouts, and which the `later` ones follow.
-    fn bind(&mut self, stage: &Stage<'_>, later: &[Stage<'_>], layouts: &[&Layout], outermost: Option<usize>) {
-        let mut nest = Nest::new(stage, layouts, self.orders[self.stages.len()], outermost);
-        let access = |(arg, layout): (usize, &&Layout)| match nest.access(arg, layout.dtype.size()) {
-            Access::Direct if nest.is_worth_streaming(arg) && is_only_written(stage, later, arg) => Access::Streamed,
-            access => access,
-        };
-        let accesses: SmallVec<[Access; 32]> = layouts.iter().enumerate().map(access).collect();
-        let variants: &Variants = stage.program.downcast_ref().expect("the program came from this backend");
-        let variant = variants.get(stage.kernel, &accesses, &nest);
-        if variant.program.slots == 0 && variant.program.folds.is_empty() && variant.program.steps.len() == 1 {
-            nest.lengthen_tiles();
-        } else if variant.program.folds.is_empty()
-            && variant.program.steps.iter().filter(|step| step.is_backup).count() > 1
-        {
-            nest.shorten_tiles();
-        }
-        variant.warm(
-            nest.size(),
-            self.mode,
-            &mut self.outcome.get_mut().unwrap_or_else(PoisonError::into_inner).report,
-        );
-        let Program { slots, steps, folds, .. } = &variant.program;
-        if *slots == 0 && steps.is_empty() && folds.len() == 1 {
-            nest.enlarge_fold(LONGEST_TILE);
-        } else if variant.program.only_sums_lanes() && variant.code().is_some_and(|code| code.summing_entry().is_some())
-        {
-            nest.enlarge_fold(LONGEST_SUMMED);
-        }
-        let origins = stage.args.iter().map(|arg| match arg.place {
-            Place::Buffer(buffer) => Arg { buffer, layout: arg.layout }.host_origin(),
-            Place::Local(_) => std::ptr::null_mut(),
-        });
-        let (scalars, origins) = (stage.scalars.iter().map(splat).collect(), origins.collect());
-        self.stages.push(Bound { nest, variant, scalars, origins });
-    }
-
-    fn is_worth_threads(&self) -> bool {
-        let work = |stage: &Bound| {
-            let program = &stage.variant.program;
-            let widest = program.operands.iter().map(|operand| operand.dtype.size()).max().unwrap_or(1);
-            nanoseconds(stage.nest.size(), program.cost, widest)
-        };
-        self.threads.would_help(self.stages.iter().map(work).fold(0, usize::saturating_add))
-    }
-
     /// Runs `work` on one or more threads, each with its tasks and a walker for every stage.
-    fn share(&self, tasks: usize, parallel: bool, work: impl Fn(&mut [Walker<'_>], Tasks<'_>) -> Result<()> + Sync) {
-        self.threads.run(tasks, parallel, &|tasks| {
+    fn share(&self, tasks: usize, work: impl Fn(&mut [Walker<'_>], Tasks<'_>) -> Result<()> + Sync) {
+        self.threads.run(tasks, self.is_parallel, &|tasks| {
             let room = |stage: &Bound| stage.variant.program.slots * slot_bytes(&stage.nest, &stage.variant.program);
             let mut walkers = SmallVec::<[Walker<'_>; 1]>::new();
             let done = Scratch::new(self.stages.iter().map(room).max().unwrap_or(0)).and_then(|slots| {
-                walkers.extend(self.stages.iter().map(|Bound { nest, variant, scalars, .. }| {
-                    Walker::new(nest, &variant.program, variant.code(), scalars, &slots, tasks.stop)
+                walkers.extend(self.stages.iter().zip(&self.arguments).map(|(Bound { nest, variant, .. }, own)| {
+                    Walker::new(nest, &variant.program, variant.code(), &own.scalars, &slots, tasks.stop)
                 }));
                 work(&mut walkers, tasks)
             });
@@ -160,18 +151,8 @@ impl Job<'_> {
             outcome.failure = outcome.failure.take().or(done.err());
         });
     }
-}
 
-/// Whether a stage stores an argument that the launch never reads.
-fn is_only_written(stage: &Stage<'_>, later: &[Stage<'_>], arg: usize) -> bool {
-    let Place::Buffer(buffer) = stage.args[arg].place else { return false };
-    let is_same = |other: &StageArg<'_>| matches!(other.place, Place::Buffer(other) if std::ptr::eq(other, buffer));
-    stage.shift.is_none()
-        && stage.kernel.sinks.iter().any(|sink| sink.arg == arg && sink.fold.is_none())
-        && !stage.kernel.loads(arg)
-        && !later.iter().flat_map(|stage| &stage.args).any(is_same)
-}
-
-fn layouts<'a>(stage: &Stage<'a>) -> SmallVec<[&'a Layout; 8]> {
-    stage.args.iter().map(|arg| arg.layout).collect()
+    fn has_failed(&self) -> bool {
+        self.outcome.lock().unwrap_or_else(PoisonError::into_inner).failure.is_some()
+    }
 }

@@ -14,7 +14,7 @@ const LONGEST_SEARCH: usize = 1 << 20;
 ///
 /// # Safety
 /// There are `size` bools at `values`, and `out` has room for the fold's one result.
-pub unsafe fn settle(fold: Fold, values: *const u8, size: usize, out: *mut u8) -> bool {
+pub unsafe fn fold(fold: Fold, values: *const u8, size: usize, out: *mut u8) -> bool {
     let decisive = match fold {
         Fold::Reduce(Op::LogicalOr) | Fold::ArgMax => true,
         Fold::Reduce(Op::LogicalAnd) | Fold::ArgMin => false,
@@ -39,11 +39,11 @@ pub unsafe fn settle(fold: Fold, values: *const u8, size: usize, out: *mut u8) -
     true
 }
 
-/// As [`settle`], for a stage that does nothing but fold a dense array of bools to one value.
+/// As [`fold`], for a stage that does nothing but fold a dense array of bools to one value.
 ///
 /// # Safety
 /// As for [`ndfuse_core::backend::Compiler::launch`].
-pub unsafe fn settle_stage(stage: &Stage<'_>) -> bool {
+pub unsafe fn fold_stage(stage: &Stage<'_>) -> bool {
     let (&[Node { expr: Expr::Load(input), dtype: DType::Bool, .. }], &[Sink { arg, fold: Some(fold), .. }]) =
         (&stage.kernel.nodes[..], &stage.kernel.sinks[..])
     else {
@@ -56,7 +56,7 @@ pub unsafe fn settle_stage(stage: &Stage<'_>) -> bool {
     input.layout.is_c_contiguous()
         && stage.folded.count_in(stage.shape) == size
         // SAFETY: the input is dense, and all of it folds into the one result.
-        && unsafe { settle(fold, values.host_origin(), size, result.host_origin()) }
+        && unsafe { self::fold(fold, values.host_origin(), size, result.host_origin()) }
 }
 
 fn first(bools: &[u8], wanted: bool) -> Option<usize> {
