@@ -18,17 +18,22 @@ ROOT = Path(__file__).resolve().parents[2]
 COPY = ROOT / "target" / "planted"
 PACKAGES = sys.argv[1:] or ["--workspace", "--exclude", "ndfuse-python"]
 # The settings of each hunt for a fault, and its number of programs.
-HUNTS: list[tuple[dict[str, int], int]] = [({}, 15_000), ({"large": 1}, 3000)]
+HUNTS: list[tuple[dict[str, int], int]] = [({}, 15_000), ({"large": 1}, 3000), ({"steps": 1}, 1000)]
 MOST_LINES = 16
 
 OVERLAP, OUTLINE = "core/src/array/overlap.rs", "core/src/plan/outline.rs"
+WAVEFRONT, RINGS = "core/src/backend/wavefront.rs", "backends/cpu/src/schedule/rings.rs"
 EMITTER = "backends/cpu/src/jit/"
 # Each has a file, an expression in it, and what takes the place of that.
 FAULTS = {
     "overlap: views that barely meet are disjoint": (OVERLAP, "b.byte_span().end - 1", "b.byte_span().end - 9"),
     "overlap: a shift has no reach": (OVERLAP, "Some(Shift { axis, reach })", "Some(Shift { axis, reach: 0 })"),
     "outline: no offsets between views": (OUTLINE, "(offset - self.anchors[id]) as u64", "0"),
-    "outline: no names": (OUTLINE, "[is_assembled, held, is_optional, named]", "[is_assembled, held, is_optional, false]"),
+    "outline: no names": (
+        OUTLINE,
+        "[storage.is_allocated(), is_assembled, held, is_optional, named]",
+        "[storage.is_allocated(), is_assembled, held, is_optional, false]",
+    ),
     "outline: no strides": (OUTLINE, "stride as u64", "0"),
     "addresses: a coordinate may carry": (
         "core/src/plan/reindex.rs",
@@ -50,6 +55,19 @@ FAULTS = {
         "first.min(last) as usize / SHARERS * SHARERS",
         "first.min(last) as usize",
     ),
+    "wavefront: a stage runs a row too soon": (
+        WAVEFRONT,
+        "(high - 1).div_euclid(pitch.abs())",
+        "(high - 1).div_euclid(pitch.abs()) - 1",
+    ),
+    "wavefront: a band takes a row of the seam above it": (
+        WAVEFRONT,
+        "low.div_euclid(pitch.abs()) + 1",
+        "low.div_euclid(pitch.abs()) + 2",
+    ),
+    "wavefront: a write need not wait for a read": (WAVEFRONT, "a.writes || b.writes", "a.writes"),
+    "wavefront: a ring has no room for the rows in reach": (RINGS, "block + rows.len()", "block"),
+    "wavefront: a band keeps the rows that its seam needs": (RINGS, "start..end.min(covered)", "start..start"),
     "variants: any access fits": ("backends/cpu/src/variants.rs", "variant.accesses == accesses", "true"),
     "emitter: a row's last vector repeats an update": (EMITTER + "loops.rs", "!self.is_in_place", "true"),
     "emitter: a row's last integers are loaded whole": (
