@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest -q
 unexport MAKEFLAGS MFLAGS
 
 .PHONY: demo test lint lint-rust lint-python test-rust test-c test-python test-mpi test-numpy test-libraries \
-	test-api api soak suites bench gpu-kit install wheel system-packages
+	interpreted-cuda test-api api soak suites bench gpu-kit install wheel system-packages
 
 demo: wheel
 	$(BIN)/python examples/demo.py
@@ -50,10 +50,20 @@ ONCE := bench buffers check compare config crossings examples faults gpu gpu_kit
 	random_fit random_programs runner shared sharing_fake_cuda sharing_gpu sharing_opencl sum_order threads trace unused
 ON_RANKS := tests/python/test_dist.py tests/python/test_mpi.py
 REPEATED := $(ONCE:%=--ignore tests/python/test_%.py) $(ON_RANKS:%=--ignore %)
-test-python: .venv/tools system-packages
+test-python: .venv/tools system-packages interpreted-cuda
 	NDFUSE_DEVICE=cpu $(PYTEST) $(ON_RANKS:%=--ignore %)
 	NDFUSE_DEVICE=cpu NDFUSE_EAGER_BELOW=0 $(PYTEST) $(REPEATED)
 	NDFUSE_DEVICE=ndarray $(PYTEST) $(REPEATED)
+	LD_LIBRARY_PATH=$(CUDA) $(PYTEST) -k cuda0 $(ON_CUDA:%=tests/python/test_%.py)
+
+# With this folder in LD_LIBRARY_PATH, `cuda0` is the PTX interpreter.
+CUDA := $(abspath target/cuda)
+ON_CUDA := gpu kernels random_programs
+interpreted-cuda:
+	$(CARGO_TEST) --no-run --quiet
+	mkdir -p $(CUDA)
+	cp target/debug/deps/libndfuse_ptx.so $(CUDA)
+	cc -shared -fPIC -DDEVICES=1 -DMEBIBYTES=4096 -o $(CUDA)/libcuda.so.1 tests/gpu/fakes/cuda.c $(CUDA)/libndfuse_ptx.so
 
 # Ranks that wait give up their processor, so these crawl beside other work.
 test-mpi: .venv/tools system-packages

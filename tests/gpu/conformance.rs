@@ -67,39 +67,45 @@ fn apart_and_unoptimised(body: impl FnOnce()) {
     apart(|rerun| rerun.with("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable"), body);
 }
 
-/// The kernels that CUDA would run for half of the cases. Some are run on OpenCL, and more compiled by NVRTC.
-fn shaped_for_gpus_and_compiled_for_cuda(folds: bool) {
-    let mut names = case_names(&Options::default());
-    names.retain(|name| (name.starts_with("reduce/") || name.starts_with("scan/")) == folds);
-    let half = Options { only: names, ..Options::default() };
+/// The kernels that a GPU would get, with its sizes of work-group, on OpenCL.
+#[test]
+fn shaped_for_gpus_on_opencl() {
+    apart_and_unoptimised(|| {
+        drop(passes(runtime(Watched::new(), Some(gpu_shaped())), sample(Options::default(), 2, 9)))
+    });
+}
+
+/// The PTX of one release of NVRTC, in the interpreter. Blocks and threads run in a shuffled order.
+fn on_interpreted_cuda(version: &str, first: usize) {
+    let flags = [version, "-DDEVICES=1", "-DMEBIBYTES=2048", "-DCHECKS_READS"];
+    let cases = || sample(Options::default(), first, 9);
+    let open = || runtime(ndfuse_cuda::Cuda::open(0).unwrap(), Some(gpu_shaped()));
+    apart(|rerun| rerun.with_cuda("libcuda.so.1", &flags), || drop(passes(open(), cases())));
+}
+
+#[test]
+fn as_ptx_from_nvrtc_12() {
+    on_interpreted_cuda("-DVERSION=12040", 1);
+}
+
+#[test]
+fn as_ptx_from_nvrtc_13() {
+    on_interpreted_cuda("-DVERSION=13000", 5);
+}
+
+/// A known GPU gets machine code, whose assembler has limits that PTX has not.
+#[test]
+fn compiled_to_machine_code_for_cuda() {
     let sources = Arc::new(Mutex::new(BTreeSet::new()));
-    for (runs, options) in [(true, sample(half.clone(), 2, 7)), (false, sample(half, 1, 3))] {
-        let sources = sources.clone();
-        let on_source = Box::new(move |source: &str| _ = sources.lock().unwrap().insert(source.to_owned()));
-        let runtime = runtime(Watched { on_source, runs, ..Watched::new() }, Some(gpu_shaped()));
-        if runs {
-            passes(runtime, options);
-        } else {
-            run(runtime, &options);
-        }
-    }
+    let found = sources.clone();
+    let on_source = Box::new(move |source: &str| _ = found.lock().unwrap().insert(source.to_owned()));
+    run(runtime(Watched { on_source, runs: false, ..Watched::new() }, Some(gpu_shaped())), &sample(quick(), 0, 9));
     let (nvrtc, _) = Nvrtc::find(i32::MAX, 80).expect("NDFUSE_NVIDIA_WHEELS names the folder that holds NVRTC's wheel");
     let sources = sources.lock().unwrap();
     assert!(sources.len() > 20);
-    let targets = sources.iter().flat_map(|source| [(source, 80), (source, 90)]).enumerate();
-    for (_, (source, capability)) in targets.filter(|(at, _)| runs_all() || matches!(at % 4, 0 | 3)) {
+    for (source, capability) in sources.iter().zip([80, 90].into_iter().cycle()) {
         assert!(nvrtc.compile(source, Target::Cubin(capability)).unwrap().starts_with(b"\x7fELF"));
     }
-}
-
-#[test]
-fn gpu_kernels_that_fold() {
-    apart_and_unoptimised(|| shaped_for_gpus_and_compiled_for_cuda(true));
-}
-
-#[test]
-fn gpu_kernels_that_do_not_fold() {
-    apart_and_unoptimised(|| shaped_for_gpus_and_compiled_for_cuda(false));
 }
 
 #[test]

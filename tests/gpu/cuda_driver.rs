@@ -5,7 +5,7 @@ use ndfuse::{Array, Device, ErrorKind};
 use crate::support::{Rerun, apart, assert_refused, assert_strided_products, role};
 
 fn with_driver(rerun: Rerun, flags: &[&str]) -> Rerun {
-    rerun.with_fake("cuda.c", "libcuda.so.1", flags)
+    rerun.with_cuda("libcuda.so.1", flags)
 }
 
 fn assert_no_cuda(cause: &str) {
@@ -35,7 +35,7 @@ fn a_driver_with_no_gpu() {
 
 #[test]
 fn a_toolkits_stub_does_not_hide_the_driver() {
-    let with_stub = |rerun: Rerun| with_driver(rerun.with_fake("cuda.c", "libcuda.so", &["-DINIT_STATUS=34"]), &[]);
+    let with_stub = |rerun: Rerun| with_driver(rerun.with_cuda("libcuda.so", &["-DINIT_STATUS=34"]), &[]);
     apart(with_stub, || assert!(ndfuse::devices().contains(&"cuda1".into())));
 }
 
@@ -43,7 +43,7 @@ fn a_toolkits_stub_does_not_hide_the_driver() {
 fn a_gpu_too_old_for_the_compiler() {
     apart(
         |rerun| with_driver(rerun, &["-DMAJOR=3"]),
-        || assert_refused("cuda1", "capability 3.0, is too old for NVRTC"),
+        || assert_refused("cuda1", "capability 3.1, is too old for NVRTC"),
     );
 }
 
@@ -62,7 +62,7 @@ fn a_driver_for_cuda_13_gets_its_own_compiler() {
     apart(
         |rerun| with_driver(rerun, &["-DVERSION=13000"]),
         || {
-            saxpy_from_another_thread();
+            assert_eq!(saxpy_from_another_thread(), 11.5);
             assert!(std::fs::read_to_string("/proc/self/maps").unwrap().contains("libnvrtc.so.13"));
         },
     );
@@ -82,20 +82,22 @@ fn cuda_is_the_first_device_that_starts() {
     );
 }
 
-fn saxpy_from_another_thread() {
+/// Returns the last result, which is 11.5 if the kernel has run.
+fn saxpy_from_another_thread() -> f32 {
     let device = Device::open("cuda").unwrap();
     let [x, y] = [7.0f32, 1.0].map(|value| Array::from_vec(device, [5000], vec![value; 5000]).unwrap());
-    std::thread::spawn(move || y.assign(&x * 1.5 + &y).and_then(|()| device.flush())).join().unwrap().unwrap();
+    std::thread::spawn(move || y.assign(&x * 1.5 + &y).and_then(|()| y.get([4999]))).join().unwrap().unwrap()
 }
 
 #[test]
 fn a_known_gpu_gets_machine_code_from_the_compiler_or_the_cache() {
     if role().is_some() {
-        return saxpy_from_another_thread();
+        saxpy_from_another_thread();
+        return;
     }
-    let rerun = with_driver(Rerun::new(), &[]);
+    let rerun = with_driver(Rerun::new(), &["-DMINOR=0", "-DLOGS"]);
     for role in ["compiled", "cached"] {
-        assert_eq!(rerun.run(role), "load cubin\nlaunch 256 threads on 7\n");
+        assert_eq!(rerun.run(role), "load cubin\nlaunch 3x1x1 of 256x1x1 with 0\n");
         assert_eq!(std::fs::read_dir(rerun.path("cache")).unwrap().count(), 1);
     }
 }
@@ -103,10 +105,10 @@ fn a_known_gpu_gets_machine_code_from_the_compiler_or_the_cache() {
 #[test]
 fn a_newer_gpu_gets_ptx_with_vector_moves_and_no_contraction() {
     if role().is_some() {
-        return saxpy_from_another_thread();
+        return assert_eq!(saxpy_from_another_thread(), 11.5);
     }
-    let log = with_driver(Rerun::new(), &["-DMAJOR=99"]).run("compiled");
-    assert!(log.starts_with("load ptx\n") && log.ends_with("launch 256 threads on 7\n"), "{log}");
+    let log = with_driver(Rerun::new(), &["-DMAJOR=99", "-DLOGS"]).run("compiled");
+    assert!(log.starts_with("load ptx\n") && log.ends_with("of 256x1x1 with 0\n"), "{log}");
     let has = |start: &str, part: &str| log.lines().any(|line| line.trim().starts_with(start) && line.contains(part));
     assert!(
         has("ld.global", ".v4.") && has("st.global", ".v4.") && has("mul.rn.f32", "") && has("add.rn.f32", ""),
@@ -154,7 +156,8 @@ fn idle_buffers_make_way_for_scratch_memory_and_that_for_arrays() {
         drop((values, sorted));
         resident(8192).map(drop)
     };
-    apart(|rerun| with_driver(rerun, &[]), || program().unwrap());
+    // Only the allocations matter, and such a sort would be slow to interpret.
+    apart(|rerun| with_driver(rerun, &["-DMINOR=0"]), || program().unwrap());
 }
 
 #[test]

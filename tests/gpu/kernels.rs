@@ -68,12 +68,15 @@ fn launch_each_kind_on_cuda() -> ndfuse::Result<()> {
     let raw = "extern \"C\" { void __global__ __launch_bounds__(64) fill(float x[], const float value) {
         extern __shared__ float tile[]; tile[0] = value; x[threadIdx.x] = tile[0]; } }";
     let broken = ElementwiseKernel::new("T x", "x = f(x)", "\nT f(T x) { return typo; }")?;
-    // SAFETY: the driver runs no kernel.
+    // SAFETY: the kernels stay within their arrays.
     let error = unsafe {
         map.call(&[&x, &Complex::new(1.0, 2.0), &half, &flags, &total])?;
+        assert_eq!((half.get([999])?, flags.get([0])?, total.item()?), (f16::from_f32(44.982), true, 1e6));
         mean.call(&[&x, &total], ..)?;
+        assert_eq!(total.item()?, 7.0);
         let fill = RawKernel::new(raw, "fill")?;
         fill.launch(&[2, 3, 4], &[5, 6], 65536, &[&x, &1.0])?;
+        assert_eq!([x.get([4])?, x.get([5])?], [1.0, 7.0]);
         let too_large = [
             ([1, 65536], [1, 1, 1], 0, "at most 65535 blocks"),
             ([1, 1], [1, 1, 65], 0, "at most 64 threads"),
@@ -91,11 +94,11 @@ fn launch_each_kind_on_cuda() -> ndfuse::Result<()> {
 }
 
 #[test]
-fn each_kind_compiles_and_launches_on_cuda() {
+fn each_kind_runs_on_cuda() {
     if role().is_some() {
         return launch_each_kind_on_cuda().unwrap();
     }
-    let log = Rerun::new().with_fake("cuda_sizes.c", "libcuda.so.1", &[]).run("launches");
+    let log = Rerun::new().with_cuda("libcuda.so.1", &["-DLOGS"]).run("launches");
     let launches = ["4x1x1 of 256x1x1 with 0", "1x1x1 of 256x1x1 with 0", "2x3x4 of 5x6x1 with 65536"];
-    assert_eq!(log, launches.map(|launch| format!("load cubin\nlaunch {launch} on 7\n")).concat());
+    assert_eq!(log.lines().filter_map(|line| line.strip_prefix("launch ")).collect::<Vec<_>>(), launches);
 }

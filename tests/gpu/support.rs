@@ -49,6 +49,12 @@ impl Rerun {
         self
     }
 
+    /// Builds the fake CUDA driver under this name, on the interpreter that cargo has put beside the test.
+    pub fn with_cuda(self, library: &str, flags: &[&str]) -> Rerun {
+        let interpreter = std::env::current_exe().unwrap().with_file_name("libndfuse_ptx.so");
+        self.with_fake("cuda.c", library, &[flags, &[interpreter.to_str().unwrap()]].concat())
+    }
+
     /// Hides the system's libraries of these names behind files that do not load.
     pub fn without(self, libraries: &[&str]) -> Rerun {
         libraries.iter().for_each(|library| std::fs::write(self.path(library), "").unwrap());

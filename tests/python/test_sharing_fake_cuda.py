@@ -1,4 +1,4 @@
-"""Sharing on CUDA, in processes with a fake driver. It runs no kernel, so these use arrays that the host computes."""
+"""Sharing on CUDA, in processes with a fake driver. `make test-python` builds the interpreter that it needs."""
 
 import dataclasses
 import os
@@ -42,9 +42,8 @@ def foreign(address, shape, **rest):
 @pytest.fixture(scope="module")
 def environment(tmp_path_factory):
     folder = tmp_path_factory.mktemp("driver")
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", "-o", folder / "libcuda.so.1", HERE.parent / "gpu/fakes/cuda.c"], check=True
-    )
+    sources = [HERE.parent / "gpu/fakes/cuda.c", HERE.parents[1] / "target/cuda/libndfuse_ptx.so"]
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", folder / "libcuda.so.1", *sources], check=True)
     environment = {
         name: value for name, value in os.environ.items() if name not in ("NDFUSE_EAGER_BELOW", "NDFUSE_DEVICE")
     }
@@ -131,7 +130,7 @@ x = None
 address, used = allocate(*[1] * 5001), np.stats()["used_bytes"]
 x, kernels = np.asarray(foreign(address + 8, (5000,))), np.stats()["kernels"]
 x *= 2
-assert np.stats()["kernels"] == kernels + 1
+assert np.stats()["kernels"] == kernels + 1 and doubles(address, 5001)[::2500] == [1, 2, 2]
 del x
 assert np.stats()["used_bytes"] == used
 assert np.array(numpy.ones(5001)[:]).__cuda_array_interface__["data"][0] != address and doubles(address, 1)[0] == 1

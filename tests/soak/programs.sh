@@ -15,6 +15,11 @@ NDFUSE_TEST_LARGE=1 NDFUSE_TEST_PROGRAMS=3000 "${hunt[@]}"
 "$tests" --ignored guarded
 # The programs are short, since each new kernel takes about half a second to build.
 NDFUSE_TEST_DEVICE=opencl0:0 NDFUSE_TEST_STATEMENTS=3 NDFUSE_TEST_PROGRAMS=300 "${hunt[@]}"
+make interpreted-cuda
+for order in forwards backwards shuffled; do
+    NDFUSE_NVIDIA_WHEELS=$(python -c "import site; print(site.getsitepackages()[0])") LD_LIBRARY_PATH=target/cuda \
+        FAKE_CUDA_ORDER=$order NDFUSE_TEST_DEVICE=cuda0 NDFUSE_TEST_PROGRAMS=300 "${hunt[@]}"
+done
 OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 \
     NDFUSE_TEST_DEVICE=mpi:cpu NDFUSE_SPLIT_FROM=4 NDFUSE_TEST_PROGRAMS=10000 mpirun -n 3 "${hunt[@]}"
 

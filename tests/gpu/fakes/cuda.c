@@ -1,13 +1,15 @@
-// A CUDA driver whose memory is the host's. It runs no kernel, but logs each one, and aborts on a call that breaks the
-// driver API's rules. Device 0 refuses a context; device 1 works.
+// A CUDA driver whose memory is the host's, and whose kernels run in the interpreter in tests/ptx. It aborts on a call
+// that breaks the driver API's rules. Of its devices only the last gives a context.
 #define _GNU_SOURCE
 #include <assert.h>
 #include <fcntl.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #ifndef VERSION
@@ -19,9 +21,34 @@
 #ifndef MAJOR
 #define MAJOR 8
 #endif
+// NVRTC knows no GPU of capability 8.1, so it makes PTX. For 8.0 it makes machine code, which is loaded but not run.
+#ifndef MINOR
+#define MINOR 1
+#endif
+#ifndef DEVICES
+#define DEVICES 2
+#endif
+#ifndef MEBIBYTES
+#define MEBIBYTES 8
+#endif
+// Whether each module and launch is written to the standard error.
+#ifndef LOGS
+#define LOGS false
+#endif
+// Whether a kernel may read only what has been written through this driver.
+#ifndef CHECKS_READS
+#define CHECKS_READS false
+#endif
 
-enum { OUT_OF_MEMORY = 2, DEVICE_UNAVAILABLE = 46, NOT_FOUND = 500 };
-enum { CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76, CAPACITY = 8 << 20 };
+void* ptx_load(const char* text);
+void ptx_unload(void* module);
+void ptx_map(void* start, size_t bytes, bool is_checked);
+void ptx_unmap(void* start);
+void ptx_written(void* start, size_t bytes);
+int ptx_launch(void* module, const unsigned* grid, const unsigned* block, unsigned shared, void* parameters);
+
+enum { OUT_OF_MEMORY = 2, DEVICE_UNAVAILABLE = 46, INVALID_PTX = 218, NOT_FOUND = 500, LAUNCH_FAILED = 719 };
+enum { CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76, FIRST_DEVICE = 100, USABLE_DEVICE = FIRST_DEVICE + DEVICES - 1 };
 
 static int started, retained, pending;
 static size_t used;
@@ -30,32 +57,39 @@ static __thread int depth;
 int fake_context_is_current(void) { return depth > 0; }
 
 int cuDriverGetVersion(int* version) { *version = VERSION; return 0; }
-int cuInit(unsigned flags) { assert(flags == 0); started = 1; return INIT_STATUS; }
+int cuInit(unsigned flags) {
+    assert(flags == 0);
+    // Each allocation keeps a file open.
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    started = 1;
+    return INIT_STATUS;
+}
 // NVRTC asks any driver that it finds for this, to reach the driver's cache.
 int cuGetExportTable(const void** table, const void* name) { return NOT_FOUND; }
-int cuDeviceGetCount(int* count) { assert(started); *count = 2; return 0; }
-int cuDeviceGet(int* device, int ordinal) { assert(started && ordinal < 2); *device = 100 + ordinal; return 0; }
+int cuDeviceGetCount(int* count) { assert(started); *count = DEVICES; return 0; }
+int cuDeviceGet(int* device, int ordinal) { assert(started && ordinal < DEVICES); *device = FIRST_DEVICE + ordinal; return 0; }
 int cuDeviceGetName(char* name, int room, int device) { snprintf(name, room, "Fake GPU %d", device); return 0; }
 
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
-    assert(device >= 100 && (attribute == CAPABILITY_MAJOR || attribute == CAPABILITY_MINOR));
-    *value = attribute == CAPABILITY_MAJOR ? MAJOR : 0;
+    assert(device >= FIRST_DEVICE && (attribute == CAPABILITY_MAJOR || attribute == CAPABILITY_MINOR));
+    *value = attribute == CAPABILITY_MAJOR ? MAJOR : MINOR;
     return 0;
 }
 
 int cuDevicePrimaryCtxRetain(void** context, int device) {
-    if (device != 101) return DEVICE_UNAVAILABLE;
+    if (device != USABLE_DEVICE) return DEVICE_UNAVAILABLE;
     retained++;
     *context = &retained;
     return 0;
 }
-int cuDevicePrimaryCtxRelease_v2(int device) { assert(device == 101 && retained-- > 0); return 0; }
+int cuDevicePrimaryCtxRelease_v2(int device) { assert(device == USABLE_DEVICE && retained-- > 0); return 0; }
 int cuCtxPushCurrent_v2(void* context) { assert(context == &retained && retained && depth++ == 0); return 0; }
 int cuCtxPopCurrent_v2(void** context) { assert(depth-- == 1); *context = &retained; return 0; }
 int cuStreamSynchronize(void* stream) { assert(depth && !stream); pending = 0; return 0; }
 
 // Each allocation is a file, so that another process can map it.
-enum { INVALID_VALUE = 1, INVALID_CONTEXT = 201, MOST_BLOCKS = 256 };
+enum { INVALID_VALUE = 1, INVALID_CONTEXT = 201, MOST_BLOCKS = 4096 };
 static struct block { char* start; size_t bytes; int file, is_borrowed; } blocks[MOST_BLOCKS];
 typedef union { char bytes[64]; struct { int process, file; }; } handle;
 
@@ -70,12 +104,14 @@ static void* map(int file, int is_borrowed) {
     while (block->start) assert(++block < blocks + MOST_BLOCKS);
     size_t bytes = lseek(file, 0, SEEK_END);
     *block = (struct block){mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0), bytes, file, is_borrowed};
+    ptx_map(block->start, bytes, CHECKS_READS);
     return block->start;
 }
 
 static size_t unmap(char* address, int is_borrowed) {
     struct block* block = block_at(address);
     assert(depth && !pending && block && block->start == address && block->is_borrowed == is_borrowed);
+    ptx_unmap(address);
     munmap(address, block->bytes);
     close(block->file);
     block->start = NULL;
@@ -102,7 +138,7 @@ int cuCtxSynchronize(void) {
 
 int cuMemAlloc_v2(void** address, size_t bytes) {
     assert(depth && bytes);
-    if (used + bytes > CAPACITY) return OUT_OF_MEMORY;
+    if (used + bytes > (size_t)MEBIBYTES << 20) return OUT_OF_MEMORY;
     used += bytes;
     *address = fake_allocate(bytes);
     return 0;
@@ -112,7 +148,7 @@ int cuMemFree_v2(void* address) { used -= unmap(address, 0); return 0; }
 int cuPointerGetAttribute(int* value, int attribute, char* address) {
     enum { MEMORY_TYPE = 2, IS_MANAGED = 8, DEVICE_ORDINAL = 9, DEVICE_MEMORY = 2 };
     assert(started && (attribute == MEMORY_TYPE || attribute == IS_MANAGED || attribute == DEVICE_ORDINAL));
-    *value = attribute == MEMORY_TYPE ? DEVICE_MEMORY : attribute == DEVICE_ORDINAL;
+    *value = attribute == MEMORY_TYPE ? DEVICE_MEMORY : attribute == DEVICE_ORDINAL ? DEVICES - 1 : 0;
     return block_at(address) ? 0 : INVALID_VALUE;
 }
 int cuMemGetAddressRange_v2(char** start, size_t* bytes, char* address) {
@@ -146,6 +182,7 @@ static int holds(const void* address, size_t bytes) {
 }
 int cuMemcpyHtoD_v2(void* to, const void* from, size_t bytes) {
     assert(holds(to, bytes));
+    ptx_written(to, bytes);
     memcpy(to, from, bytes);
     return 0;
 }
@@ -155,15 +192,20 @@ int cuMemcpyDtoH_v2(void* to, const void* from, size_t bytes) {
     return 0;
 }
 
-int cuModuleLoadData(const void** module, const char* image) {
+static char any_cubin;
+
+int cuModuleLoadData(void** module, const char* image) {
     assert(depth);
-    int is_cubin = memcmp(image, "\177ELF", 4) == 0;
-    fprintf(stderr, "load %s\n", is_cubin ? "cubin" : "ptx");
-    if (!is_cubin) fputs(image, stderr);
-    *module = image;
+    bool is_cubin = memcmp(image, "\177ELF", 4) == 0;
+    if (LOGS) fprintf(stderr, "load %s\n%s", is_cubin ? "cubin" : "ptx", is_cubin ? "" : image);
+    *module = is_cubin ? &any_cubin : ptx_load(image);
+    return *module ? 0 : INVALID_PTX;
+}
+int cuModuleUnload(void* module) {
+    assert(depth && !pending);
+    if (module != &any_cubin) ptx_unload(module);
     return 0;
 }
-int cuModuleUnload(void* module) { assert(depth && !pending); return 0; }
 int cuModuleGetFunction(void** function, void* module, const char* name) {
     assert(depth && strcmp(name, "run") == 0);
     *function = module;
@@ -180,13 +222,13 @@ int cuFuncSetAttribute(void* function, int attribute, int value) {
 }
 
 #ifndef WITHOUT_LAUNCH
-int cuLaunchKernel(void* function, unsigned groups, unsigned groups_y, unsigned groups_z, unsigned threads,
-                   unsigned threads_y, unsigned threads_z, unsigned shared, void* stream, float*** parameters,
-                   void* extra) {
-    assert(depth && function && groups && groups_y * groups_z * threads_y * threads_z == 1 && !stream && !extra);
-    assert((uintptr_t)*parameters[0] % 16 == 0);
-    fprintf(stderr, "launch %u threads on %g\n", threads, **parameters[0]);
+int cuLaunchKernel(void* function, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height, unsigned layers,
+                   unsigned shared, void* stream, void** parameters, void* extra) {
+    assert(depth && function && !stream && !extra);
+    if (shared > shared_allowed || y > 65535 || z > 65535 || layers > 64) return INVALID_VALUE;
+    if (LOGS) fprintf(stderr, "launch %ux%ux%u of %ux%ux%u with %u\n", x, y, z, width, height, layers, shared);
     pending = 1;
-    return 0;
+    const unsigned grid[] = {x, y, z}, block[] = {width, height, layers};
+    return function != &any_cubin && ptx_launch(function, grid, block, shared, parameters) ? LAUNCH_FAILED : 0;
 }
 #endif
