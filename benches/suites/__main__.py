@@ -1,0 +1,137 @@
+"""Times the programs of NPBench and pyhpc-benchmarks, unedited, on NumPy, on ndfuse and as the suites' Numba rewrites.
+
+    python benches/suites NPBENCH_CHECKOUT PYHPC_CHECKOUT [NAME ...]
+
+Each engine has a fresh process for each program, and the engines take turns. Results are checked against NumPy's.
+"""
+
+import argparse
+import importlib.util
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy
+
+WORKER = Path(__file__).with_name("program.py")
+# With these, glibc keeps freed memory, as ndfuse's pool does.
+KEPT_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 32), "MALLOC_TRIM_THRESHOLD_": str(1 << 34)}
+# These would hold OpenBLAS to kernels that it did not choose.
+UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+
+
+@dataclass
+class Program:
+    suite: str
+    checkout: Path
+    name: str
+    numba_rewrites: list[str]
+    # The relative error, in the norm, that the suite allows.
+    tolerance: float = 1e-5
+
+
+@dataclass
+class Timing:
+    first: float
+    best: float
+    results: list[numpy.ndarray]
+
+
+def list_programs(npbench: Path, pyhpc: Path) -> list[Program]:
+    programs = []
+    for path in sorted(npbench.glob("bench_info/*.json")):
+        info = json.loads(path.read_text())["benchmark"]
+        sources = (npbench / "npbench/benchmarks" / info["relative_path"]).glob(f"{info['module_name']}_numba_n*.py")
+        rewrites = [source.stem.removeprefix(f"{info['module_name']}_") for source in sorted(sources)]
+        programs.append(Program("npbench", npbench, path.stem, rewrites, info.get("norm_error", 1e-5)))
+    return programs + [
+        Program("pyhpc", pyhpc, path.parent.name, ["numba"]) for path in sorted(pyhpc.glob("benchmarks/*/*_numpy.py"))
+    ]
+
+
+def measure(program: Program, source: str, options: argparse.Namespace, runner: list[str], **settings: str) -> Timing:
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.npz")
+        request = [program.suite, program.checkout, program.name, source, options.preset, options.seconds, report]
+        environment = {name: value for name, value in os.environ.items() if name not in UNSET} | settings
+        command = [sys.executable, *runner, WORKER, *map(str, request)]
+        subprocess.run(command, env=environment, cwd=folder, check=True, capture_output=True, timeout=options.timeout)
+        with numpy.load(report) as saved:
+            times, *results = saved.values()
+    return Timing(times[0], times.min(), results)
+
+
+def agree(got: Timing, want: Timing, tolerance: float) -> bool:
+    def is_close(ours: numpy.ndarray, theirs: numpy.ndarray) -> bool:
+        return ours.shape == theirs.shape and (
+            numpy.allclose(ours, theirs, equal_nan=True)
+            or bool(numpy.linalg.norm(ours - theirs) < tolerance * numpy.linalg.norm(theirs))
+        )
+
+    return len(got.results) == len(want.results) and all(map(is_close, got.results, want.results))
+
+
+def best_of_numba(program: Program, options: argparse.Namespace, want: Timing) -> float | None:
+    """Some rewrites fail to compile or give other results, and those do not count."""
+    times = []
+    for rewrite in program.numba_rewrites:
+        try:
+            timing = measure(program, rewrite, options, [])
+        except subprocess.SubprocessError:
+            continue
+        if agree(timing, want, program.tolerance):
+            times.append(timing.best)
+    return min(times, default=None)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("npbench", type=Path, help="a checkout of github.com/spcl/npbench")
+    parser.add_argument("pyhpc", type=Path, help="a checkout of github.com/dionhaefner/pyhpc-benchmarks")
+    parser.add_argument("names", nargs="*", metavar="name", help="the programs to run; all by default")
+    parser.add_argument("--preset", choices=["S", "M", "L"], default="M", help="the size of the inputs")
+    parser.add_argument("--seconds", type=float, default=2, help="a program is called again until this has passed")
+    parser.add_argument("--timeout", type=float, default=600, help="the seconds that one process may take")
+    parser.add_argument("--device", default="cpu", help="ndfuse's device")
+    parser.add_argument("--no-numba", action="store_true", help="leave out Numba, even if it is installed")
+    parser.add_argument("--kept-memory", action="store_true", help="have NumPy's allocator keep the memory it frees")
+    options = parser.parse_args()
+    programs = list_programs(options.npbench.resolve(), options.pyhpc.resolve())
+    for suite in "npbench", "pyhpc":
+        if all(program.suite != suite for program in programs):
+            parser.error(f"{getattr(options, suite)} holds no programs of {suite}")
+    if unknown := set(options.names) - {program.name for program in programs}:
+        parser.error(f"there is no program named {min(unknown)}")
+    has_numba = not options.no_numba and importlib.util.find_spec("numba") is not None
+
+    print("| ms: best (first) | NumPy | Numba | ndfuse | over NumPy |\n|---|---:|---:|---:|---:|")
+    over_numpy, over_best, failures = {}, {}, []
+    for program in (program for program in programs if program.name in options.names or not options.names):
+        try:
+            want = measure(program, "numpy", options, [], **(KEPT_MEMORY if options.kept_memory else {}))
+            got = measure(program, "numpy", options, ["-m", "ndfuse"], NDFUSE_DEVICE=options.device)
+        except subprocess.SubprocessError as error:
+            failures.append(f"{program.name}: {(getattr(error, 'stderr', None) or b'').decode()[-400:] or error}")
+            continue
+        if not agree(got, want, program.tolerance):
+            failures.append(f"{program.name}: the results differ from NumPy's")
+        numba = best_of_numba(program, options, want) if has_numba else None
+        over_numpy[program.name] = want.best / got.best
+        over_best[program.name] = min(want.best, numba or want.best) / got.best
+        theirs, ours = (f"{timing.best * 1e3:.1f} ({timing.first * 1e3:.0f})" for timing in (want, got))
+        rewritten = f"{numba * 1e3:.1f}" if numba else ""
+        print(f"| {program.name} | {theirs} | {rewritten} | {ours} | {want.best / got.best:.2f}x |", flush=True)
+    for title, ratios in [("NumPy", over_numpy), ("the faster of NumPy and Numba", over_best)][: 1 + has_numba]:
+        if ratios:
+            mean, worst = statistics.geometric_mean(ratios.values()), min(ratios, key=ratios.__getitem__)
+            print(f"\nOver {title}: {mean:.2f}x on {len(ratios)} programs, and {ratios[worst]:.2f}x on {worst}.")
+    sys.exit("\n".join(failures) or None)
+
+
+if __name__ == "__main__":
+    main()
