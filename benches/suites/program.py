@@ -1,4 +1,4 @@
-"""Times one program of an outside suite, and saves the times with a sample of its results. It is a plain NumPy script."""
+"""Times one program of an outside suite, and saves the times and a sample of its results. It is plain NumPy."""
 
 import importlib
 import json
