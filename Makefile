@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest -q
 unexport MAKEFLAGS MFLAGS
 
 .PHONY: demo test lint lint-rust lint-python test-rust test-c test-python test-mpi test-numpy test-libraries \
-	interpreted-cuda test-api api soak suites bench gpu-kit install wheel system-packages
+	interpreted-cuda test-api soak suites bench gpu-kit install wheel system-packages
 
 demo: wheel
 	$(BIN)/python examples/demo.py
@@ -75,14 +75,9 @@ test-numpy: .venv/tools
 test-libraries: .venv/tools
 	$(BIN)/python tests/library_suites/run.py --quick
 
-# Whatever is public is listed in tests/api, and may not change. `api` adds what is new to the lists.
-API := $(BIN)/python tests/api/check.py --cargo "$(CARGO_TEST) --no-run"
-test-api: .venv/tools system-packages
-	$(API)
+# What release 0.1 promised, in Python and on the command line. `test-rust` and `test-c` check the rest of tests/api.
+test-api: .venv/tools
 	$(PYTEST) tests/api
-
-api: .venv/tools system-packages
-	$(API) --add
 
 # The long hunt, of which `test` runs slices. It takes about two hours on two cores.
 soak: .venv/tools system-packages

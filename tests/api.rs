@@ -1,5 +1,9 @@
 //! The Rust API, on the CPU backend and on the reference.
 
+#[rustfmt::skip]
+#[path = "api/0.1/examples.rs"]
+mod release_0_1;
+
 use ndfuse::ndarray::{Array2, ArrayD, array};
 use ndfuse::{Array, Axes, Complex, Device, Element, ErrorKind, Index, Result, f16, s};
 

@@ -98,7 +98,7 @@ static void opening(void) {
     ndf_runtime *opened = NULL;
     const char *device;
     REFUSED(VERSION, "ndf_open: the program was built for API 2.0", ndf_open(2000, "cpu", &opened));
-    REFUSED(VERSION, "this libndfuse offers 1.", ndf_open(NDF_API_VERSION + 1, "cpu", &opened));
+    REFUSED(VERSION, "this libndfuse offers 1.", ndf_open(ndf_api_version() + 1, "cpu", &opened));
     REFUSED(VERSION, "API 0.999", ndf_open(999, "cpu", &opened));
     REFUSED(DEVICE, "Present: cpu", ndf_open(NDF_API_VERSION, "cuda99", &opened));
     REFUSED(DEVICE, "Present: cpu", ndf_open(NDF_API_VERSION, "\xff", &opened));

@@ -9,7 +9,7 @@
 static void versions_and_devices(void) {
     const char *own, *listed, *first;
     int found = 0, minor, patch;
-    ASSERT(ndf_api_version() == NDF_API_VERSION);
+    ASSERT(ndf_api_version() == LIBRARY_VERSION);
     ASSERT(sscanf(ndf_version(), "%*d.%d.%d", &minor, &patch) == 2);
     OK(ndf_get_device(runtime, &own));
     OK(ndf_list_device(0, &first));

@@ -34,6 +34,12 @@ diff <(echo "$declared") <(nm --undefined-only --format=just-symbols "$work/test
 NDFUSE_EAGER_BELOW=0 "$work/tests" instructions memory loans threads fuzz
 NDFUSE_DEVICE=$gpu "$work/tests" functions memory loans kernels sharing
 
+echo "The header of release 0.1"
+version=$(cc -E -P -include "$header" -xc - <<<NDF_API_VERSION | tail -1)
+cc -std=c99 "${strict[@]}" -I tests/api/0.1/include -DLIBRARY_VERSION="$version" tests/c/*.c "${shared[@]}" \
+    -pthread -ldl -lm -o "$work/earlier"
+"$work/earlier" functions instructions errors memory loans config profile
+
 echo "The examples"
 mkdir "$work/pkg-config"
 cc -std=c99 "${strict[@]}" examples/c/heat.c "${shared[@]}" -o "$work/pkg-config/heat"

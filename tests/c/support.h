@@ -5,6 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* It differs from the header's when these tests are built with the header of an earlier release. */
+#ifndef LIBRARY_VERSION
+#define LIBRARY_VERSION NDF_API_VERSION
+#endif
+
 /* The device under test, and another. */
 extern ndf_runtime *runtime, *reference;
 

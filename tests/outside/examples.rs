@@ -50,3 +50,21 @@ fn the_plugin_in_rust() {
     assert_says(&plugins, "faulty", "functions/float64", 1, "plugin 'faulty' failed in launch: it panicked: no tanh");
     assert_says(&plugins, "faulty:0", "range", 2, "failed in open: it panicked: no length");
 }
+
+#[test]
+fn the_plugins_of_release_0_1() {
+    let plugins = Plugins::new();
+    plugins.compile_with("tests/api/0.1/include", "ledger", &source("examples/plugins/c/ledger.c"));
+    assert_says(&plugins, "ledger", "matmul/int", 0, " and 0 fallbacks");
+
+    let manifest = source("examples/plugins/rust/Cargo.toml");
+    let manifest = replaced(&manifest, r#"path = "../../../backends/plugin""#, &format!("git = {:?}", *GIT_URL));
+    for (device, file) in [("earlier", "blocks"), ("counter", "counter")] {
+        let manifest = replaced(&manifest, "ndfuse-plugin-blocks", &format!("ndfuse-plugin-{device}"));
+        let built = cargo_build(device, &manifest, "lib.rs", &source(&format!("tests/api/0.1/{file}.rs")));
+        std::fs::copy(built.join(plugins.file(device).file_name().unwrap()), plugins.file(device)).unwrap();
+    }
+    // `blocks` refuses a kernel with a node that it does not know, so passing shows that it was given none.
+    assert_passes(&plugins, "earlier", "reduce/accuracy");
+    assert_says(&plugins, "counter", "range", 0, "a device that can only count");
+}

@@ -97,11 +97,15 @@ impl Plugins {
     }
 
     pub fn compile(&self, device: &str, code: &str) -> &Plugins {
+        self.compile_with("backends/plugin/include", device, code)
+    }
+
+    pub fn compile_with(&self, headers: &str, device: &str, code: &str) -> &Plugins {
         let source = self.folder().join(format!("{device}.c"));
         fs::write(&source, code).unwrap();
         let mut cc = Command::new("cc");
         cc.args(["-std=c99", "-O2", "-Wall", "-Wextra", "-pedantic", "-Werror", "-shared", "-fPIC"]);
-        cc.args(["-fvisibility=hidden", "-I"]).arg(Path::new(ROOT).join("backends/plugin/include"));
+        cc.args(["-fvisibility=hidden", "-I"]).arg(Path::new(ROOT).join(headers));
         succeed(cc.arg(source).arg("-o").arg(self.file(device)));
         self
     }

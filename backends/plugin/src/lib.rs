@@ -19,9 +19,9 @@ mod numbers;
 #[cfg(test)]
 mod tests;
 
-pub use ndfuse_core::backend::{
-    Abilities, Arg, Backend, Buffer, Compiler, DeviceMemory, Place, Program, Report, Stage, StageArg,
-};
+#[doc(hidden)]
+pub use ndfuse_core::backend::Abilities;
+pub use ndfuse_core::backend::{Arg, Backend, Buffer, Compiler, DeviceMemory, Place, Program, Report, Stage, StageArg};
 pub use ndfuse_core::bytecode::{Action, Axes, Distribution, Fold, Instruction, Method, Operand};
 pub use ndfuse_core::kernel::{Expr, Kernel, Node, Sink, Site};
 pub use ndfuse_core::{DType, Error, Flags, Kind, Layout, Number, Op, Result, Scalar, Signature};
