@@ -39,7 +39,7 @@ pub mod profile;
 pub mod runtime;
 pub mod sharing;
 
-pub use array::{Array, Expr, Operand, Random};
+pub use array::{Array, Expr, Operand, Pad, Random, Traced, concatenate, einsum, stack};
 pub use axes::Axes;
 pub use device::Device;
 pub use element::{Bits, Element, Float, Inexact, Integer, Numeric, Precise, Real};

@@ -94,6 +94,18 @@ shared_methods!(impl[T: Element] T {
         record(view.runtime(), |on| read_all(on, view))
     }
 
+    /// The elements in row-major order. They are computed and copied at once, so later writes do not show.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::from_env()?, [2, 2], vec![1, 2, 3, 4])?;
+    /// assert_eq!(a.transpose().iter()?.filter(|&element| element > 1).collect::<Vec<_>>(), [3, 2, 4]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
+    fn iter(self) -> Result<impl DoubleEndedIterator<Item = T> + ExactSizeIterator + use<T>> {
+        Ok(self.to_vec()?.into_iter())
+    }
+
     /// A copy as an `ndarray` array.
     ///
     /// ```

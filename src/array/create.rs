@@ -1,7 +1,7 @@
 //! New arrays.
 
 use ndarray::{ArrayRef, Dimension};
-use ndfuse_core::{DType, Error as Cause, Input, Layout, Number, Op, Order, Scalar};
+use ndfuse_core::{DType, Error as Cause, Layout, Number, Order, Scalar};
 
 use super::Array;
 use crate::Device;
@@ -145,15 +145,8 @@ impl<T: Float> Array<T> {
     #[track_caller]
     pub fn linspace(device: Device, start: T, stop: T, count: usize) -> Result<Array<T>> {
         let [start, stop] = [start, stop].map(|value| to_scalar(value).number().parts().0);
-        let last = count.saturating_sub(1).max(1) as f64;
-        let scalar = |value: f64| Input::Scalar(to_scalar(value));
         record(device.0, |on| {
-            let index = on.arange(to_scalar(0.0), to_scalar(1.0), count)?;
-            let offset = on.map(Op::Multiply, &[(&index).into(), scalar((stop - start) / last)], None)?;
-            let values = on.map(Op::Add, &[(&offset).into(), scalar(start)], None)?;
-            // Rounding could miss the end.
-            let is_last = on.map(Op::Equal, &[(&index).into(), scalar(last)], None)?;
-            let values = on.map(Op::Where, &[(&is_last).into(), scalar(stop), (&values).into()], None)?;
+            let values = on.linspace(start, stop, count, true)?;
             Ok(Array::new(if T::DTYPE == DType::F64 { values } else { on.cast(&values, T::DTYPE, Order::C)? }))
         })
     }

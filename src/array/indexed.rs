@@ -43,6 +43,20 @@ shared_methods!(impl[T: Element] T {
         self.then_with(positions.into(), |on, view, positions| on.take(view, positions))
     }
 
+    /// Like [`take`](Self::take), of positions along one axis, whose own axes take its place: NumPy's `take` with
+    /// `axis`.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::from_env()?, [2, 2], vec![1, 2, 3, 4])?;
+    /// let columns = Array::from_vec(a.device(), [3], vec![1, 0, 1])?;
+    /// assert_eq!(a.take_axis(&columns, 1).to_vec()?, [2, 1, 2, 4, 3, 4]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
+    fn take_axis<I: Integer>(self, positions: impl Into<Expr<I>>, axis: isize) -> Expr<T> {
+        self.then_with(positions.into(), |on, view, positions| on.take_axis(view, positions, axis))
+    }
+
     /// Sets the elements at positions such as [`take`](Self::take) reads. The values are broadcast to the shape of the
     /// positions, and of those for one position the last stays.
     ///

@@ -28,27 +28,35 @@ macro_rules! shared_methods {
 }
 
 mod access;
+mod calculus;
 mod create;
 mod elementwise;
 mod explain;
 mod format;
 mod indexed;
+mod join;
+mod matrices;
 mod methods;
 mod operand;
 mod operators;
 mod random;
 mod reduce;
 mod shape;
+mod traced;
 mod ufuncs;
 
 use std::marker::PhantomData;
 
-use ndfuse_core::{Recorder, View};
+use ndfuse_core::{Input, Recorder, View};
 
 use crate::error::{Result, record};
 use crate::{Device, Element};
+pub use join::{Pad, concatenate, stack};
+pub use matrices::einsum;
 pub use operand::Operand;
+use operand::Value;
 pub use random::Random;
+pub use traced::Traced;
 
 /// An n-dimensional array of `T` on a [`Device`].
 ///
@@ -181,6 +189,19 @@ impl<T: Element> Expr<T> {
     #[track_caller]
     fn then<U: Element>(self, make: impl FnOnce(Recorder<'_>, &View) -> ndfuse_core::Result<View>) -> Expr<U> {
         Expr::new(self.consume(make))
+    }
+
+    /// Like [`Expr::then`], with arrays or scalars.
+    #[track_caller]
+    fn then_with_operands<U: Element, const N: usize>(
+        self,
+        operands: [Result<Value>; N],
+        make: impl FnOnce(Recorder<'_>, &View, [Input<'_>; N]) -> ndfuse_core::Result<View>,
+    ) -> Expr<U> {
+        match operands.into_iter().collect::<Result<Vec<Value>>>() {
+            Ok(operands) => self.then(|on, view| make(on, view, std::array::from_fn(|at| operands[at].input()))),
+            Err(error) => Expr(self.0.and(Err(error))),
+        }
     }
 
     /// Like [`Expr::then`], with a second array.

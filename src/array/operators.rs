@@ -7,7 +7,7 @@ use ndfuse_core::Op;
 use num_complex::Complex;
 
 use super::operand::{IntoValue, Operand, apply};
-use super::{Array, Expr};
+use super::{Array, Expr, Traced};
 use crate::element::{Bits, Element, Inexact, Integer, Numeric, Real, Sealed};
 use crate::error::{Result, record};
 
@@ -30,6 +30,15 @@ impl<T: Element> Array<T> {
 macro_rules! unary {
     ($trait:ident $method:ident $op:ident $family:ident) => {
         unary!(@on $trait $method $op $family: Array<T>, &Array<T>, Expr<T>);
+
+        impl<T: $family> ops::$trait for Traced<'_, T> {
+            type Output = Self;
+
+            #[track_caller]
+            fn $method(self) -> Self {
+                self.derive(self.expr().$method())
+            }
+        }
     };
     (@on $trait:ident $method:ident $op:ident $family:ident: $($operand:ty),*) => {$(
         impl<T: $family> ops::$trait for $operand {
@@ -52,6 +61,22 @@ macro_rules! binary {
             #[track_caller]
             fn $assign(&mut self, other: Other) {
                 self.update(Op::$op, other);
+            }
+        }
+
+        impl<T: $family, Other: Operand<T>> ops::$trait<Other> for Traced<'_, T> {
+            type Output = Self;
+
+            #[track_caller]
+            fn $method(self, other: Other) -> Self {
+                self.derive(self.expr().$method(other))
+            }
+        }
+
+        impl<T: $family, Other: Operand<T>> ops::$assigning_trait<Other> for Traced<'_, T> {
+            #[track_caller]
+            fn $assign(&mut self, other: Other) {
+                *self = ops::$trait::$method(*self, other);
             }
         }
     )*};
@@ -84,6 +109,17 @@ macro_rules! binary {
     };
     (@scalars $trait:ident $method:ident $op:ident: $($scalar:ty),*) => {$(
         binary!(@scalar_left $trait $method $op $scalar: Array<$scalar>, &Array<$scalar>, Expr<$scalar>);
+
+        #[doc(hidden)]
+        impl<'t> ops::$trait<Traced<'t, $scalar>> for $scalar {
+            type Output = Traced<'t, $scalar>;
+
+            #[inline]
+            #[track_caller]
+            fn $method(self, other: Traced<'t, $scalar>) -> Traced<'t, $scalar> {
+                other.derive(ops::$trait::$method(self, other.expr()))
+            }
+        }
     )*};
     (@scalar_left $trait:ident $method:ident $op:ident $scalar:ty: $($right:ty),*) => {$(
         #[doc(hidden)]

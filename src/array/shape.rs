@@ -1,9 +1,10 @@
 //! Other arrangements of the same elements.
 
 use ndfuse_core::Dims;
+use ndfuse_core::bytecode::normalize_axis;
 
-use super::Expr;
-use crate::{Element, Index};
+use super::{Array, Expr};
+use crate::{Axes, Element, Index, Result};
 
 shared_methods!(impl[T: Element] T {
     /// A view of some of the elements, which [`s!`](crate::s) picks. Writes go through it.
@@ -54,6 +55,39 @@ shared_methods!(impl[T: Element] T {
     /// ```
     fn reshape(self, shape: impl AsRef<[isize]>) -> Expr<T> {
         self.then(|on, view| on.reshape(view, shape.as_ref()))
+    }
+
+    /// A view with the elements in reverse order along these axes.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::from_env()?, [2, 2], vec![1, 2, 3, 4])?;
+    /// assert_eq!(a.flip(1).to_vec()?, [2, 1, 4, 3]);
+    /// assert_eq!(a.flip(..).to_vec()?, [4, 3, 2, 1]);
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
+    fn flip(self, axes: impl Into<Axes>) -> Expr<T> {
+        self.then(|_, view| view.flip(axes.into().listed.as_deref()))
+    }
+
+    /// Views of each position along an axis, which they lack: for axis 0 of a matrix, its rows.
+    ///
+    /// ```
+    /// # use ndfuse::{Array, Device};
+    /// let a = Array::from_vec(Device::from_env()?, [2, 2], vec![1, 2, 3, 4])?;
+    /// for (column, sum) in a.axis_iter(1)?.zip([4, 6]) {
+    ///     assert_eq!(column.sum(..).item()?, sum);
+    /// }
+    /// # Ok::<(), ndfuse::Error>(())
+    /// ```
+    fn axis_iter(self, axis: isize) -> Result<impl DoubleEndedIterator<Item = Array<T>> + ExactSizeIterator + use<T>> {
+        let moved = self.consume(|_, view| {
+            let (axis, all) = (normalize_axis(axis, view.ndim())? as isize, 0..view.ndim() as isize);
+            view.transpose(Some(&[axis].into_iter().chain(all.filter(|&other| other != axis)).collect::<Dims<_>>()))
+        })?;
+        Ok((0..moved.shape()[0]).map(move |at| {
+            Array::new(moved.slice(&[ndfuse_core::Index::At(at as isize)]).expect("the position is on the axis"))
+        }))
     }
 
     /// A read-only view that repeats the elements to fill `shape`.

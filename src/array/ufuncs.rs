@@ -2,8 +2,8 @@
 
 use ndfuse_core::Op;
 
-use super::Expr;
 use super::operand::{IntoValue, Operand, apply};
+use super::{Expr, Traced};
 use crate::element::{Element, Float, Inexact, Integer, Numeric, Real, Sealed};
 
 /// The assertion of an example. A result that is given as text is rounded to three places.
@@ -33,6 +33,14 @@ macro_rules! ufuncs {
                 Expr::new(apply(Op::$op, <$element>::DTYPE, [self.into_value() $(, $argument.into_value())?]))
             }
         )*});
+
+        impl<'t, $($generics)*> Traced<'t, $element> {$(
+            #[doc = $doc]
+            #[track_caller]
+            pub fn $name(self $(, $argument: impl Operand<$type>)?) -> Traced<'t, $output> {
+                self.derive(self.expr().$name($($argument)?))
+            }
+        )*}
     };
 }
 

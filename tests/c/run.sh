@@ -31,8 +31,8 @@ read -ra static <<<"$(pkg-config --cflags --libs ndfuse-static)"
 cc -std=c99 "${strict[@]}" tests/c/*.c "${shared[@]}" -pthread -ldl -lm -o "$work/tests"
 diff <(echo "$declared") <(nm --undefined-only --format=just-symbols "$work/tests" | grep ^ndf_ | sort)
 "$work/tests" 2>&1 | diff /dev/null -
-NDFUSE_EAGER_BELOW=0 "$work/tests" instructions memory loans threads fuzz
-NDFUSE_DEVICE=$gpu "$work/tests" functions memory loans kernels sharing
+NDFUSE_EAGER_BELOW=0 "$work/tests" instructions composed memory loans threads fuzz
+NDFUSE_DEVICE=$gpu "$work/tests" functions composed memory loans kernels sharing
 
 echo "The header of release 0.1"
 version=$(cc -E -P -include "$header" -xc - <<<NDF_API_VERSION | tail -1)

@@ -75,7 +75,7 @@ int main(int argc, char **argv) {
                  {"loans", test_loans},         {"threads", test_threads},
                  {"fuzz", test_fuzz},           {"config", test_config},
                  {"kernels", test_kernels},     {"profile", test_profile},
-                 {"sharing", test_sharing}};
+                 {"sharing", test_sharing},     {"composed", test_composed}};
     int ran = 0;
     ASSERT(strcmp(ndf_last_error(), "") == 0);
     OK(ndf_open(NDF_API_VERSION, NULL, &runtime));

@@ -18,7 +18,7 @@ enum { LARGE = 40000 };
 
 void test_functions(void), test_instructions(void), test_errors(void), test_memory(void), test_loans(void);
 void test_threads(void), test_fuzz(void), test_config(void), test_kernels(void), test_profile(void);
-void test_sharing(void);
+void test_sharing(void), test_composed(void);
 
 void fail(const char *file, int line, const char *what);
 #define ASSERT(condition) ((condition) ? (void)0 : fail(__FILE__, __LINE__, #condition))

@@ -6,16 +6,26 @@ use super::Recorder;
 use crate::bytecode::{Caller, Origin, Warning};
 use crate::runtime::Stop;
 
-struct Silent<'a>(&'a dyn Caller);
+struct Silent<'a>(&'a dyn Caller, Flags);
 
 impl Caller for Silent<'_> {
     fn origin(&self) -> Origin {
-        Origin { watch: Flags::NONE, strict: false, ..self.0.origin() }
+        let origin = self.0.origin();
+        let watch = origin.watch.without(self.1);
+        Origin { watch, strict: origin.strict && watch.any(), ..origin }
     }
 
     /// These come from work that was recorded earlier.
     fn warn(&self, warning: Warning) {
         self.0.warn(warning);
+    }
+
+    fn raises_when_strict(&self) -> bool {
+        self.0.raises_when_strict()
+    }
+
+    fn defers_held_work(&self) -> bool {
+        self.0.defers_held_work()
     }
 
     fn wait(&self, work: &mut (dyn FnMut() + Send)) {
@@ -33,6 +43,10 @@ impl Caller for Silent<'_> {
 
 impl Recorder<'_> {
     pub fn silently<T>(&self, work: impl FnOnce(Recorder<'_>) -> T) -> T {
-        work(self.runtime.recorder(&Silent(self.caller)))
+        self.ignoring(Flags::ALL, work)
+    }
+
+    pub(crate) fn ignoring<T>(&self, flags: Flags, work: impl FnOnce(Recorder<'_>) -> T) -> T {
+        work(self.runtime.recorder(&Silent(self.caller, flags)))
     }
 }

@@ -46,7 +46,7 @@ extern "C" {
 /* ---- Versions and errors ---- */
 
 #define NDF_API_MAJOR 1
-#define NDF_API_MINOR 0
+#define NDF_API_MINOR 1
 #define NDF_API_VERSION (NDF_API_MAJOR * 1000 + NDF_API_MINOR)
 
 typedef int32_t ndf_status;
@@ -471,6 +471,7 @@ ndf_status ndf_borrow(ndf_array *array, ndf_flags flags, ndf_memory *memory, ndf
 
 ndf_status ndf_loan_end(ndf_loan *loan);
 
+#include "ndfuse/composed.h"
 #include "ndfuse/config.h"
 #include "ndfuse/kernels.h"
 #include "ndfuse/profile.h"

@@ -4,7 +4,7 @@ use ndfuse_core::{DType, Op};
 
 use crate::failure::{Failure, Result};
 
-pub const API_VERSION: i32 = 1000;
+pub const API_VERSION: i32 = 1001;
 
 pub const WRITABLE: u32 = 1;
 pub const EXCLUSIVE: u32 = 2;

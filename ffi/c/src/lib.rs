@@ -6,6 +6,7 @@
 mod arrays;
 mod boundary;
 mod codes;
+mod composed;
 mod config;
 mod data;
 mod failure;

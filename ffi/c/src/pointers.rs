@@ -62,7 +62,7 @@ impl<T> Growing<T> {
     }
 }
 
-/// The start of a list, which no function lets be longer than an array has axes.
+/// The start of a list.
 #[repr(transparent)]
 pub struct List<T>(*const T);
 
@@ -71,17 +71,23 @@ impl<T> List<T> {
         self.0.is_null()
     }
 
-    /// `count` must be the one that came with the list.
+    /// `count` must be the one that came with the list, which may be as long as an array has axes.
     #[inline(always)]
     pub fn items(&self, name: &str, count: i32) -> Result<&[T]> {
+        self.up_to(MAX_AXES, name, count)
+    }
+
+    /// As [`List::items`], with another limit.
+    #[inline(always)]
+    pub fn up_to(&self, most: usize, name: &str, count: i32) -> Result<&[T]> {
         match usize::try_from(count) {
             Ok(0) => Ok(&[]),
-            Ok(count @ ..=MAX_AXES) => {
+            Ok(count) if count <= most => {
                 check(self.0, name)?;
                 // SAFETY: the pointer has been checked, and the caller answers for the rest.
                 Ok(unsafe { std::slice::from_raw_parts(self.0, count) })
             }
-            _ => Err(Failure::value(format!("the length of `{name}` must be from 0 to {MAX_AXES}, not {count}"))),
+            _ => Err(Failure::value(format!("the length of `{name}` must be from 0 to {most}, not {count}"))),
         }
     }
 
@@ -95,7 +101,11 @@ impl<T> List<T> {
 
 impl List<i64> {
     pub fn shape(&self, ndim: i32) -> Result<Dims<usize>> {
-        self.items("shape", ndim)?.iter().map(|&extent| length(extent)).collect()
+        self.lengths("shape", ndim)
+    }
+
+    pub fn lengths(&self, name: &str, count: i32) -> Result<Dims<usize>> {
+        self.items(name, count)?.iter().map(|&extent| length(extent)).collect()
     }
 }
 

@@ -31,6 +31,8 @@ pub enum Implementation {
     Ufunc(Ufunc),
     UfuncMethod(Ufunc, UfuncMethod),
     Routine(Routine),
+    /// A routine whose declined calls NumPy must compute with our loops.
+    Formula(Routine),
     NumpyAlone,
 }
 
@@ -114,7 +116,7 @@ impl Function {
         let result = match self.implementation {
             Implementation::Ufunc(ufunc) => ufunc.call(self.target(call.py), call),
             Implementation::UfuncMethod(ufunc, method) => method.call(ufunc, call),
-            Implementation::Routine(routine) => routine(call),
+            Implementation::Routine(routine) | Implementation::Formula(routine) => routine(call),
             Implementation::NumpyAlone => Err(Stop::Declined),
         };
         match (result, self.composition.get()) {
@@ -130,8 +132,10 @@ impl Function {
 
     /// Whether other calls of it may use the functions of `cpu`, with which NumPy's answer must then agree.
     fn has_own_arithmetic(&self) -> bool {
-        matches!(self.implementation, Implementation::Ufunc(_) | Implementation::UfuncMethod(..))
-            || self.composition.get().is_some() && self.role == Role::Computes
+        matches!(
+            self.implementation,
+            Implementation::Ufunc(_) | Implementation::UfuncMethod(..) | Implementation::Formula(_)
+        ) || self.composition.get().is_some() && self.role == Role::Computes
     }
 
     /// Native routines decline a `device=` string, and NumPy knows only one, so the call is made again without it.

@@ -9,8 +9,6 @@ import numpy
 from .._functions import stand_in
 from ._registry import composes
 
-# NumPy's default for an argument that it passes on only if it is given.
-ABSENT: Any = object()
 NUMBERS = (int, float, bool, complex)
 WHOLE = slice(None)
 
@@ -35,10 +33,6 @@ def is_integer(value: Any) -> bool:
     return type(value) is int or isinstance(value, numpy.integer)
 
 
-def is_real(value: Any) -> bool:
-    return type(value) in (int, float) or isinstance(value, (numpy.integer, numpy.floating))
-
-
 def axis_of(axis: Any, ndim: int) -> int | None:
     """Return an axis counted from the first, or `None` if it is not one."""
     return int(axis) % ndim if (type(axis) is int or is_integer(axis)) and -ndim <= axis < ndim else None
@@ -52,11 +46,6 @@ def axes_of(axes: Any, ndim: int) -> tuple[int, ...] | None:
         return (axes % ndim,) if -ndim <= axes < ndim else None
     counted: Any = tuple([axis_of(axis, ndim) for axis in (axes if type(axes) is tuple else (axes,))])
     return None if None in counted or len(set(counted)) < len(counted) else counted
-
-
-def part(array: Any, axis: int, start: int | None, stop: int | None) -> Any:
-    """Slice along an axis that is counted from the first."""
-    return array[(WHOLE,) * axis + (slice(start, stop),)]
 
 
 def along(vector: Any, axis: int, ndim: int) -> Any:

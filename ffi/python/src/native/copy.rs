@@ -3,7 +3,7 @@
 use ndfuse_core::{DType, Input, Layout, Order, View};
 use pyo3::prelude::*;
 
-use super::joining::from_nested;
+use super::ops::from_nested;
 use crate::arguments::{self, Argument, Call, flag, given, integer, no_device, text};
 use crate::array::Array;
 use crate::boundary::{Native, OrDecline, require};

@@ -1,10 +1,10 @@
 //! New arrays from shapes and scalars.
 
-use ndfuse_core::{DType, Dims, Input, Kind, Layout, Number, Order, Runtime, Scalar};
+use ndfuse_core::{DType, Dims, Input, Kind, Number, Order, Runtime, Scalar};
 use pyo3::prelude::*;
 
 use super::copy::{assign, order_like};
-use crate::arguments::{self, Argument, Call, flag, given, integer, no_device};
+use crate::arguments::{self, Argument, Call, flag, given, no_device};
 use crate::array::Array;
 use crate::boundary::{Native, OrDecline, Stop, require};
 use crate::caller::record;
@@ -142,39 +142,4 @@ pub fn arange<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
     let view =
         record(call.py, device::current()?, |recorder| Ok(recorder.arange(first, second, steps.ceil() as usize)?))?;
     Array::owning(call.py, view)
-}
-
-pub fn eye<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
-    let [rows, columns, diagonal, dtype, device] = call.bind(["N", "M", "k", "dtype", "device"], 4)?;
-    no_device(device)?;
-    let rows = integer(rows.or_decline()?)?;
-    ones_on_diagonal(call.py, rows, given(columns).map_or(Ok(rows), integer)?, diagonal.map_or(Ok(0), integer)?, dtype)
-}
-
-pub fn identity<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
-    let [side, dtype] = call.bind(["n", "dtype"], 2)?;
-    let side = integer(side.or_decline()?)?;
-    ones_on_diagonal(call.py, side, side, 0, dtype)
-}
-
-fn ones_on_diagonal<'py>(
-    py: Python<'py>,
-    rows: isize,
-    columns: isize,
-    diagonal: isize,
-    dtype: Argument<'_, 'py>,
-) -> Native<Object<'py>> {
-    require(rows >= 0 && columns >= 0)?;
-    let dtype = arguments::dtype(dtype)?.unwrap_or(DType::F64);
-    let matrix = record(py, device::current()?, |recorder| {
-        let matrix = recorder.full(Scalar::new(dtype, Number::Int(0)), &[rows as usize, columns as usize], Order::C)?;
-        let (row, column) = (diagonal.saturating_neg().max(0), diagonal.max(0));
-        if let length @ 1.. = (rows - row).min(columns - column) {
-            let (shape, strides) = (Dims::from_elem(length as usize, 1), Dims::from_elem(columns + 1, 1));
-            let ones = matrix.with_layout(Layout { dtype, offset: row * columns + column, shape, strides })?;
-            recorder.assign(&ones, Input::Scalar(Scalar::new(dtype, Number::Int(1))))?;
-        }
-        Ok(matrix)
-    })?;
-    Array::owning(py, matrix)
 }

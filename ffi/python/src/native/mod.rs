@@ -6,8 +6,8 @@ mod copy;
 mod create;
 mod dispatch;
 pub mod indexing;
-mod joining;
 mod methods;
+mod ops;
 mod product;
 mod random;
 mod reduce;
@@ -66,8 +66,6 @@ const FUNCTIONS: &[(&str, Routine)] = &[
     ("ones_like", |call| create::uniform_like(Some(1), call)),
     ("full_like", create::full_like),
     ("arange", create::arange),
-    ("eye", create::eye),
-    ("identity", create::identity),
     ("transpose", shape::transpose_function),
     ("moveaxis", shape::moveaxis),
     ("reshape", shape::reshape_function),
@@ -155,7 +153,7 @@ pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
     for &(name, routine) in METHODS.iter().chain(FUNCTIONS_AND_METHODS) {
         registry.method(name, routine)?;
     }
-    for install in [indexing::install, joining::install, methods::install, random::install] {
+    for install in [indexing::install, ops::install, methods::install, random::install] {
         install(&registry)?;
     }
     registry.module.add("functions", &registry.functions)?;

@@ -1,6 +1,6 @@
 //! `where` and `clip`.
 
-use ndfuse_core::{DType, Input, Kind, Op};
+use ndfuse_core::Op;
 
 use super::indexing::nonzero;
 use super::ufunc::elementwise;
@@ -9,7 +9,7 @@ use crate::arguments::{Argument, Call, given};
 use crate::array::Array;
 use crate::boundary::{Native, OrDecline, Stop, require};
 use crate::caller::record;
-use crate::operand::{Source, array_or_scalar, own_dtype, runtime_of, value, with_inputs};
+use crate::operand::{Source, array_or_scalar, runtime_of, value, with_inputs};
 use crate::program::is_called_by_library;
 
 /// `where`. Unlike a ufunc, it gives an array even when that has no axes.
@@ -63,32 +63,9 @@ fn clip<'py>(
     let (py, runtime) = (a.py(), runtime_of([a, low, high].into_iter().chain(out))?);
     let target = out.map(|out| Source::target(out, runtime)).transpose()?;
     with_inputs([a, low, high], runtime, |inputs| {
-        let dtype = Some(common_type(inputs)?);
-        // On a tie, as between 0.0 and -0.0, these give their second operand. NumPy's `clip` keeps the element if the
-        // bounds are scalars, and otherwise takes the bound.
-        let scalar_bounds = !inputs[1..].iter().any(|bound| matches!(bound, Input::Array(view) if view.ndim() > 0));
         record(py, runtime, |recorder| {
-            let first = if scalar_bounds { [inputs[1], inputs[0]] } else { [inputs[0], inputs[1]] };
-            let raised = recorder.map(Op::Maximum, &first, dtype)?;
-            let last =
-                if scalar_bounds { [inputs[2], Input::Array(&raised)] } else { [Input::Array(&raised), inputs[2]] };
-            match out.zip(target.as_deref()) {
-                None => array_or_scalar(py, recorder, recorder.map(Op::Minimum, &last, dtype)?),
-                Some((out, target)) => {
-                    Ok(recorder.map_into(Op::Minimum, &last, dtype, target).map(|()| out.clone())?)
-                }
-            }
+            let clipped = recorder.clip([inputs[0], inputs[1], inputs[2]], target.as_deref())?;
+            out.map_or_else(|| array_or_scalar(py, recorder, clipped), |out| Ok(out.clone()))
         })
     })
-}
-
-/// The real type that the three operands of `clip` share.
-fn common_type(inputs: &[Input<'_>]) -> Native<DType> {
-    let strong = inputs.iter().filter(|input| !matches!(input, Input::Weak(_))).map(|&input| own_dtype(input));
-    let common = strong.clone().fold(DType::Bool, DType::promote);
-    // Promotion in pairs can overshoot when none of three types holds the others.
-    require(strong.clone().count() < 3 || strong.clone().any(|dtype| dtype == common))?;
-    let weak = inputs.iter().filter_map(|input| if let Input::Weak(number) = input { Some(number) } else { None });
-    let common = weak.fold(common, |common, number| number.promote(common));
-    require(common.kind() != Kind::Complex).map(|()| common)
 }

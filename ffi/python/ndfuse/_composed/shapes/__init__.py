@@ -1,5 +1,5 @@
-"""Functions that build, join, rearrange, contract and summarise arrays."""
+"""Functions that split, summarise and make grids. Those that Rust and C have too are in `core/src/ops`."""
 
-from . import calculus, elementwise, grids, norms, products, statistics, views
+from . import elementwise, grids, norms, products, statistics, totals, views
 
-__all__ = ["calculus", "elementwise", "grids", "norms", "products", "statistics", "views"]
+__all__ = ["elementwise", "grids", "norms", "products", "statistics", "totals", "views"]

@@ -8,11 +8,11 @@ import numpy
 from ..._functions import stand_in
 from ..._native import ndarray
 from .._registry import composes
-from ..common import along, arange, is_integer, where
+from ..common import along, arange, is_integer
 
 _broadcast_to = stand_in(numpy.broadcast_to)
 _empty = stand_in(numpy.empty)
-_floor = stand_in(numpy.floor)
+_linspace = stand_in(numpy.linspace)
 _power = stand_in(numpy.power)
 
 _DEFAULTS = {int: numpy.dtype(int), float: numpy.dtype(float)}
@@ -39,37 +39,6 @@ def _real_dtype(dtype: Any) -> Any:
     return dtype if dtype in _REAL_TYPES and dtype.metadata is None else None
 
 
-@composes(numpy.linspace)
-def linspace(
-    start: Any,
-    stop: Any,
-    num: Any = 50,
-    endpoint: Any = True,
-    retstep: Any = False,
-    dtype: Any = None,
-    axis: Any = 0,
-    *,
-    device: Any = None,
-) -> Any:
-    if not (_are_doubles(start, stop) and is_integer(num) and type(axis) is int and axis == 0 and device is None):
-        return NotImplemented
-    if num < 0 or (dtype is not None and (dtype := _real_dtype(dtype)) is None):
-        return NotImplemented
-    start, stop, num = float(start), float(stop), int(num)
-    intervals = num - 1 if endpoint else num
-    step = (stop - start) / max(intervals, 1)
-    if not math.isfinite(step) or (step == 0 and start != stop):
-        return NotImplemented
-    index = arange(0, num, 1, float)
-    values = index * step + start
-    # A select, unlike a store of the last element, leaves the whole a formula.
-    if endpoint and num > 1 and (intervals * step + start != stop or stop == 0):
-        values = where(index == intervals, stop, values)
-    if dtype is not None:
-        values = (values if dtype.kind == "f" else _floor(values)).astype(dtype, copy=False)
-    return (values, numpy.float64(step) if intervals > 0 else math.nan) if retstep else values
-
-
 @composes(numpy.logspace)
 def logspace(
     start: Any, stop: Any, num: Any = 50, endpoint: Any = True, base: Any = 10.0, dtype: Any = None, axis: Any = 0
@@ -77,10 +46,9 @@ def logspace(
     # A cast to integers would turn the last bit of a power into a whole unit.
     if not _are_doubles(base) or (dtype is not None and ((dtype := _real_dtype(dtype)) is None or dtype.kind != "f")):
         return NotImplemented
-    exponents = linspace(start, stop, num, endpoint, axis=axis)
-    if exponents is NotImplemented:
+    if not (_are_doubles(start, stop) and is_integer(num) and num >= 0 and type(axis) is int and axis == 0):
         return NotImplemented
-    powers = _power(base, exponents)
+    powers = _power(base, _linspace(start, stop, num, endpoint))
     return powers if dtype is None else powers.astype(dtype, copy=False)
 
 

@@ -1,9 +1,9 @@
 //! Sums of products of labelled arrays, as matrix products or as formulas that fuse.
 
-use ndfuse_core::{Axes, DType, Dims, Layout, Op, Recorder, View};
+use ndfuse_types::{DType, Op};
 
 use super::subscripts::{LABELS, Label, Labels, among, set_of};
-use crate::boundary::Native;
+use crate::{Axes, Dims, Layout, Recorder, Result, View};
 
 /// A stack of smaller matrix products than this, in multiplications, is faster as one sum of products.
 const SMALLEST_STACKED_PRODUCT: usize = 256;
@@ -22,7 +22,7 @@ impl Term {
     }
 
     /// A view with an axis for each of these labels, among which are its own. The others have length 1.
-    pub fn arranged(self, labels: &[Label]) -> Native<View> {
+    pub fn arranged(self, labels: &[Label]) -> Result<View> {
         if self.labels[..] == *labels {
             return Ok(self.view);
         }
@@ -30,7 +30,7 @@ impl Term {
         let place = |label| self.labels.iter().position(|own| own == label);
         let shape = labels.iter().map(|label| place(label).map_or(1, |axis| own.shape[axis])).collect();
         let strides = labels.iter().map(|&label| self.stride(label)).collect();
-        Ok(self.view.with_layout(Layout { shape, strides, ..*own })?)
+        self.view.with_layout(Layout { shape, strides, ..*own })
     }
 }
 
@@ -48,7 +48,7 @@ impl Contraction<'_> {
 
     /// Multiplies the terms in pairs, each time those that give the smallest array, and sums over all other labels
     /// than those of `output`.
-    pub fn run(&self, mut terms: Vec<Term>, output: &[Label]) -> Native<Term> {
+    pub fn run(&self, mut terms: Vec<Term>, output: &[Label]) -> Result<Term> {
         while terms.len() > 2 {
             let needed = |(first, second): (usize, usize)| {
                 let others = terms.iter().enumerate().filter(|&(at, _)| at != first && at != second);
@@ -71,7 +71,7 @@ impl Contraction<'_> {
         }
     }
 
-    fn summed(&self, term: Term, kept: u64) -> Native<Term> {
+    fn summed(&self, term: Term, kept: u64) -> Result<Term> {
         if set_of(&term.labels) & !kept == 0 {
             return Ok(term);
         }
@@ -82,7 +82,7 @@ impl Contraction<'_> {
     }
 
     /// Sums the products over the labels that are not kept. Those that are come in their order, if that is free.
-    fn product(&self, a: Term, b: Term, order: &[Label]) -> Native<Term> {
+    fn product(&self, a: Term, b: Term, order: &[Label]) -> Result<Term> {
         let (kept, in_a, in_b) = (set_of(order), set_of(&a.labels), set_of(&b.labels));
         let (mut a, mut b) = (self.summed(a, kept | in_b)?, self.summed(b, kept | in_a)?);
         let (inner, stack) = (among(&a.labels, !kept), among(order, in_a & in_b));
@@ -110,14 +110,14 @@ impl Contraction<'_> {
     }
 
     /// The term as a stack of matrices, or as one matrix or vector.
-    fn matrices(&self, term: Term, stack: &[Label], down: &[Label], across: &[Label]) -> Native<View> {
+    fn matrices(&self, term: Term, stack: &[Label], down: &[Label], across: &[Label]) -> Result<View> {
         let view = term.arranged(&stack.iter().chain(down).chain(across).copied().collect::<Labels>())?;
         let sides = [down, across].into_iter().filter(|side| !side.is_empty() || !stack.is_empty());
         self.reshaped(view, stack.chunks(1).chain(sides))
     }
 
     /// The array with one axis for each group of labels.
-    fn reshaped<'l>(&self, view: View, groups: impl Iterator<Item = &'l [Label]>) -> Native<View> {
+    fn reshaped<'l>(&self, view: View, groups: impl Iterator<Item = &'l [Label]>) -> Result<View> {
         let shape: Dims<isize> = groups.map(|group| self.size(group) as isize).collect();
         let unchanged = view.shape().iter().map(|&extent| extent as isize).eq(shape.iter().copied());
         Ok(if unchanged { view } else { self.recorder.reshape(&view, &shape)? })

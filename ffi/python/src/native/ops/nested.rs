@@ -1,11 +1,12 @@
 //! `array` of nested lists and tuples that hold only numbers, or only our arrays.
 
 use ndfuse_core::array::MAX_AXES;
-use ndfuse_core::{DType, Dims, Input, Layout, Number, Order, Runtime};
+use ndfuse_core::ops::common_type;
+use ndfuse_core::{DType, Dims, Input, Layout, Number, Order, Runtime, View};
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyList, PyTuple};
+use smallvec::SmallVec;
 
-use super::join::common_type;
 use crate::Object;
 use crate::array::Array;
 use crate::boundary::{Native, OrDecline, require};
@@ -58,7 +59,7 @@ impl Seen {
         if self.0.is_power_of_two() {
             return Ok(DType::ALL[self.0.ilog2() as usize]);
         }
-        common_type(DType::ALL.into_iter().filter(|&dtype| self.0 >> dtype as u32 & 1 == 1))
+        common_type(DType::ALL.into_iter().filter(|&dtype| self.0 >> dtype as u32 & 1 == 1)).or_decline()
     }
 }
 
@@ -69,10 +70,11 @@ fn of_arrays<'py>(
     dtype: Option<DType>,
     runtime: &'static Runtime,
 ) -> Native<Object<'py>> {
-    let mut seen = Seen::default();
+    let (mut seen, mut views) = (Seen::default(), SmallVec::<[View; 4]>::new());
     each_leaf(nest, outer, &mut |item| {
         let view = Array::of(item).or_decline()?.view();
         seen.add(view.dtype());
+        views.push(view.clone());
         let is_cast = dtype.is_none_or(|dtype| !discards_imaginary(view.dtype(), dtype));
         require(view.shape() == inner && std::ptr::eq(view.runtime(), runtime) && is_cast)
     })?;
@@ -80,13 +82,12 @@ fn of_arrays<'py>(
     let shape: Dims<usize> = outer.iter().chain(inner).copied().collect();
     let stacked = record(nest.py(), runtime, |recorder| {
         let stacked = recorder.empty(dtype, &shape, Order::C).or_decline()?;
-        let mut place = Layout::dense(dtype, inner);
-        each_leaf(nest, outer, &mut |item| {
-            let view = Array::of(item).or_decline()?.view();
-            recorder.assign(&stacked.with_layout(place.clone())?, Input::Array(&view))?;
+        let (mut place, mut parts) = (Layout::dense(dtype, inner), SmallVec::<[_; 4]>::new());
+        for view in &views {
+            parts.push((stacked.with_layout(place.clone())?, Input::Array(view)));
             place.offset += place.size() as isize;
-            Ok(())
-        })?;
+        }
+        recorder.assemble(&stacked, &parts)?;
         Ok(stacked)
     })?;
     Array::owning(nest.py(), stacked)

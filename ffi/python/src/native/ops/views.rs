@@ -1,9 +1,9 @@
 //! Mirrored views, and what the functions that are written in Python need to make views of their own.
 
-use ndfuse_core::{Axes, Dims, Index, Layout, View};
+use ndfuse_core::{Index, Layout, View};
 use pyo3::prelude::*;
 
-use super::join::as_view;
+use super::{accepted, as_view};
 use crate::Object;
 use crate::arguments::{self, Call, given, integers};
 use crate::array::Array;
@@ -12,12 +12,7 @@ use crate::native::shape::{WHOLE_AXIS, derive, swap_axes};
 use crate::numpy::NumpyArray;
 
 fn flipped(view: &View, axes: Option<&[isize]>) -> Native<View> {
-    require(view.ndim() > 0)?;
-    let (axes, backwards) =
-        (Axes::parse(axes, view.ndim()).or_decline()?, Index::Range { start: None, stop: None, step: -1 });
-    let indices: Dims<_> =
-        (0..view.ndim()).map(|axis| if axes.contains(axis) { backwards } else { WHOLE_AXIS }).collect();
-    Ok(view.slice(&indices)?)
+    require(view.ndim() > 0).and_then(|()| accepted(view.flip(axes)))
 }
 
 pub fn flip<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
