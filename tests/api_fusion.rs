@@ -26,6 +26,12 @@ fn an_expression_is_one_kernel_with_no_arrays_in_between() -> Result<()> {
     let count = || (x.sin().exp() * &y).greater(0.0).sum(..).item().map(|found| assert_eq!(found, LENGTH as i64));
     assert_eq!(cost(cpu, count)?, (1, 1));
 
+    let traced = || x.mapv(|x| (x * x + 16.0).sqrt() * x).max(..).item().map(|found| assert_eq!(found, 15.0));
+    assert_eq!(cost(cpu, traced)?, (1, 1));
+
+    let around = || (x.roll(1, 0) + x.roll(-1, 0) - &y).max(..).item().map(|found| assert_eq!(found, 2.0));
+    assert_eq!(cost(cpu, around)?, (1, 1));
+
     let shift = || x.slice(s![1..]).assign(y.slice(s![..-1]) / y.slice(s![1..]) + 1.0);
     assert_eq!(cost(cpu, shift)?, (1, 0));
 

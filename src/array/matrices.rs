@@ -69,7 +69,7 @@ shared_methods!(impl[T: Element] T {
     ///
     /// ```
     /// # use ndfuse::{Array, Device};
-    /// let a = Array::from_vec(Device::from_env()?, [2, 2], vec![1, 2, 3, 4])?;
+    /// let a = Array::from_vec(Device::from_env()?, [2, 2], vec![1i32, 2, 3, 4])?;
     /// assert_eq!(a.trace().item()?, 5);
     /// # Ok::<(), ndfuse::Error>(())
     /// ```

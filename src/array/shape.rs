@@ -75,8 +75,8 @@ shared_methods!(impl[T: Element] T {
     /// ```
     /// # use ndfuse::{Array, Device};
     /// let a = Array::from_vec(Device::from_env()?, [2, 2], vec![1, 2, 3, 4])?;
-    /// for (column, sum) in a.axis_iter(1)?.zip([4, 6]) {
-    ///     assert_eq!(column.sum(..).item()?, sum);
+    /// for (column, elements) in a.axis_iter(1)?.zip([[1, 3], [2, 4]]) {
+    ///     assert_eq!(column.to_vec()?, elements);
     /// }
     /// # Ok::<(), ndfuse::Error>(())
     /// ```

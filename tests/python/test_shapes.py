@@ -47,7 +47,11 @@ def test_joins_promote():
     for types in [*itertools.combinations(DTYPES, 2), ("i1", "u1", "f4"), ("?", "u2", "i8")]:
         arrays = {name: sample(2, dtype) for name, dtype in zip("abc", types, strict=False)}
         works(f"s = [{', '.join(arrays)}]; np.concatenate(s), np.array(s)", **arrays)
-    works("np.concatenate([a, b, c])", a=sample(2, "i1"), b=sample(2, "u1"), c=sample(2, "f2"), native=False)
+    for types in itertools.combinations(DTYPES, 3):
+        for order in (types, types[::-1]):
+            arrays = [np.ones(1, dtype) for dtype in order]
+            assert np.concatenate(arrays).dtype == numpy.result_type(*order), order
+            assert np.clip(*arrays).dtype == numpy.result_type(*order), order
     works("np.hstack([a, 1]), np.append(a, 2.5), np.hstack([[1, 2], a]), np.vstack([a, (1j, 2)])", a=sample(2, "f4"))
 
 
@@ -56,6 +60,12 @@ def test_options_of_joins():
     works("np.concatenate([a, a], dtype='f4'), np.stack([a, a], dtype=complex), np.concat([a[:0], a])", a=a)
     works("np.concatenate([a, a + 1], out=b) is b, np.stack([b[1], b[0]], out=a) is a", a=a, b=sample((4, 3)))
     works("np.concatenate([a, numpy.ones((1, 3))]), np.concatenate([b, b[:5], b * 2])", a=a, b=sample(LARGE))
+    works(
+        "np.concatenate([a, a.T], None, out=b[::-2]) is None, np.stack([a, a], 1, c.T)",
+        a=a,
+        b=sample(24),
+        c=sample((3, 2, 2)),
+    )
     works("np.concatenate([a[1:], a[:1]], out=a)", a=a, native=False)
     works("np.concatenate([a, a], dtype=int, casting='unsafe'), np.concatenate(a)", a=a, native=False)
     for source in ["np.concatenate([])", "np.concatenate([a, a.T])", "np.stack([a, a[:1]])", "np.stack([a, a[0]], -1)"]:
@@ -96,13 +106,24 @@ def test_pad(mode):
     for width in [0, 1, (2, 0), [[1]], ((0, 2), (1, 1), (2, 0)), [[1], [0], [2]]]:
         for view in VIEWS[:4]:
             works(f"np.pad({view}, w, m)", a=sample((3, 4, 5)), w=width, m=mode)
-    for width in [(0, 3), (3, 4), (0, 4), 9]:
-        works("np.pad(a, w, m)", a=sample(4), w=width, m=mode, native=None)
+    works("np.pad(a, ((0, 0), (1, 2)), m)", a=sample((0, 3)), m=mode)
+    agree("np.pad(a, 1, m)", a=sample((0, 3)), m=mode, native=None)
     works("np.pad(a + 1, 2, m)", a=sample((80, 70)), m=mode)
     fails("np.pad(a, -1, m)", ValueError, a=sample(3), m=mode)
     fails("np.pad(a, [[1, 2], [1]], m)", ValueError, a=sample((3, 3)), m=mode)
     fails("np.pad(a, 1.5, m)", TypeError, a=sample(3), m=mode)
     fails("np.pad(a, 1, m, end_values=1)", ValueError, a=sample(3), m=mode)
+
+
+@pytest.mark.parametrize("mode", ["constant", "edge", "wrap", "reflect", "symmetric"])
+def test_pad_with_any_widths(mode):
+    rng = numpy.random.default_rng(0)
+    for turn in range(60):
+        shape = rng.integers(1, 5, rng.integers(1, 5))
+        # A large array is cut into boxes, and a small one is padded outwards.
+        shape[rng.integers(len(shape))] *= 1 if turn % 3 else 1500
+        widths = rng.integers(0, [2, 3, 12][turn // 3 % 3 if len(shape) < 3 else 1], (len(shape), 2)).tolist()
+        works("np.pad(a.T if t else a, w, m)", a=sample(shape, "i1"), w=widths, m=mode, t=turn % 2)
 
 
 def test_constants_of_pad():
@@ -159,7 +180,8 @@ def test_linspace():
     works("np.linspace(0, 1, 5, retstep=True), np.linspace(2, 2), np.linspace(0, 1, dtype='f4')")
     works("np.logspace(-2, 3, 9), np.logspace(0, 5, 4, False, 2, 'f4')", ulps=3)
     works("np.logspace(0, 15, 16), np.logspace(0, 30, 31, base=2)")
-    works("np.linspace([0, 1], 2, 3), np.linspace(0, 1j, 3), np.linspace(0, 5e-324, 4)", native=False)
+    works("np.linspace([0, 1], 2, 3), np.linspace(0, 1j, 3)", native=False)
+    works("np.linspace(0, 5e-324, 4), np.linspace(1, -0.0, 3), repr(np.linspace(1, 2, 1, retstep=True)[1])")
     fails("np.linspace(0, 1, -1)", ValueError)
     fails("np.linspace(0, 1, 2.0)", TypeError)
 

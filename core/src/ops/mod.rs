@@ -8,6 +8,9 @@
 //! out[0:2] = a[3:5]
 //! out[2:5] = a[0:3]
 //! ```
+//!
+//! The boxes are disjoint, cover the result and never read it, so the planner may compute each where it is read. Thin
+//! ones come first: where they are not queued they run at once, and would take a large one with them.
 
 mod calculus;
 mod diagonal;
@@ -33,17 +36,6 @@ use crate::{Error, Input, Layout, Order, Recorder, Result, View};
 type Parts<'a> = SmallVec<[(View, Input<'a>); 4]>;
 
 impl Recorder<'_> {
-    /// Defines the new array `out` by parts, each a view of it with a value. The parts are disjoint and cover it, and
-    /// no value reads it, so the planner may compute a part wherever it is read.
-    ///
-    /// Thin parts come first: a small write runs at once, and would take a large one that is queued with it.
-    #[inline]
-    pub fn assemble(&self, out: &View, parts: &[(View, Input<'_>)]) -> Result<()> {
-        debug_assert_eq!(parts.iter().map(|(part, _)| part.size()).sum::<usize>(), out.size());
-        debug_assert!(parts.iter().all(|(part, _)| part.shares_base(out)));
-        parts.iter().try_for_each(|(part, value)| self.assign(part, *value))
-    }
-
     /// As [`Recorder::assemble`], for values that are views made for the purpose.
     fn assemble_views(&self, out: &View, parts: &[(View, View)]) -> Result<()> {
         self.assemble(out, &parts.iter().map(|(part, value)| (part.clone(), value.into())).collect::<Parts<'_>>())

@@ -8,10 +8,8 @@ use ndfuse_types::Scalar;
 use smallvec::SmallVec;
 
 use super::{Parts, c_or_fortran, too_large};
+use crate::plan::MOST_PARTS;
 use crate::{Dims, Error, Recorder, Result, View};
-
-/// With more boxes than this, as from four padded axes, the margins are copied from the result an axis at a time.
-const MOST_BOXES: usize = 27;
 
 /// What the margins hold. Each is named after NumPy's mode.
 #[derive(Clone, Copy, Debug)]
@@ -156,7 +154,7 @@ fn frame<'a>(padded: &View, source: &'a View, widths: &[[usize; 2]], values: &[[
 }
 
 /// The boxes of the result, each with the elements of the source that it copies, and the inside last. `None` if they
-/// are too many, or if a margin is wider than one copy of the source.
+/// are too many to fuse, or if a margin is wider than one copy of the source.
 fn boxes(padded: &View, source: &View, widths: &[[usize; 2]], padding: Padding<'_>) -> Option<Vec<(View, View)>> {
     let mut boxes = vec![(padded.clone(), source.clone())];
     for (axis, (&extent, &[before, after])) in source.shape().iter().zip(widths).enumerate() {
@@ -165,7 +163,7 @@ fn boxes(padded: &View, source: &View, widths: &[[usize; 2]], padding: Padding<'
             cuts.push(Some(filled.next_to(is_after, width, padding)).filter(|cut| cut.length == width)?);
         }
         cuts.push(Cut { to: before, length: extent, from: before, step: 1 });
-        if boxes.len() * cuts.len() > MOST_BOXES {
+        if boxes.len() * cuts.len() > MOST_PARTS {
             return None;
         }
         let cut_up = |whole: &(View, View), cut: &Cut| {
