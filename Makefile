@@ -45,9 +45,9 @@ test-c: system-packages
 	tests/c/run.sh dev
 
 # These choose their own devices and settings, so they run once.
-ONCE := bench buffers check compare config crossings examples faults gpu gpu_kit growth interrupts kernels layout \
+ONCE := addresses bench buffers check compare config crossings examples faults gpu gpu_kit growth interrupts kernels layout \
 	libraries loops native_table notebook peak_memory plugins pool processes profile profile_other_code profile_page \
-	random_fit random_programs runner shared sharing_fake_cuda sharing_gpu sharing_opencl sum_order threads trace unused
+	random_exact random_fit random_programs runner shared sharing_fake_cuda sharing_gpu sharing_opencl sum_order threads trace unused
 ON_RANKS := tests/python/test_dist.py tests/python/test_mpi.py
 REPEATED := $(ONCE:%=--ignore tests/python/test_%.py) $(ON_RANKS:%=--ignore %)
 test-python: .venv/tools system-packages interpreted-cuda
@@ -58,7 +58,7 @@ test-python: .venv/tools system-packages interpreted-cuda
 
 # With this folder in LD_LIBRARY_PATH, `cuda0` is the PTX interpreter.
 CUDA := $(abspath target/cuda)
-ON_CUDA := gpu kernels random_programs
+ON_CUDA := addresses gpu kernels random_programs
 interpreted-cuda:
 	$(CARGO_TEST) --no-run --quiet
 	mkdir -p $(CUDA)

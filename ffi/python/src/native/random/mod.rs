@@ -3,6 +3,7 @@
 //! Whether a generator may do so, and with which key, is for its source in `ndfuse._random` to say.
 
 mod checks;
+mod exact;
 mod request;
 mod signatures;
 
@@ -14,7 +15,7 @@ use pyo3::types::{PyDict, PyFloat, PyInt, PyString, PyTuple};
 
 use super::Registry;
 use crate::arguments::Call;
-use crate::boundary::{Native, OrDecline, require, unless_declined, without_panic};
+use crate::boundary::{Native, OrDecline, Stop, require, unless_declined, without_panic};
 use crate::fallback::{self, Role};
 use crate::{Object, exchange};
 use request::Request;
@@ -99,10 +100,16 @@ impl Sampler {
         let (py, source) = (call.py, self.source.bind(call.py));
         let in_numpy = |role| fallback::call(self.target.bind(py), role, call);
         let natively = || {
-            require(!source.getattr(intern!(py, "is_numpys"))?.is_truthy()?)?;
             let request = Request::bind(self.signature, call)?;
+            if !self.takes_all && request.suits_exact_draw() {
+                match request.fulfil_exactly(self.target.bind(py), self.signature) {
+                    Err(Stop::Declined) => {}
+                    drawn => return drawn,
+                }
+            }
+            require(!source.getattr(intern!(py, "is_numpys"))?.is_truthy()?)?;
             let is_small = !self.takes_all && request.size()? < LEAST_ELEMENTS;
-            // On the host NumPy draws them all, so that the generator's entropy replays the run.
+            // On the host all the numbers are NumPy's, so that the generator's entropy replays the run.
             if is_small || !self.takes_all && matches!(request.runtime()?.device(), "cpu" | "ndarray") {
                 // An unseeded generator is meant to draw so, and it is no fallback.
                 require(!source.getattr(intern!(py, "seems_seeded"))?.is_truthy()?)?;
@@ -119,5 +126,6 @@ impl Sampler {
 
 pub fn install(registry: &Registry<'_, '_>) -> PyResult<()> {
     registry.module.add_class::<Sampler>()?;
+    exact::install(registry.module)?;
     registry.module.add("SAMPLERS", signatures::ALL.iter().map(|signature| signature.name).collect::<Vec<_>>())
 }

@@ -1,8 +1,9 @@
 //! One call of a method: its arguments, and its result.
 
 use ndfuse_core::array::broadcast_shapes;
+use ndfuse_core::bytecode::sampling::whole;
 use ndfuse_core::bytecode::{Distribution, Draw};
-use ndfuse_core::{DType, Dims, Input, Number, Recorder, Runtime, View};
+use ndfuse_core::{DType, Dims, Input, Number, Order, Recorder, Runtime, View};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyInt};
 
@@ -18,6 +19,10 @@ use crate::operand::{Source, runtime_of, value, with_inputs};
 
 /// The most arguments that a method takes.
 const MOST_ARGUMENTS: usize = 5;
+/// From this many elements, drawing NumPy's numbers ourselves repays moving the generator's state.
+const LEAST_EXACT: usize = 12_000;
+/// From this many, threads may share them.
+const LEAST_SHARED: usize = 1 << 16;
 
 pub struct Request<'a, 'py> {
     py: Python<'py>,
@@ -28,6 +33,8 @@ pub struct Request<'a, 'py> {
     out: Argument<'a, 'py>,
     /// Whether `high` is among the integers.
     endpoint: bool,
+    /// Exponential numbers are asked for by inversion.
+    inverts: bool,
 }
 
 impl<'a, 'py> Request<'a, 'py> {
@@ -53,10 +60,11 @@ impl<'a, 'py> Request<'a, 'py> {
         if distribution == Distribution::Integers && given(named("high")).is_none() {
             parameters = [PyInt::new(py, 0).into_any(), parameters[0].clone()];
         }
-        require(named("method").map(text).transpose()?.is_none_or(|method| matches!(method, "zig" | "inv")))?;
+        let method = named("method").map_or(Ok("zig"), text)?;
+        require(matches!(method, "zig" | "inv"))?;
         let shape = if extents.is_some() { extents } else { given(named("size")).map(arguments::shape).transpose()? };
         let (dtype, out, endpoint) = (named("dtype"), given(named("out")), flag(named("endpoint"), false)?);
-        Ok(Request { py, distribution, parameters, shape, dtype, out, endpoint })
+        Ok(Request { py, distribution, parameters, shape, dtype, out, endpoint, inverts: method == "inv" })
     }
 
     /// How many elements are asked for.
@@ -97,6 +105,51 @@ impl<'a, 'py> Request<'a, 'py> {
                 }
             })
         })
+    }
+
+    pub fn suits_exact_draw(&self) -> bool {
+        let is_large =
+            (self.shape.is_some() || self.out.is_some()) && self.size().is_ok_and(|size| size >= LEAST_EXACT);
+        is_large && !self.inverts && self.parameters.iter().all(|parameter| value(parameter).is_some())
+    }
+
+    /// Draws on the host the very numbers that NumPy's bound `method` would.
+    pub fn fulfil_exactly(&self, method: &Object<'py>, signature: &Signature) -> Native<Object<'py>> {
+        use Distribution::*;
+        let (py, dtype, runtime) = (self.py, self.element_type()?, self.runtime()?);
+        require(matches!(runtime.device(), "cpu" | "ndarray"))?;
+        let threads = if self.size()? < LEAST_SHARED { 1 } else { ndfuse::runtime::settings::threads_in_use()? };
+        let given = [value(&self.parameters[0]).or_decline()?, value(&self.parameters[1]).or_decline()?];
+        let out = self.out.map(|out| Source::target(out, runtime)).transpose()?;
+        require(out.as_ref().is_none_or(|out| out.layout().is_c_contiguous()))?;
+        let shape = self.result_shape(&given, out.as_deref(), dtype)?;
+        let number = |input: Input<'_>| match input {
+            Input::Weak(number) => Ok(number),
+            Input::Scalar(scalar) => Ok(scalar.number()),
+            Input::Array(_) => None.or_decline(),
+        };
+        let (parameters, new) = record(py, runtime, |recorder| {
+            let [first, second] = [number(given[0])?, number(given[1])?];
+            let parameters = if self.distribution == Integers {
+                let last = whole(number(checks::last_integer(recorder, given, dtype, self.endpoint, &mut None)?)?);
+                let (least, above) = (whole(first), last - whole(first));
+                require(dtype.size() >= 4 && least.abs() < 1 << 52 && (1..u32::MAX.into()).contains(&above))?;
+                (least as f64, above as f64)
+            } else {
+                checks::require_valid(recorder, self.distribution, given, dtype).and(require(dtype != DType::F32))?;
+                (first.parts().0, second.parts().0)
+            };
+            Ok((parameters, recorder.empty(dtype, &shape, Order::C).or_decline()?))
+        })?;
+        // NumPy's own routines gain only from threads. With a parameter of zero they may take no word.
+        if matches!(self.distribution, Gamma | Beta | Binomial | Poisson) {
+            require(threads > 1 && parameters.0 > 0.0 && parameters.1 > 0.0)?;
+        }
+        let is_standard = self.distribution == Normal && signature.parameters.is_empty();
+        let name = if is_standard { "standard_normal" } else { self.distribution.name() };
+        let result = self.out.map_or_else(|| Array::owning(py, new), |out| Ok(out.clone()))?;
+        let arguments = (method, name, parameters, &result, threads);
+        require(py.import("ndfuse._random._exact")?.call_method1("fill", arguments)?.is_truthy()?).map(|()| result)
     }
 
     fn element_type(&self) -> Native<DType> {
