@@ -14,6 +14,8 @@ BOTH += ["standard_exponential(n)", "exponential(3, n)", "integers(-3, 7, n)", "
 BOTH += ["integers(-2**31, 5, n, 'i4')", "integers(2**31, 2**32, n, 'u4')"]
 NEW = ["gamma(0.4, 2, n)", "standard_gamma(3, n)", "beta(2, 5, n)", "binomial(20, 0.3, n)", "binomial(900, 0.6, n)"]
 NEW += ["poisson(3, n)", "poisson(40, n)"]
+LEFT = ["poisson(0, n)", "binomial(5, 0, n)", "gamma(0, 1, n)", "integers(4, 5, n)", "integers(2**40, size=n)"]
+LEFT += ["random(n, 'f4')", "standard_exponential(n, method='inv')", "integers(9, size=n, dtype='i2')"]
 SIZES = [12_000, 12_481, (257, 301), 200_001]
 
 
@@ -54,19 +56,7 @@ def test_the_distributions_that_gain_from_threads(draw):
     check("default_rng", draw, SIZES[2:], native=len(os.sched_getaffinity(0)) > 1)
 
 
-@pytest.mark.parametrize(
-    "draw",
-    [
-        "poisson(0, n)",
-        "binomial(5, 0, n)",
-        "gamma(0, 1, n)",
-        "integers(4, 5, n)",
-        "integers(2**40, size=n)",
-        "random(n, 'f4')",
-        "standard_exponential(n, method='inv')",
-        "integers(9, size=n, dtype='i2')",
-    ],
-)
+@pytest.mark.parametrize("draw", LEFT)
 def test_the_rest_are_left_to_numpy(draw):
     check("default_rng", draw, [70_000], native=False)
 
