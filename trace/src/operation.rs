@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use ndfuse_core::bytecode::{Action, Distribution, Fold, Method};
+use ndfuse_core::bytecode::{Action, Distribution, Fold, Indexing, Method};
 use ndfuse_core::{DType, Op};
 
 use crate::error::{Checked, cited};
@@ -19,6 +19,7 @@ pub enum Verb {
     Scatter { add: bool },
     Method(Method),
     Random(Distribution),
+    Index(Indexing),
 }
 
 impl Verb {
@@ -30,6 +31,8 @@ impl Verb {
             .chain([Verb::Range, Verb::Matmul, Verb::Gather, Verb::Scatter { add: false }, Verb::Scatter { add: true }])
             .chain(Method::ALL.iter().copied().map(Verb::Method))
             .chain(Distribution::ALL.iter().copied().map(Verb::Random))
+            .chain([Indexing::Take, Indexing::Put { add: false }, Indexing::Put { add: true }].map(Verb::Index))
+            .chain([Verb::Index(Indexing::Nonzero)])
     }
 
     pub fn of(action: &Action) -> Verb {
@@ -41,6 +44,7 @@ impl Verb {
             Action::Gather => Verb::Gather,
             Action::Scatter { add } => Verb::Scatter { add },
             Action::Method(method) => Verb::Method(method),
+            Action::Index(indexing) => Verb::Index(indexing),
             Action::Random { distribution, .. } => Verb::Random(distribution),
             _ => unreachable!("every variant is listed"),
         }
@@ -65,6 +69,10 @@ impl Verb {
             Verb::Gather => "take".into(),
             Verb::Scatter { add: false } => "put".into(),
             Verb::Scatter { add: true } => "add.at".into(),
+            Verb::Index(Indexing::Take) => "take.rows".into(),
+            Verb::Index(Indexing::Put { add: false }) => "put.rows".into(),
+            Verb::Index(Indexing::Put { add: true }) => "add.at.rows".into(),
+            Verb::Index(Indexing::Nonzero) => "nonzero".into(),
             Verb::Method(Method::SearchSorted { right: true }) => "searchsorted.right".into(),
             Verb::Method(method) => method.name().into(),
             Verb::Random(distribution) => format!("random.{}", distribution.name()),
@@ -89,6 +97,7 @@ impl Verb {
         match self {
             Verb::Map(op) => Ok(signature(op, computed_in)?.inputs[position]),
             Verb::Random(distribution) => Ok(distribution.parameter_type(position, computed_in)),
+            Verb::Index(Indexing::Put { .. }) if position == 0 => Ok(computed_in),
             _ => Err(format!("{} takes arrays, not numbers", self.name())),
         }
     }
@@ -99,7 +108,8 @@ impl Verb {
             Verb::Map(op) => (op.arity(), op.arity()),
             Verb::Random(distribution) => (distribution.arity(), distribution.arity()),
             Verb::Range => (0, 0),
-            Verb::Scatter { .. } => (2, 3),
+            Verb::Index(Indexing::Nonzero) => (1, 1),
+            Verb::Scatter { .. } | Verb::Index(_) => (2, 3),
             Verb::Matmul | Verb::Gather | Verb::Method(Method::SearchSorted { .. } | Method::Solve) => (2, 2),
             Verb::Fold(_) | Verb::Method(_) => (1, 1),
         };
@@ -122,7 +132,8 @@ mod tests {
 
     #[test]
     fn the_fixtures_use_every_operation() {
-        let fixture = include_str!("../../tests/fixtures/version1.ndt");
+        let fixture =
+            [include_str!("../../tests/fixtures/version1.ndt"), include_str!("../../tests/fixtures/rows.ndt")].concat();
         for verb in Verb::all() {
             assert!(fixture.contains(&format!("= {}(", verb.name())), "{} needs a fixture", verb.name());
             assert_eq!(Verb::named(&verb.name()), Ok(verb));

@@ -142,6 +142,7 @@ impl Replay {
             }
             Action::Gather => check_positions(on, inputs[1], inputs[0].size())?,
             Action::Scatter { .. } => check_positions(on, inputs[1], instruction.out.size())?,
+            Action::Index(_) if !self.dry => on.check_replayed_keys(&instruction)?,
             _ => {}
         }
         // SAFETY: the loader has checked all but the positions. A later write to those waits for this instruction.

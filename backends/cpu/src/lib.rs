@@ -88,8 +88,9 @@ impl Backend for Cpu {
                 Action::Map(op, signature) => Ok(eager::map(&self.threads, op, &signature, instruction)),
                 Action::Fold { fold, dtype, axes } => self.fold_at_once(fold, dtype, axes, instruction).map(Some),
                 Action::Range => Ok(Some(eager::range(&instruction.out))),
-                Action::Gather => Ok(Some(indexed::gather(&self.threads, instruction))),
-                Action::Scatter { add } => Ok(Some(indexed::scatter(instruction, add))),
+                Action::Gather | Action::Scatter { .. } | Action::Index(_) => {
+                    indexed::execute(&self.threads, instruction, None).map(Some)
+                }
                 Action::Method(method) => methods::run(&self.threads, method, instruction).map(|()| Some(Flags::NONE)),
                 Action::Random { distribution, call } => {
                     Ok(Some(random::fill(&self.threads, distribution, call, 0, instruction)))
@@ -98,6 +99,14 @@ impl Backend for Cpu {
                 _ => unreachable!("every variant is listed"),
             }
         }
+    }
+
+    fn indexes(&self) -> bool {
+        true
+    }
+
+    fn surveyor(&self) -> Option<&dyn ndfuse_core::backend::Surveyor> {
+        Some(self)
     }
 
     unsafe fn draw_from(&self, instruction: &Instruction<Arg<'_>>, first: usize) -> bool {

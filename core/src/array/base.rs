@@ -92,6 +92,8 @@ pub(crate) struct Base {
     pub is_optional: AtomicBool,
     /// The runtime wrote it in parts, as the result of `roll` or `concatenate`.
     pub is_assembled: AtomicBool,
+    /// Its name is about to go, as that of a call's temporary argument does. This is only a hint.
+    pub is_transient: AtomicBool,
     /// The serial number of the first instruction to be queued after it was made.
     pub born: u64,
     storage: UnsafeCell<Storage>,
@@ -106,8 +108,8 @@ impl Base {
         let (shape, exports) = (copy_dims(shape), AtomicUsize::new(0));
         let (version, is_optional) = (AtomicU64::new(0), AtomicBool::new(false));
         let (born, storage) = (runtime.queued.load(Ordering::Relaxed), UnsafeCell::new(storage));
-        let (holders, is_assembled) = (AtomicU32::new(0), AtomicBool::new(false));
-        Base { runtime, dtype, shape, bytes, exports, holders, version, is_optional, is_assembled, born, storage }
+        let (holders, is_assembled, is_transient) = (AtomicU32::new(0), AtomicBool::new(false), AtomicBool::new(false));
+        Base { runtime, dtype, shape, bytes, exports, holders, version, is_optional, is_assembled, is_transient, born, storage }
     }
 
     #[inline]
@@ -126,6 +128,20 @@ impl Base {
     #[inline]
     pub fn note_write(&self) {
         self.version.store(self.version.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn version(&self) -> u64 {
+        self.version.load(Ordering::Relaxed)
+    }
+
+    pub fn make_optional(&self) {
+        self.is_optional.store(true, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn is_transient(&self) -> bool {
+        self.is_transient.load(Ordering::Relaxed)
     }
 
     /// Whether foreign code can see the memory, so that operations on it cannot wait.

@@ -62,6 +62,14 @@ impl View {
         self.base.is_exposed()
     }
 
+    /// Hints that the program will drop the array after the present call. If it is pending, the planner then prefers
+    /// computing it twice to storing it.
+    #[doc(hidden)]
+    #[inline]
+    pub fn expect_drop(&self) {
+        self.base.is_transient.store(true, std::sync::atomic::Ordering::Relaxed);
+    }
+
     #[inline]
     pub fn is_writable(&self) -> bool {
         self.writable

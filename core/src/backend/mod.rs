@@ -7,6 +7,7 @@ mod launch;
 pub mod pool;
 #[doc(hidden)]
 pub mod wavefront;
+mod survey;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -15,6 +16,8 @@ pub use buffer::Buffer;
 pub(crate) use host::physical_memory;
 pub use launch::{Arg, Place, Report, Shift, Stage, StageArg};
 use ndfuse_types::{DType, Flags};
+#[doc(hidden)]
+pub use survey::Surveyor;
 
 use crate::bytecode::{Action, Instruction};
 use crate::error::Result;
@@ -49,6 +52,18 @@ pub trait Backend: Any + Send + Sync {
     /// # Safety
     /// Every layout lies inside its buffer, and nothing else touches the buffers during the call.
     unsafe fn execute(&self, instruction: &Instruction<Arg<'_>>) -> Result<Option<Flags>>;
+
+    /// Whether [`Backend::execute`] takes `Action::Index`, on host memory. Otherwise it gets gathers and scatters.
+    #[doc(hidden)]
+    fn indexes(&self) -> bool {
+        false
+    }
+
+    /// Without one, counts and bounds come from reductions.
+    #[doc(hidden)]
+    fn surveyor(&self) -> Option<&dyn Surveyor> {
+        None
+    }
 
     /// Runs a `Random` instruction whose arrays are only a part of the draw: its elements from position `first` on,
     /// which is a multiple of [`DRAW_GRAIN`]. Says whether it could.

@@ -91,7 +91,7 @@ impl Entry {
 
     /// Whether nothing that the output's base held before survives.
     fn overwrites_base(&self) -> bool {
-        self.instruction.out.covers_base() && !matches!(self.instruction.action, Action::Scatter { .. })
+        self.instruction.out.covers_base() && !self.instruction.action.updates()
     }
 
     /// Whether it can share that kernel with others.

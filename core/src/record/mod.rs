@@ -15,6 +15,7 @@ mod statistics;
 use ndfuse_types::{Number, Scalar};
 
 pub use create::Order;
+pub(crate) use indexed::{Bounds, moved_elements};
 
 use crate::array::View;
 use crate::bytecode::Caller;

@@ -1,6 +1,6 @@
 //! Reaching an array's values from the host, which runs whatever they wait for.
 
-mod direct;
+mod indexing;
 
 use std::sync::MutexGuard;
 use std::sync::atomic::Ordering;

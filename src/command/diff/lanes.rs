@@ -6,7 +6,6 @@
 use std::collections::HashMap;
 
 use ndfuse_conformance::{Difference, Tolerance, Values, difference};
-use ndfuse_core::bytecode::Action;
 use ndfuse_trace::{Place, Reading, Reads, Replay, Step};
 
 use super::nudge::{explained, nudge};
@@ -73,7 +72,7 @@ impl<'a> Lanes<'a> {
         let inherited = instruction.reads().filter_map(|input| self.doubts.get(&input.array()).copied()).max();
         let inherited = inherited.map(|doubt| if dtype.is_inexact() { doubt } else { Doubt::Unbounded });
         let own = (!is_exact(&instruction.action, dtype)).then_some(Doubt::Rounded);
-        let is_replaced = || !matches!(instruction.action, Action::Scatter { .. }) && self.is_whole(&instruction.out);
+        let is_replaced = || !instruction.action.updates() && self.is_whole(&instruction.out);
         let kept = self.doubts.get(&out).copied().filter(|_| !is_replaced());
         match inherited.max(own).max(kept) {
             Some(doubt) => self.doubts.insert(out, doubt),

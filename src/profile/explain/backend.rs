@@ -36,6 +36,10 @@ impl Backend for Rehearsal {
         self.gpu.as_ref().is_none_or(|gpu| gpu.supports(action, dtypes))
     }
 
+    fn indexes(&self) -> bool {
+        self.gpu.is_none()
+    }
+
     fn memory(&self) -> Option<&dyn DeviceMemory> {
         self.gpu.as_ref()?.memory()
     }

@@ -3,7 +3,7 @@
 use ndfuse_core::bytecode::{Action, Fold, Instruction, Method, Operand};
 use ndfuse_core::{Axes, DType, Kind, Layout, Number, Scalar};
 
-use super::{Place, Scope};
+use super::{Place, Scope, indexing};
 use crate::error::Checked;
 use crate::format::{self, Operation};
 use crate::operation::{Verb, signature};
@@ -49,6 +49,7 @@ pub(super) fn check(
         Verb::Matmul => Action::Matmul,
         Verb::Gather => Action::Gather,
         Verb::Scatter { add } => Action::Scatter { add },
+        Verb::Index(indexing) => Action::Index(indexing),
         Verb::Method(method) => Action::Method(method),
         Verb::Random(distribution) => {
             let (key, call) = operation.draw.ok_or_else(|| format!("{} needs key= and call=", operation.name))?;
@@ -79,7 +80,7 @@ fn check_options(verb: Verb, operation: &Operation) -> Checked<()> {
     stray.map_or(Ok(()), |(option, ..)| Err(format!("{} takes no {option}=", operation.name)))
 }
 
-type Rules = Vec<(bool, &'static str)>;
+pub(super) type Rules = Vec<(bool, &'static str)>;
 
 fn broken_rule(instruction: &Instruction<Place>, fresh: bool) -> Option<&'static str> {
     let out = &instruction.out.layout;
@@ -116,6 +117,7 @@ fn broken_rule(instruction: &Instruction<Place>, fresh: bool) -> Option<&'static
             (inputs.iter().all(|input| input.shape == inputs[0].shape), "the inputs must have one shape"),
             (instruction.reads().all(|input| input.array != instruction.out.array), "it cannot read what it writes"),
         ],
+        Action::Index(indexing) => indexing::rules(indexing, instruction, fresh),
         Action::Method(method) => [vec![in_c_order], method_rules(method, &inputs, out)].concat(),
         Action::Random { distribution, .. } => {
             let fits = |(position, parameter): (usize, &Operand<Place>)| {
@@ -198,6 +200,7 @@ pub(super) fn work(instruction: &Instruction<Place>) -> u128 {
     match instruction.action {
         Action::Map(op, _) => largest * u128::from(op.cost().max(1)),
         Action::Fold { .. } | Action::Range | Action::Gather | Action::Scatter { .. } => largest,
+        Action::Index(_) => indexing::work(instruction),
         Action::Matmul => instruction.out.layout.size() as u128 * depth(),
         Action::Method(Method::Solve | Method::Cholesky) => largest * depth(),
         Action::Method(_) | Action::Random { .. } => largest * 64,

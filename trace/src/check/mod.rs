@@ -1,5 +1,6 @@
 //! Turns statements into steps that are safe to run, or refuses them.
 
+mod indexing;
 mod instruction;
 mod scope;
 

@@ -108,7 +108,7 @@ impl Session {
         let is_map = matches!(action, Action::Map(..));
         let is_new = match action {
             Action::Map(..) => bases.out.host.is_none() && !self.bases.contains_key(&bases.out.address),
-            _ => !matches!(action, Action::Scatter { .. }),
+            _ => !action.updates(),
         };
         if is_new && byte_count(out.layout()) == byte_count(&bases.out.whole) && is_dense(out.layout()) {
             self.declare(bases.out.address, out.layout(), Some(operation))?;

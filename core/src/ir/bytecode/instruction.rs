@@ -4,7 +4,7 @@ use arrayvec::ArrayVec;
 use ndfuse_types::{DType, Flags, Op, Scalar, Signature};
 use serde::{Deserialize, Serialize};
 
-use super::{Distribution, Method};
+use super::{Distribution, Indexing, Method};
 use crate::error::{Error, Result};
 
 /// A set of axes.
@@ -72,7 +72,8 @@ impl Fold {
     }
 }
 
-/// What an instruction does. Only `Map` and `Scatter` write to existing arrays; the others fill a new, dense one.
+/// What an instruction does. Only `Map`, `Scatter` and `Indexing::Put` write to existing arrays; the others fill a new,
+/// dense one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Action {
@@ -106,6 +107,9 @@ pub enum Action {
         distribution: Distribution,
         call: u64,
     },
+    /// Only a backend that [declares](crate::backend::Backend::indexes) it is given this.
+    #[doc(hidden)]
+    Index(Indexing),
 }
 
 impl Action {
@@ -114,6 +118,13 @@ impl Action {
     #[inline]
     pub fn has_kernel(&self) -> bool {
         matches!(self, Action::Map(..) | Action::Fold { .. } | Action::Range)
+    }
+
+    /// Whether it writes only some elements of its output, and leaves the others as they were.
+    #[doc(hidden)]
+    #[inline]
+    pub fn updates(&self) -> bool {
+        matches!(self, Action::Scatter { .. } | Action::Index(Indexing::Put { .. }))
     }
 
     /// The name that NumPy's warnings give this action.
@@ -126,8 +137,9 @@ impl Action {
             Action::Matmul => "matmul",
             Action::Method(method) => method.name(),
             Action::Random { distribution, .. } => distribution.name(),
-            Action::Gather => "take",
-            Action::Scatter { add } => {
+            Action::Gather | Action::Index(Indexing::Take) => "take",
+            Action::Index(Indexing::Nonzero) => "nonzero",
+            Action::Scatter { add } | Action::Index(Indexing::Put { add }) => {
                 if *add {
                     "add"
                 } else {

@@ -1,10 +1,10 @@
-//! Counting and locating the elements that are not zero, and counting integers.
+//! Counting and locating the elements that are not zero.
 
-use ndfuse_types::{DType, Number, Op, Scalar};
+use ndfuse_types::{DType, Op};
 
-use super::host;
-use crate::array::{Dims, Index, Layout, View};
-use crate::bytecode::Axes;
+use super::route::Bounds;
+use crate::array::{Index, Layout, View};
+use crate::bytecode::{Action, Axes, Indexing, Instruction, Operand};
 use crate::error::{Error, Result};
 use crate::record::{Order, Recorder};
 
@@ -16,44 +16,37 @@ impl Recorder<'_> {
         if size == 0 {
             return self.check_device(array).map(|()| 0);
         }
-        let direct = self.may_loop_on_host([array].into_iter(), size);
-        if direct && array.dtype() == DType::Bool && array.layout.is_c_contiguous() {
-            // SAFETY: the array is this many bytes in a row.
-            return self.loop_on_host(&[array], None, size, |at| host::count(unsafe { host::bytes(at(array), size) }));
+        let converted;
+        let is_dense = array.layout.is_c_contiguous() || array.layout.is_f_contiguous();
+        let truths = if array.dtype() == DType::Bool && is_dense {
+            array
+        } else {
+            converted = self.cast(array, DType::Bool, Order::Like(&array.layout))?;
+            &converted
+        };
+        // A mask that is only on its way to an instruction is counted as it is computed, and is not stored.
+        let is_passing = self.is_large(size) && truths.base.is_transient() && !self.is_computed_on_host(truths);
+        // SAFETY: `survey` gives the array's own buffer and layout, which is dense.
+        let ask = || self.survey(truths, |surveyor, mask| unsafe { surveyor.count_true(mask) });
+        if !is_passing && let Some(count) = ask()? {
+            return Ok(count);
         }
-        let truths = self.cast(array, DType::Bool, Order::Like(&array.layout))?;
-        if direct {
-            return self.count_nonzero(&truths.derive(Layout::dense(DType::Bool, &[size])));
-        }
-        let count = self.reduce(Op::Add, &truths, Axes::all(array.ndim()), None, false)?;
-        drop(truths);
+        let narrowest = u32::try_from(size).is_ok().then_some(DType::U32);
+        let count = self.reduce(Op::Add, truths, Axes::all(array.ndim()), narrowest, false)?;
         Ok(self.read_integer(&count)? as usize)
     }
 
     /// The indices along each axis of the elements that are not zero. As in NumPy, they are the columns of one array.
     pub fn nonzero(&self, array: &View) -> Result<Vec<View>> {
-        let (shape, ndim) = (array.shape(), array.ndim());
-        if ndim == 0 {
-            return Err(Error::Value("nonzero needs an array with at least one axis".into()));
-        }
-        if ndim == 1 {
-            return Ok(vec![self.flat_nonzero(array)?]);
-        }
-        let mask = self.truths(array)?;
-        let count = self.count_nonzero(&mask)?;
-        let out = self.result(Layout::dense(DType::I64, &[count, ndim]))?;
-        let column = |axis: usize| out.slice(&[Index::Ellipsis, Index::At(axis as isize)]);
-        let columns = (0..ndim).map(column).collect::<Result<Vec<_>>>()?;
-        if count > 0 && self.may_loop_on_host([&mask].into_iter(), count) {
-            self.locate_on_host(&mask, shape, &out)?;
-        } else if count > 0 {
-            let mut rest = self.true_positions(&mask, count)?;
-            for (column, &extent) in columns.iter().zip(shape).rev() {
-                self.assign(column, (&self.with_integer(Op::Remainder, &rest, extent)?).into())?;
-                rest = self.with_integer(Op::FloorDivide, &rest, extent)?;
+        match array.ndim() {
+            0 => Err(Error::Value("nonzero needs an array with at least one axis".into())),
+            1 => Ok(vec![self.flat_nonzero(array)?]),
+            ndim => {
+                let mask = self.truths(array)?;
+                let out = self.locate(&mask, &[self.count_nonzero(&mask)?, ndim])?;
+                (0..ndim).map(|axis| out.slice(&[Index::Ellipsis, Index::At(axis as isize)])).collect()
             }
         }
-        Ok(columns)
     }
 
     /// The positions in C order of the elements that are not zero.
@@ -62,82 +55,24 @@ impl Recorder<'_> {
         if array.dtype() != DType::Bool || !array.layout.is_c_contiguous() {
             return self.flat_nonzero(&self.truths(array)?);
         }
-        self.true_positions(array, self.count_nonzero(array)?)
+        self.locate(array, &[self.count_nonzero(array)?])
     }
 
     /// The array as bools in C order.
-    pub(super) fn truths(&self, array: &View) -> Result<View> {
-        let already = array.dtype() == DType::Bool && array.layout.is_c_contiguous();
-        if already { Ok(array.clone()) } else { self.cast(array, DType::Bool, Order::C) }
-    }
-
-    /// Where the `count` true elements of a mask in C order are.
-    #[inline]
-    pub(super) fn true_positions(&self, mask: &View, count: usize) -> Result<View> {
-        if count == 0 || self.may_loop_on_host([mask].into_iter(), count) {
-            let out = self.result(Layout::dense(DType::I64, &[count]))?;
-            return self.locate_on_host(mask, &[mask.size()], &out).map(|()| out);
+    pub fn truths(&self, array: &View) -> Result<View> {
+        if array.dtype() == DType::Bool && array.layout.is_c_contiguous() {
+            return Ok(array.clone());
         }
-        // Each true element adds its position to the slot of its rank: adding needs no tie between writers broken. The
-        // clamps keep ranks and positions in range even if another thread has changed the mask since it was counted.
-        let flat = self.reshape(mask, &[-1])?;
-        let ranks = self.with_integer(Op::Subtract, &self.scan(Op::Add, &flat, Some(0), None)?, 1)?;
-        let ranks = self.with_integer(Op::Minimum, &self.with_integer(Op::Maximum, &ranks, 0)?, count - 1)?;
-        let out = self.full(Scalar::new(DType::I64, Number::Int(0)), &[count], Order::C)?;
-        self.record_scatter(&out, &ranks, &self.numbered(flat.shape())?, Some(&flat), true)?;
-        self.with_integer(Op::Minimum, &out, flat.size() - 1)
+        self.cast(array, DType::Bool, Order::C).inspect(View::expect_drop)
     }
 
     #[inline]
-    fn locate_on_host(&self, mask: &View, shape: &[usize], out: &View) -> Result<()> {
-        if out.size() == 0 {
-            return Ok(());
+    fn locate(&self, mask: &View, shape: &[usize]) -> Result<View> {
+        let out = self.result(Layout::dense(DType::I64, shape))?;
+        if out.size() > 0 {
+            let instruction = Instruction::new(Action::Index(Indexing::Nonzero), &out, [Operand::Array(mask)]);
+            self.index(&instruction, Bounds::Positions)?;
         }
-        // SAFETY: the mask is bytes in a row, and `out` is a new, dense int64 array.
-        self.loop_on_host(&[mask], Some(out), mask.size(), |at| unsafe {
-            host::locate(host::bytes(at(mask), mask.size()), shape, at(out).cast(), out.shape()[0]);
-        })
-    }
-
-    /// How often each integer from 0 occurs in a vector, or the float64 sum of its weights, for at least `length`.
-    pub fn bincount(&self, bins: &View, weights: Option<&View>, length: usize) -> Result<View> {
-        if bins.ndim() != 1 || bins.size() == 0 || weights.is_some_and(|weights| weights.shape() != bins.shape()) {
-            return Err(Error::Value("bincount takes a vector that is not empty, and as many weights".into()));
-        }
-        if bins.dtype().promote(DType::I64) != DType::I64 {
-            return Err(Error::Type(format!("bincount cannot count {}", bins.dtype())));
-        }
-        let (size, dtype) = (bins.size(), if weights.is_some() { DType::F64 } else { DType::I64 });
-        let direct = self.may_loop_on_host([bins].into_iter().chain(weights), size);
-        let packed = |array: &View, dtype| {
-            let usable = direct && array.dtype() == dtype && array.layout.is_c_contiguous();
-            if usable { Ok(array.clone()) } else { self.cast(array, dtype, Order::C) }
-        };
-        let (bins, weights) = (packed(bins, DType::I64)?, weights.map(|weights| packed(weights, dtype)).transpose()?);
-        let greatest = if direct {
-            // SAFETY: the array is this many int64s in a row.
-            self.loop_on_host(&[&bins], None, size, |at| unsafe { host::greatest_bin(at(&bins).cast(), size, length) })?
-        } else {
-            let (least, greatest) = self.extremes(&bins)?;
-            (least >= 0).then_some(greatest as usize)
-        };
-        let greatest = greatest.ok_or_else(|| Error::Value("'list' argument must have no negative elements".into()))?;
-        let length = length.max(greatest + 1);
-        if !direct {
-            let out = self.full(Scalar::new(dtype, Number::Int(0)), &[length], Order::C)?;
-            let one = || self.full(Scalar::new(dtype, Number::Int(1)), &[], Order::C);
-            return self.record_scatter(&out, &bins, &weights.map_or_else(one, Ok)?, None, true).map(|()| out);
-        }
-        let out = self.empty(dtype, &[length], Order::C)?;
-        let reads: Dims<&View> = [&bins].into_iter().chain(&weights).collect();
-        // SAFETY: all three are dense vectors of these lengths and of 8-byte elements, and `out` is new.
-        self.loop_on_host(&reads, Some(&out), size.max(length), |at| unsafe {
-            host::tally(
-                (at(&bins).cast(), size),
-                weights.as_ref().map(|weights| at(weights).cast()),
-                (at(&out), length),
-            );
-        })?;
         Ok(out)
     }
 }

@@ -1,27 +1,32 @@
 //! Indexing by arrays and masks, and counting.
 //!
-//! Each operation has two routes to one answer. The composed route records instructions, reads back only a length or
-//! an error, and suits any device. The direct route, in `host`, loops over host memory.
+//! `picked`, `vector`, `count` and `bins` make `Indexing` instructions, and `route` decides where each goes. For a
+//! backend that does not take them, `lower` writes them as gathers and scatters. `selection` and `masked` turn indexing
+//! by a mask into selects where they can.
 
+mod bins;
+mod bounds;
 mod count;
-mod host;
+mod lower;
 mod masked;
 mod picked;
+mod route;
 mod selection;
 mod vector;
 
-use ndfuse_types::{DType, Kind, Number, Op};
+use ndfuse_types::{DType, Number, Op};
+pub(crate) use route::{Bounds, moved_elements};
 
 use super::{Input, Order, Recorder, check_writable};
 use crate::array::{Layout, View};
-use crate::bytecode::{Action, Axes, Instruction, Operand};
+use crate::bytecode::{Action, Instruction, Operand};
 use crate::error::{Error, Result};
 
 impl Recorder<'_> {
     /// `source.flat[indices]`. Checking the indices computes them.
     pub fn take(&self, source: &View, indices: &View) -> Result<View> {
         self.check_device(source)?;
-        self.record_gather(source, &self.positions(indices, source.size())?)
+        self.record_gather(source, &self.flat_positions(indices, source.size())?)
     }
 
     /// `out.flat[indices] = values`, or `+=` for each occurrence of an index if `add`, where `mask` is true. Values
@@ -29,7 +34,7 @@ impl Recorder<'_> {
     pub fn put(&self, out: &View, indices: &View, values: &View, mask: Option<&View>, add: bool) -> Result<()> {
         self.check_device(out)?;
         check_writable(out, "assignment destination")?;
-        let positions = self.positions(indices, out.size())?;
+        let positions = self.flat_positions(indices, out.size())?;
         let values = self.apart_from(out, values, out.dtype())?;
         let mask = mask.map(|mask| self.apart_from(out, mask, DType::Bool)).transpose()?;
         self.record_scatter(out, &positions, &values, mask.as_ref(), add)
@@ -37,8 +42,11 @@ impl Recorder<'_> {
 
     fn record_gather(&self, source: &View, positions: &View) -> Result<View> {
         let out = self.result(Layout::dense(source.dtype(), positions.shape()))?;
-        self.record(&Instruction::new(Action::Gather, &out, [source, positions].map(Operand::Array)), true)?;
-        Ok(out)
+        self.gather_into(&out, source, positions).map(|()| out)
+    }
+
+    fn gather_into(&self, out: &View, source: &View, positions: &View) -> Result<()> {
+        self.record(&Instruction::new(Action::Gather, out, [source, positions].map(Operand::Array)), true)
     }
 
     fn record_scatter(
@@ -67,37 +75,13 @@ impl Recorder<'_> {
         }
     }
 
-    /// A private int64 copy of the indices, each from 0 to below `size`, so that no later write can undo the check.
-    fn positions(&self, indices: &View, size: usize) -> Result<View> {
+    /// Positions in a flattened array of this size, with the shape of the indices.
+    fn flat_positions(&self, indices: &View, size: usize) -> Result<View> {
         if !indices.dtype().is_integer() {
             let found = indices.dtype();
             return Err(Error::Index(format!("arrays used as indices must be of integer type, not {found}")));
         }
-        let own = self.cast(indices, indices.dtype(), Order::C)?;
-        if own.size() == 0 {
-            return self.cast(&own, DType::I64, Order::C);
-        }
-        let (least, greatest) = self.extremes(&own)?;
-        if let Some(index) =
-            [least, greatest].into_iter().find(|index| !(-(size as i128)..size as i128).contains(index))
-        {
-            return Err(out_of_bounds(index, size));
-        }
-        let positions = self.converted(&own, DType::I64)?;
-        if least >= 0 {
-            return Ok(positions);
-        }
-        let negative = self.with_integer(Op::Less, &positions, 0)?;
-        let wrapped = self.with_integer(Op::Add, &positions, size)?;
-        self.map(Op::Where, &[(&negative).into(), (&wrapped).into(), (&positions).into()], None)
-    }
-
-    /// The least and the greatest of some integers. For unsigned ones, 0 stands for the least.
-    fn extremes(&self, integers: &View) -> Result<(i128, i128)> {
-        let fold = |op| self.reduce(op, integers, Axes::all(integers.ndim()), None, false);
-        let least = (integers.dtype().kind() == Kind::Signed).then(|| fold(Op::Minimum)).transpose()?;
-        let greatest = fold(Op::Maximum)?;
-        Ok((least.map_or(Ok(0), |least| self.read_integer(&least))?, self.read_integer(&greatest)?))
+        self.positions(indices, size, Bounds::Unchecked)?.broadcast_to(indices.shape())
     }
 
     fn read_integer(&self, single: &View) -> Result<i128> {
@@ -129,9 +113,4 @@ fn with_trailing_axes(view: &View, ndim: usize) -> View {
     layout.shape.resize(ndim, 1);
     layout.strides.resize(ndim, 0);
     view.derive(layout)
-}
-
-#[cold]
-fn out_of_bounds(index: i128, size: usize) -> Error {
-    Error::Index(format!("index {index} is out of bounds for size {size}"))
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use arrayvec::ArrayVec;
 use ndfuse_types::{DType, Op};
 
-use super::{host, with_trailing_axes};
+use super::with_trailing_axes;
 use crate::array::{Picks, Selected, Selection, Stamp, Subscript, View};
 use crate::bytecode::Axes;
 use crate::error::Result;
@@ -34,7 +34,7 @@ impl Recorder<'_> {
         let copy = |view: &View| self.cast(view, view.dtype(), Order::Like(&view.layout));
         let (key, source) = (Stamp::of(mask), (!picks.table.base.is_held()).then(|| Stamp::of(&picks.table)));
         let (values, mask) = (copy(&picks.table)?, copy(mask)?);
-        mask.base.is_optional.store(true, Relaxed);
+        mask.base.make_optional();
         Ok(Some(Selection { values, mask, key, source, cost: 0, filler: None, density }))
     }
 
@@ -43,6 +43,8 @@ impl Recorder<'_> {
         let (source, key) = (selection.source.as_ref().and_then(|s| self.unchanged(s)), self.unchanged(&selection.key));
         // Until now the copy has stood for the work of gathering.
         selection.values.base.is_optional.store(source.is_some(), Relaxed);
+        selection.values.expect_drop();
+        selection.mask.expect_drop();
         let mask = Subscript::Array(key.as_ref().unwrap_or(&selection.mask));
         self.gather(&source.as_ref().unwrap_or(&selection.values).pick(&[mask])?, true)
     }
@@ -124,15 +126,12 @@ impl Recorder<'_> {
 
     /// An estimate of the share of a mask that is true, if the host has it at hand or should `compute` it.
     fn density(&self, mask: &View, compute: bool) -> Result<Option<f64>> {
-        let (size, is_dense) = (mask.size(), mask.layout.is_c_contiguous() || mask.layout.is_f_contiguous());
-        if !is_dense
-            || !self.may_loop_on_host(std::iter::empty(), usize::MAX)
-            || !(compute || self.is_computed_on_host(mask))
-        {
+        let is_dense = mask.layout.is_c_contiguous() || mask.layout.is_f_contiguous();
+        if !is_dense || !self.queues_indexing() || !(compute || self.is_computed_on_host(mask)) {
             return Ok(None);
         }
-        // SAFETY: the mask is this many bytes in a row.
-        self.loop_on_host(&[mask], None, 0, |at| Some(host::sample(unsafe { host::bytes(at(mask), size) })))
+        // SAFETY: `survey` gives the array's own buffer and layout, which is dense.
+        self.survey(mask, |surveyor, mask| unsafe { surveyor.sample_true(mask) })
     }
 }
 

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use crate::array::{Index, Layout, Stale, View, checked_bytes};
-use crate::bytecode::Instruction;
+use crate::bytecode::{Action, Instruction};
 use crate::error::Result;
-use crate::record::Recorder;
+use crate::record::{Bounds, Recorder};
 
 /// The state of a base at one moment.
 pub struct Inspection {
@@ -79,8 +79,12 @@ impl Recorder<'_> {
     /// Records an instruction as it is. It is `fresh` if it fills an array from [`Recorder::replay_array`].
     ///
     /// # Safety
-    /// Its arrays are this runtime's, its output is writable, and it meets all that its `Action` states.
+    /// Its arrays are this runtime's, its output is writable, and it meets all that its `Action` states. The keys of
+    /// an `Index` have passed [`Recorder::check_replayed_keys`].
     pub unsafe fn replay(&self, instruction: &Instruction<&View>, fresh: bool) -> Result<()> {
-        self.record(instruction, fresh)
+        match instruction.action {
+            Action::Index(_) => self.index(instruction, Bounds::Inside),
+            _ => self.record(instruction, fresh),
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use ndfuse_types::{DType, Op};
 
-use crate::bytecode::{Action, Fold, Instruction, Line};
+use crate::bytecode::{Action, Fold, Indexing, Instruction, Line};
 use crate::kernel::Kernel;
 use crate::plan::Ending;
 use crate::runtime::Runtime;
@@ -56,7 +56,7 @@ pub enum Kind {
     Immediate,
     /// One planned operation that cannot fuse, such as a matrix product.
     Library,
-    /// A loop on the host over index arrays or a mask.
+    /// Indexing by arrays or a mask that ran at once.
     Indexing,
     /// A kernel from the user's source.
     Custom,
@@ -116,7 +116,7 @@ pub fn name_of<V>(instruction: &Instruction<V>) -> &'static str {
             Fold::ArgMin => "argmin",
             _ => action.name(),
         },
-        Action::Scatter { add: true } => "add.at",
+        Action::Scatter { add: true } | Action::Index(Indexing::Put { add: true }) => "add.at",
         _ => action.name(),
     }
 }

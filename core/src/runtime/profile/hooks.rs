@@ -180,6 +180,7 @@ impl Runtime {
             let reads: SmallVec<[&View; 3]> = instruction.reads().copied().collect();
             let elements = match instruction.action {
                 Action::Gather | Action::Scatter { .. } => reads[1].size(),
+                Action::Index(_) => crate::record::moved_elements(instruction),
                 _ => usize::MAX,
             };
             let name = name_of(instruction);

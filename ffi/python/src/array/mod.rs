@@ -140,6 +140,12 @@ impl Array {
         self.view.borrow().dtype()
     }
 
+    /// Whether no other array object has this one's memory, but for an owner that only this one keeps alive.
+    #[inline]
+    pub fn is_only_handle(&self, py: Python<'_>) -> bool {
+        self.owner.as_ref().is_none_or(|owner| crate::object::reference_count(owner.get(py)) == 1)
+    }
+
     /// The array that lives for as long as any view of this one's memory does.
     fn memory_owner<'a>(&'a self, py: Python<'a>) -> &'a Array {
         self.owner.as_ref().and_then(|owner| Array::of(owner.get(py))).unwrap_or(self)

@@ -6,6 +6,7 @@ use ndfuse_core::{DType, Layout, Number, Op, Order, Recorder, Scalar, View};
 use pyo3::IntoPyObjectExt;
 use pyo3::types::PyTuple;
 
+use super::subscripts::note_temporary;
 use crate::Object;
 use crate::arguments::{Argument, Call, flag, given, integer};
 use crate::array::Array;
@@ -21,6 +22,7 @@ fn examine<'py>(
     a: Argument<'_, 'py>,
     body: impl FnOnce(Recorder<'_>, &View) -> Native<Object<'py>>,
 ) -> Native<Object<'py>> {
+    note_temporary(a.or_decline()?, 1);
     let (py, source) = (a.or_decline()?.py(), Source::sole(a.or_decline()?)?);
     record(py, source.runtime(), |recorder| body(recorder, &source))
 }
@@ -73,6 +75,7 @@ pub fn count_nonzero<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
 pub fn bincount<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
     let [bins, weights, length] = call.bind(["", "weights", "minlength"], 3)?;
     let runtime = runtime_of(bins.into_iter().chain(weights))?;
+    bins.into_iter().chain(weights).for_each(|array| note_temporary(array, 1));
     let bins = Source::of(bins.or_decline()?, runtime)?;
     let weights = given(weights).map(|weights| Source::of(weights, runtime)).transpose()?;
     require(weights.as_ref().is_none_or(|weights| weights.dtype().promote(DType::F64) == DType::F64))?;

@@ -26,6 +26,7 @@ const FUNCTIONS: &[(&str, Routine)] = &[
     ("bincount", count::bincount),
     ("copyto", masked::copyto),
     ("putmask", masked::putmask),
+    ("place", masked::place),
 ];
 
 const METHODS: &[(&str, Routine)] = &[

@@ -1,7 +1,7 @@
 //! Subscripts with arrays or lists in them.
 
 use ndfuse_core::array::{MAX_AXES, Picks, Selected, Subscript};
-use ndfuse_core::{DType, Input, Layout, Op, Order, Recorder, Runtime, Scalar, View};
+use ndfuse_core::{DType, Index, Input, Layout, Number, Op, Order, Recorder, Runtime, Scalar, View};
 use pyo3::prelude::*;
 use pyo3::types::{PyEllipsis, PyList, PyTuple};
 use smallvec::SmallVec;
@@ -13,7 +13,18 @@ use crate::boundary::{Native, OrDecline, Stop, require};
 use crate::caller::record;
 use crate::native::checked;
 use crate::numpy::NumpyArray;
+use crate::object::reference_count;
 use crate::operand::{Source, array_or_scalar, discards_imaginary, element, is_sequence, own_dtype, value};
+
+/// Tells the planner if the object is an array that nothing but the present call holds, with this many references.
+#[inline]
+pub(super) fn note_temporary(object: &Object<'_>, references: isize) {
+    if reference_count(object) == references
+        && let Some(array) = Array::of(object).filter(|array| !array.is_deferred() && array.is_only_handle(object.py()))
+    {
+        array.view().expect_drop();
+    }
+}
 
 /// An array or a list of indices. An empty list counts as one of integers.
 #[inline]
@@ -49,6 +60,9 @@ fn with_picks<T>(view: &View, key: &Object<'_>, body: impl FnOnce(&Picks<'_>) ->
     let is_array = |item| Array::of(item).is_some() || is_sequence(item) || NumpyArray::of(item).is_some();
     let mut keys = SmallVec::<[Source; 4]>::new();
     for item in items.iter().filter(|item| is_array(item)) {
+        if reference_count(key) == 1 {
+            note_temporary(item, 2);
+        }
         keys.push(key_array(item, view.runtime())?);
     }
     // NumPy has a limit of its own on their number, near that on axes.
@@ -64,6 +78,7 @@ fn with_picks<T>(view: &View, key: &Object<'_>, body: impl FnOnce(&Picks<'_>) ->
 /// `view[key]`.
 pub fn get_picked<'py>(view: &View, key: &Object<'py>) -> Native<Object<'py>> {
     let py = key.py();
+    note_temporary(key, 1);
     record(py, view.runtime(), |recorder| {
         if let Some(indices) = Array::of(key)
             && let Some(result) = checked(recorder.gather_vector(view, &*indices.settled()?))?
@@ -87,6 +102,7 @@ pub fn get_picked<'py>(view: &View, key: &Object<'py>) -> Native<Object<'py>> {
 /// `view[key] = new`.
 pub fn set_picked(view: &View, key: &Object<'_>, new: &Object<'_>) -> Native<()> {
     let dtype = view.dtype();
+    note_temporary(key, 1);
     record(key.py(), view.runtime(), |recorder| {
         if let Some(key) = Array::of(key)
             && set_vector(recorder, view, &*key.settled()?, new)?
@@ -128,6 +144,8 @@ pub(super) fn set_vector(recorder: Recorder<'_>, view: &View, key: &View, new: &
 /// `add.at` or `subtract.at`.
 pub fn update_at(op: Op, target: &Object<'_>, key: &Object<'_>, operand: &Object<'_>) -> Native<()> {
     require(!is_sequence(target))?;
+    note_temporary(key, 1);
+    note_temporary(operand, 1);
     let target = Source::sole(target)?;
     let (dtype, runtime) = (target.dtype(), target.runtime());
     // NumPy computes in the common type and casts each sum back, which must be the same as computing in the target's.
@@ -165,6 +183,20 @@ pub(super) fn values_for<'a>(new: &'a Object<'_>, target: &View) -> Native<Sourc
         None => Source::visiting(new, target.runtime(), Some(target.dtype()))?,
     };
     require(!discards_imaginary(values.dtype(), target.dtype())).map(|()| values)
+}
+
+/// The values in C order, repeated or cut short to this many.
+pub(super) fn cycled(recorder: Recorder<'_>, values: &View, count: usize) -> Native<View> {
+    let given = values.size();
+    if given >= count {
+        let first = Index::Range { start: None, stop: Some(count as isize), step: 1 };
+        return Ok(recorder.reshape(values, &[given as isize])?.slice(&[first])?);
+    }
+    let [zero, one, period] = [0, 1, given].map(|whole| Scalar::new(DType::I64, Number::Int(whole as i128)));
+    let positions = recorder.arange(zero, one, count)?;
+    let positions = recorder.map(Op::Remainder, &[(&positions).into(), Input::Scalar(period)], None)?;
+    positions.expect_drop();
+    Ok(recorder.take(values, &positions)?)
 }
 
 /// A 0-d array.

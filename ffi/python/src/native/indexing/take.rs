@@ -4,7 +4,7 @@ use ndfuse_core::array::Subscript;
 use ndfuse_core::bytecode::normalize_axis;
 use ndfuse_core::{DType, Dims, Index, Input, Number, Op, Recorder, Scalar, View};
 
-use super::subscripts::{key_array, set_vector, single, values_for};
+use super::subscripts::{cycled, key_array, note_temporary, set_vector, single, values_for};
 use crate::Object;
 use crate::arguments::{Argument, Call, given, integer, text};
 use crate::boundary::{Native, OrDecline, Stop, require};
@@ -37,13 +37,15 @@ fn indices_in(
     }
 }
 
-/// Takes along an axis of `a`, or of its elements in a row, the indices that `choose` gives for that axis's extent.
+/// Takes along an axis of `a`, or of its elements in a row, the indices or the mask that `choose` gives for that axis's extent.
 fn take_along<'py>(
     [a, key]: [&Object<'py>; 2],
     axis: Argument<'_, 'py>,
     out: Argument<'_, 'py>,
     choose: impl FnOnce(Recorder<'_>, &View, usize) -> Native<View>,
 ) -> Native<Object<'py>> {
+    note_temporary(a, 1);
+    note_temporary(key, 1);
     let (py, source) = (a.py(), Source::of(a, runtime_of([a, key])?)?);
     require(source.ndim() > 0)?;
     record(py, source.runtime(), |recorder| {
@@ -93,10 +95,14 @@ pub fn extract<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
 
 fn compress<'py>([a, condition, axis, out]: [Argument<'_, 'py>; 4], any_shape: bool) -> Native<Object<'py>> {
     let (a, condition) = a.zip(condition).or_decline()?;
-    take_along([a, condition], axis, out, |recorder, source, _| {
+    take_along([a, condition], axis, out, |recorder, source, extent| {
         let condition = Source::of(condition, source.runtime())?;
         require(any_shape || condition.ndim() == 1)?;
-        Ok(recorder.flat_nonzero(&condition)?)
+        // A shorter condition leaves out the rest, and a longer one may name elements that do not exist.
+        Ok(match condition.size() == extent {
+            true => recorder.reshape(&recorder.truths(&condition)?, &[extent as isize])?,
+            false => recorder.flat_nonzero(&condition)?,
+        })
     })
 }
 
@@ -126,11 +132,7 @@ fn put<'py>(arguments: [Argument<'_, 'py>; 4]) -> Native<Object<'py>> {
         let (given, needed) = (values.size(), indices.size());
         require(given > 0)?;
         if given != 1 && given != needed {
-            // Too few are repeated, and too many cut short.
-            let [zero, one, period] = [0, 1, given].map(|whole| Scalar::new(DType::I64, Number::Int(whole as i128)));
-            let positions = recorder.arange(zero, one, needed)?;
-            let positions = recorder.map(Op::Remainder, &[(&positions).into(), Input::Scalar(period)], None)?;
-            values = recorder.take(&values, &positions)?;
+            values = cycled(recorder, &values, needed)?;
         }
         checked(match target.reshape(&[-1])? {
             Some(flat) => {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::array::{Dims, Layout};
+use ndfuse_core::Dims;
 
 /// Some axes of an array, merged where they step as one. Distances are in bytes.
 pub struct Walk {
@@ -28,11 +28,24 @@ impl Walk {
         walk
     }
 
+    /// One element, as often as anyone asks.
+    #[inline(always)]
+    pub fn still() -> Walk {
+        Walk { outer: Dims::new(), run: usize::MAX, step: 0 }
+    }
+
+    /// Whether all the elements are one run.
+    #[inline(always)]
+    pub fn is_even(&self) -> bool {
+        self.outer.is_empty()
+    }
+
     /// The offset of the element at this position, and how many are left of its run.
     #[inline(always)]
     pub fn run_at(&self, position: usize) -> (isize, usize) {
-        if self.outer.is_empty() {
-            return (position as isize * self.step, self.run - position);
+        if self.is_even() {
+            // With a step of 0 the position may lie past the end, as when one row of values repeats.
+            return (position as isize * self.step, usize::MAX >> 1);
         }
         let (mut rest, within) = (position / self.run, position % self.run);
         let mut offset = within as isize * self.step;
@@ -54,23 +67,4 @@ impl Walk {
             done = end;
         }
     }
-}
-
-/// The first of the indices that is below `low`, or not below `high`.
-///
-/// # Safety
-/// `origin` and `layout` describe an int64 array.
-pub unsafe fn first_outside(origin: *const u8, layout: &Layout, low: i64, high: i64) -> Option<i64> {
-    let (walk, mut found) = (Walk::new(layout.axes(), size_of::<i64>()), None);
-    walk.runs(0, layout.size(), |offset, run| {
-        // SAFETY: each is an element of the run.
-        let indices =
-            |step| (0..run.len() as isize).map(move |at| unsafe { *origin.offset(offset + at * step).cast() });
-        // The sign bits tell, with no comparison, which lets the loop use vectors on any processor.
-        let signs = |all: i64, index: i64| all | index.wrapping_sub(low) | (high - 1).wrapping_sub(index);
-        if (if walk.step == 8 { indices(8).fold(0, signs) } else { indices(walk.step).fold(0, signs) }) < 0 {
-            found = found.or_else(|| indices(walk.step).find(|index| !(low..high).contains(index)));
-        }
-    });
-    found
 }

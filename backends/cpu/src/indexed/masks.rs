@@ -2,10 +2,10 @@
 
 use std::mem::MaybeUninit;
 
-use crate::array::Dims;
+use ndfuse_core::Dims;
 
-/// How many positions or offsets are found before they are used.
-pub const BATCH: usize = 960;
+use super::keys::{BATCH, Outside};
+
 const BLOCK: usize = 64;
 
 /// # Safety
@@ -56,15 +56,33 @@ fn first_bits(mask: &[u8]) -> u64 {
     }
 }
 
-/// Moves at most `limit` elements of `N` bytes between their true places in `table` and a `packed` run of them.
+type Packer = unsafe fn(&[u8], *mut u8, *mut u8, usize) -> usize;
+
+/// [`pack`] for elements of this size.
+#[inline]
+pub fn packer(takes: bool, size: usize) -> Packer {
+    fn of_size<const TAKE: bool>(size: usize) -> Packer {
+        match size {
+            1 => pack::<TAKE, 1>,
+            2 => pack::<TAKE, 2>,
+            4 => pack::<TAKE, 4>,
+            8 => pack::<TAKE, 8>,
+            _ => pack::<TAKE, 16>,
+        }
+    }
+    if takes { of_size::<true>(size) } else { of_size::<false>(size) }
+}
+
+/// Moves at most `limit` elements of `N` bytes between their true places in `table` and a `packed` run of them, and
+/// returns how many.
 ///
 /// # Safety
 /// `table` has an element for each of the mask's and `packed` has `limit`. Both are dense, and they do not overlap.
-pub unsafe fn pack<const GATHER: bool, const N: usize>(mask: &[u8], table: *mut u8, packed: *mut u8, limit: usize) {
+unsafe fn pack<const TAKE: bool, const N: usize>(mask: &[u8], table: *mut u8, packed: *mut u8, limit: usize) -> usize {
     let (table, packed, mut done) = (table.cast::<[u8; N]>(), packed.cast::<[u8; N]>(), 0);
     let mut move_run = |position: usize, count: usize| {
         let (in_table, in_packed) = (table.wrapping_add(position), packed.wrapping_add(done));
-        let (from, to) = if GATHER { (in_table, in_packed) } else { (in_packed, in_table) };
+        let (from, to) = if TAKE { (in_table, in_packed) } else { (in_packed, in_table) };
         if done + count <= limit {
             // SAFETY: both hold these elements.
             unsafe { to.copy_from_nonoverlapping(from, count) };
@@ -82,63 +100,60 @@ pub unsafe fn pack<const GATHER: bool, const N: usize>(mask: &[u8], table: *mut 
             found &= found - 1;
         }
     }
+    done
 }
 
-/// Visits the positions of at most `limit` true elements in batches, each with the number that came before it.
-/// Returns how many there were.
+/// Visits the positions of the true elements in batches, each with the number that came before it, and returns how
+/// many there were. The mask's first element has position `first`.
 #[inline(always)]
-pub fn each_true(mask: &[u8], limit: usize, mut visit: impl FnMut(usize, &mut [isize])) -> usize {
-    let mut batch = [MaybeUninit::<isize>::uninit(); BATCH + BLOCK];
+pub fn each_true(
+    mask: &[u8],
+    first: usize,
+    mut visit: impl FnMut(usize, &mut [i64]) -> Result<(), Outside>,
+) -> Result<usize, Outside> {
+    let mut batch = [MaybeUninit::<i64>::uninit(); BATCH + BLOCK];
     let (mut done, mut held, mut start) = (0, 0, 0);
-    while start < mask.len() && done < limit {
+    while start < mask.len() {
         let mut found = first_bits(&mask[start..]);
         while found != 0 {
-            batch[held % (BATCH + BLOCK)].write((start + found.trailing_zeros() as usize) as isize);
+            batch[held % (BATCH + BLOCK)].write((first + start + found.trailing_zeros() as usize) as i64);
             (held, found) = (held + 1, found & (found - 1));
         }
         start += BLOCK;
         if held >= BATCH || start >= mask.len() {
-            let count = held.min(limit - done);
             // SAFETY: the first `held` positions have been written.
-            visit(done, unsafe { std::slice::from_raw_parts_mut(batch.as_mut_ptr().cast(), count) });
-            (done, held) = (done + count, 0);
+            visit(done, unsafe { std::slice::from_raw_parts_mut(batch.as_mut_ptr().cast(), held) })?;
+            (done, held) = (done + held, 0);
         }
     }
-    done
+    Ok(done)
 }
 
-/// Writes the indices of the `count` true elements of a mask of this shape, one row for each.
+/// Writes the indices of the elements at these rising positions of an array of this shape, one row for each.
 ///
 /// # Safety
-/// `out` must be writable for `count` rows of an index for each axis.
-pub unsafe fn locate(mask: &[u8], shape: &[usize], out: *mut i64, count: usize) {
-    let Some((&columns, outer)) = shape.split_last() else { return };
+/// `out` must be writable for that many rows of an index for each axis.
+#[inline]
+pub unsafe fn unravel(positions: &[i64], shape: &[usize], mut out: *mut i64) {
+    let Some((&columns, outer @ [_, ..])) = shape.split_last() else {
+        // SAFETY: a row is the position itself.
+        return unsafe { out.copy_from_nonoverlapping(positions.as_ptr(), positions.len()) };
+    };
     let (mut row, mut row_start) = (Dims::from_elem(0, outer.len()), 0);
-    let found = each_true(mask, count, |done, positions| {
-        let mut next = out.wrapping_add(done * shape.len());
-        if outer.is_empty() && size_of::<isize>() == size_of::<i64>() {
-            // SAFETY: there is one element for each of at most `count` positions.
-            return unsafe { next.copy_from_nonoverlapping(positions.as_ptr().cast(), positions.len()) };
-        }
-        let mut push = |index: usize| {
-            // SAFETY: there is one row for each of at most `count` positions.
-            unsafe { next.write(index as i64) };
-            next = next.wrapping_add(1);
-        };
-        for position in positions.iter().map(|&position| position as usize) {
-            if position >= row_start + columns {
-                let mut rest = position / columns;
-                row_start = rest * columns;
-                for (index, extent) in row.iter_mut().zip(outer).rev() {
-                    (*index, rest) = (rest % extent, rest / extent);
-                }
+    let mut push = |index: usize| {
+        // SAFETY: there is one row for each position.
+        unsafe { out.write(index as i64) };
+        out = out.wrapping_add(1);
+    };
+    for position in positions.iter().map(|&position| position as usize) {
+        if position >= row_start + columns {
+            let mut rest = position / columns;
+            row_start = rest * columns;
+            for (index, extent) in row.iter_mut().zip(outer).rev() {
+                (*index, rest) = (rest % extent, rest / extent);
             }
-            row.iter().for_each(|&index| push(index));
-            push(position - row_start);
         }
-    });
-    if found < count {
-        // SAFETY: these are the remaining rows, which a mask that changed meanwhile has left unwritten.
-        unsafe { out.add(found * shape.len()).write_bytes(0, (count - found) * shape.len()) };
+        row.iter().for_each(|&index| push(index));
+        push(position - row_start);
     }
 }

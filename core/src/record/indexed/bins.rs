@@ -1,0 +1,43 @@
+//! Counting integers.
+
+use ndfuse_types::{DType, Number, Scalar};
+
+use super::route::Bounds;
+use crate::array::View;
+use crate::bytecode::{Action, Indexing, Instruction, Operand};
+use crate::error::{Error, Result};
+use crate::record::{Order, Recorder};
+
+impl Recorder<'_> {
+    /// How often each integer from 0 occurs in a vector, or the float64 sum of its weights, for at least `length`.
+    pub fn bincount(&self, bins: &View, weights: Option<&View>, length: usize) -> Result<View> {
+        if bins.ndim() != 1 || bins.size() == 0 || weights.is_some_and(|weights| weights.shape() != bins.shape()) {
+            return Err(Error::Value("bincount takes a vector that is not empty, and as many weights".into()));
+        }
+        if bins.dtype().promote(DType::I64) != DType::I64 {
+            return Err(Error::Type(format!("bincount cannot count {}", bins.dtype())));
+        }
+        if bins.dtype() == DType::Bool {
+            return self.bincount(&self.cast(bins, DType::U8, Order::C).inspect(View::expect_drop)?, weights, length);
+        }
+        let version = bins.base.version();
+        let (least, greatest) = self.extremes(bins)?;
+        if least < 0 {
+            return Err(Error::Value("'list' argument must have no negative elements".into()));
+        }
+        let is_unchanged = !bins.base.is_shared() && bins.base.version() == version;
+        let bounds = if is_unchanged { Bounds::Positions } else { Bounds::Unchecked };
+        self.tally(bins, weights, length.max(greatest as usize + 1), bounds)
+    }
+
+    /// A vector with the int64 count of each bin, or the float64 sum of its weights, taken in C order.
+    pub(crate) fn tally(&self, bins: &View, weights: Option<&View>, length: usize, bounds: Bounds) -> Result<View> {
+        let dtype = if weights.is_some() { DType::F64 } else { DType::I64 };
+        let out = self.full(Scalar::new(dtype, Number::Int(0)), &[length], Order::C)?;
+        let weights = weights.map(|weights| self.converted(weights, dtype)).transpose()?;
+        let each = weights.as_ref().map_or(Operand::Scalar(Scalar::new(dtype, Number::Int(1))), Operand::Array);
+        let action = Action::Index(Indexing::Put { add: true });
+        self.index(&Instruction::new(action, &out, [each, Operand::Array(bins)]), bounds)?;
+        Ok(out)
+    }
+}

@@ -1,0 +1,74 @@
+//! Checking integer keys before an instruction that relies on them is queued.
+
+use ndfuse_types::{DType, Kind, Op};
+
+use super::route::Bounds;
+use crate::array::{Layout, View};
+use crate::bytecode::Axes;
+use crate::error::{Error, Result};
+use crate::record::{Order, Recorder};
+
+impl Recorder<'_> {
+    /// Raises the error for an index that is outside an axis of this extent. This computes the key.
+    pub(super) fn check_key(&self, key: &View, extent: usize) -> Result<Bounds> {
+        let inside = -(extent as i128)..extent as i128;
+        let (least, greatest) = match key.dtype().integer_range() {
+            _ if key.size() == 0 => return Ok(Bounds::Positions),
+            // A table with an entry for every byte needs no look at the bytes.
+            Some((0, greatest)) if inside.contains(&greatest) => return Ok(Bounds::Positions),
+            _ => self.extremes(&without_repeats(key))?,
+        };
+        match [least, greatest].into_iter().find(|index| !inside.contains(index)) {
+            Some(index) => Err(Error::Index(format!("index {index} is out of bounds for size {extent}"))),
+            None => Ok(if least < 0 { Bounds::Inside } else { Bounds::Positions }),
+        }
+    }
+
+    /// The key as private int64 positions from 0 to below `extent`, so that no later write can undo the check.
+    pub(super) fn positions(&self, key: &View, extent: usize, mut bounds: Bounds) -> Result<View> {
+        let distinct = without_repeats(key);
+        let version = key.base.version();
+        let own = self.cast(&distinct, key.dtype(), Order::Like(&distinct.layout))?;
+        own.expect_drop();
+        if bounds == Bounds::Unchecked {
+            // The original is quicker to look at, but another thread may have written it since it was copied.
+            let is_at_hand = !key.base.is_shared() && self.is_computed_on_host(key);
+            let found = is_at_hand.then(|| self.check_key(key, extent)).filter(|_| key.base.version() == version);
+            bounds = found.unwrap_or_else(|| self.check_key(&own, extent)).inspect_err(|_| own.base.make_optional())?;
+        }
+        let mut positions = self.converted(&own, DType::I64)?;
+        if bounds == Bounds::Inside && key.dtype().kind() == Kind::Signed {
+            let negative = self.with_integer(Op::Less, &positions, 0)?;
+            let wrapped = self.with_integer(Op::Add, &positions, extent)?;
+            positions = self.map(Op::Where, &[(&negative).into(), (&wrapped).into(), (&positions).into()], None)?;
+        }
+        Ok(positions)
+    }
+
+    /// The position among `extent` times as many: `outer * extent + inner`.
+    pub(super) fn within(&self, outer: &View, extent: usize, inner: &View) -> Result<View> {
+        self.map(Op::Add, &[(&self.with_integer(Op::Multiply, outer, extent)?).into(), inner.into()], None)
+    }
+
+    /// The least and the greatest of some integers. For unsigned ones, 0 may stand for the least.
+    pub(super) fn extremes(&self, integers: &View) -> Result<(i128, i128)> {
+        // SAFETY: `survey` gives the array's own buffer and layout.
+        let ask = || self.survey(integers, |surveyor, integers| unsafe { surveyor.extremes(integers) });
+        if integers.dtype() != DType::U64
+            && (!self.is_large(integers.size()) || self.is_computed_on_host(integers))
+            && let Some((least, greatest)) = ask()?
+        {
+            return Ok((least.into(), greatest.into()));
+        }
+        let fold = |op| self.reduce(op, integers, Axes::all(integers.ndim()), None, false);
+        let least = (integers.dtype().kind() == Kind::Signed).then(|| fold(Op::Minimum)).transpose()?;
+        let greatest = fold(Op::Maximum)?;
+        Ok((least.map_or(Ok(0), |least| self.read_integer(&least))?, self.read_integer(&greatest)?))
+    }
+}
+
+/// The view with length 1 along each axis that only repeats its elements.
+fn without_repeats(view: &View) -> View {
+    let shape = view.layout.axes().map(|(extent, stride)| if stride == 0 { extent.min(1) } else { extent }).collect();
+    view.derive(Layout { shape, ..view.layout.clone() })
+}
