@@ -140,6 +140,8 @@ class Program:
             self.define(f"({value} != 0).cumsum(axis={axis})")
         elif kind < 19:
             self.read(value, shape, axes)
+        elif kind == 20 and rng.random() < 0.5:
+            self.feed(shape, value)
         elif kind < 21:
             self.use_mask(shape)
         elif kind < 23:
@@ -181,6 +183,23 @@ class Program:
         if rng.random() < 0.3:
             self.run("same(chosen)")
         self.run(rng.choice([f"{target}[mask] += chosen", f"{target}[mask] = chosen != 0", f"{target}[mask] = 1"]))
+
+    def feed(self, shape, value):
+        """A mask or indices that are written out where they are used."""
+        rng, target, other = self.rng, self.view(shape), self.view(shape)
+        mask = f"({self.expression(shape, 1)} {rng.choice(['!= 0', '== 3', '!= 3'])})"
+        bins = f"(({value} != 0) + ({other} == 3) * np.{rng.choice(['int8', 'uint16', 'int64'])}(2))"
+        whole = f"np.where({other} == 3, 0.1, {value} != 0)"
+        lines = [
+            *[f"same({value}[{mask}])", f"same(np.extract({mask}, {value}))", f"same(np.argwhere({mask}))"],
+            *[f"{target}[{mask}] = {value}[{mask}] != 0", f"{target}[{mask}] += {other}[{mask}] != 0"],
+            *[f"np.place({target}, {mask}, {other}[-1] != 0)", f"np.putmask({target}, {mask}, {other}[-1] != 0)"],
+            *[f"same(np.bincount({bins}.ravel()))", f"same(np.bincount({bins}.ravel(), {whole}.ravel()))"],
+            *[f"same(np.histogram({whole}, 3)[0])", f"same(np.histogram({bins}, 4, (0, 2), weights={whole})[0])"],
+            f"np.add.at({target}[{'0, ' * (len(shape) - 1)}:], {bins}.ravel(), ({value} != 0).ravel())",
+            f"same({target}.ravel()[-{bins}.astype('i2')])",
+        ]
+        self.run(rng.choice(lines))
 
     def use_indices(self, shape, axis, value):
         self.run(f"at = np.array(indices({self.moving(1000)}, {shape[axis]}))")

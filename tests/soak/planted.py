@@ -23,6 +23,7 @@ MOST_LINES = 16
 
 OVERLAP, OUTLINE = "core/src/array/overlap.rs", "core/src/plan/outline.rs"
 WAVEFRONT, RINGS = "core/src/backend/wavefront.rs", "backends/cpu/src/schedule/rings.rs"
+FEED, INDEXED = "core/src/plan/feed.rs", "backends/cpu/src/indexed/"
 EMITTER = "backends/cpu/src/jit/"
 # Each has a file, an expression in it, and what takes the place of that.
 FAULTS = {
@@ -76,6 +77,11 @@ FAULTS = {
         "if repeats && !(dtype.is_integer() && self.span == Span::Element) { broadcast(dtype.size()) } else { LOAD }",
     ),
     "emitter: unsigned integers compare as signed": (EMITTER + "operations.rs", "dtype.kind() == Kind::Signed", "true"),
+    "masks: any two formulas are equal": ("core/src/array/selection.rs", "own.terms == other.terms", "true"),
+    "feed: a producer moves past a write of its input": (FEED, "may_move(&groups[earlier..=at])", "true"),
+    "feed: a named value is not stored": (FEED, "!lives[access.base].is_stored()", "true"),
+    "compaction: each block starts at rank 0": (INDEXED + "masked.rs", "total.fetch_add(count, Relaxed)", "0"),
+    "scatter: blocks take no turns": (INDEXED + "blocks.rs", "self.progress.turns.load(Acquire) != block.number", "false"),
     "threads: one task is stolen again and again": (
         "backends/cpu/src/threads.rs",
         "share.stolen.fetch_add(1, Relaxed)",

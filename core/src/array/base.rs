@@ -2,7 +2,7 @@
 
 use std::cell::UnsafeCell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 
 use ndfuse_types::DType;
 
@@ -34,6 +34,16 @@ pub(crate) enum Stale {
     Neither,
     Host,
     Device,
+}
+
+/// What is expected of a named base. It is a hint, which changes no result. One that is not `Kept` is *transient*.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Outlook {
+    Kept,
+    /// Its name goes after the present call, as that of a temporary argument does.
+    Dropped,
+    /// Likewise, but the call reads it in two flushes.
+    ReadTwice,
 }
 
 #[derive(Default)]
@@ -92,8 +102,8 @@ pub(crate) struct Base {
     pub is_optional: AtomicBool,
     /// The runtime wrote it in parts, as the result of `roll` or `concatenate`.
     pub is_assembled: AtomicBool,
-    /// Its name is about to go, as that of a call's temporary argument does. This is only a hint.
-    pub is_transient: AtomicBool,
+    /// An [`Outlook`].
+    outlook: AtomicU8,
     /// The serial number of the first instruction to be queued after it was made.
     pub born: u64,
     storage: UnsafeCell<Storage>,
@@ -108,8 +118,21 @@ impl Base {
         let (shape, exports) = (copy_dims(shape), AtomicUsize::new(0));
         let (version, is_optional) = (AtomicU64::new(0), AtomicBool::new(false));
         let (born, storage) = (runtime.queued.load(Ordering::Relaxed), UnsafeCell::new(storage));
-        let (holders, is_assembled, is_transient) = (AtomicU32::new(0), AtomicBool::new(false), AtomicBool::new(false));
-        Base { runtime, dtype, shape, bytes, exports, holders, version, is_optional, is_assembled, is_transient, born, storage }
+        let (holders, is_assembled, outlook) = (AtomicU32::new(0), AtomicBool::new(false), AtomicU8::new(0));
+        Base {
+            runtime,
+            dtype,
+            shape,
+            bytes,
+            exports,
+            holders,
+            version,
+            is_optional,
+            is_assembled,
+            outlook,
+            born,
+            storage,
+        }
     }
 
     #[inline]
@@ -140,8 +163,21 @@ impl Base {
     }
 
     #[inline]
-    pub fn is_transient(&self) -> bool {
-        self.is_transient.load(Ordering::Relaxed)
+    pub fn outlook(&self) -> Outlook {
+        [Outlook::Kept, Outlook::Dropped, Outlook::ReadTwice][usize::from(self.outlook.load(Ordering::Relaxed))]
+    }
+
+    #[inline]
+    pub fn set_outlook(&self, outlook: Outlook) {
+        self.outlook.store(outlook as u8, Ordering::Relaxed);
+    }
+
+    /// Notes that the base is about to be counted or checked, and then used.
+    #[inline]
+    pub fn expect_second_read(&self) {
+        if self.outlook() == Outlook::Dropped {
+            self.set_outlook(Outlook::ReadTwice);
+        }
     }
 
     /// Whether foreign code can see the memory, so that operations on it cannot wait.

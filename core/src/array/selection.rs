@@ -3,9 +3,10 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
-use ndfuse_types::DType;
+use ndfuse_types::{DType, Scalar};
 
 use super::{Base, Layout, View};
+use crate::bytecode::Action;
 use crate::record::Input;
 use crate::runtime::Runtime;
 
@@ -17,6 +18,8 @@ pub struct Selection {
     pub(crate) mask: View,
     /// The array that the mask is a copy of.
     pub(crate) key: Stamp,
+    /// How that was computed, if it was still pending.
+    pub(crate) formula: Option<Arc<Formula>>,
     /// The array that the values are a copy of, until an operation has been applied to them.
     pub(crate) source: Option<Stamp>,
     /// What the operations so far cost for each element, in additions.
@@ -39,6 +42,11 @@ impl Selection {
     /// What it selects from, at full size.
     pub fn values(&self) -> &View {
         &self.values
+    }
+
+    /// Whether its mask was computed by this formula.
+    pub(crate) fn has_formula(&self, other: Option<&Formula>) -> bool {
+        self.formula.as_deref().zip(other).is_some_and(|(own, other)| own.terms == other.terms)
     }
 
     /// The number of axes that it has once compacted.
@@ -98,5 +106,33 @@ impl Stamp {
 impl PartialEq for Stamp {
     fn eq(&self, other: &Stamp) -> bool {
         self.base.ptr_eq(&other.base) && self.version == other.version && self.layout.same_elements(&other.layout)
+    }
+}
+
+/// How an array is computed from others, in prefix order. It keeps none of them named.
+#[derive(Debug, Default)]
+pub(crate) struct Formula {
+    pub terms: Vec<Term>,
+    /// The bases of the array and of the temporaries on the way to it.
+    pub parts: Vec<Weak<Base>>,
+    /// Computing it can give a floating-point warning.
+    pub may_warn: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Term {
+    /// An elementwise operation, with the layout through which its result is read and the one in which it is written.
+    Apply(Action, [Layout; 2]),
+    Scalar(Scalar),
+    Array(Stamp),
+}
+
+impl Formula {
+    /// Lets the array go uncomputed if nothing reads it, since another with the same values has taken its place. One that
+    /// may warn is still computed.
+    pub fn waive(&self) {
+        if !self.may_warn {
+            self.parts.iter().filter_map(Weak::upgrade).for_each(|base| base.make_optional());
+        }
     }
 }

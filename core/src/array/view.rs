@@ -62,12 +62,11 @@ impl View {
         self.base.is_exposed()
     }
 
-    /// Hints that the program will drop the array after the present call. If it is pending, the planner then prefers
-    /// computing it twice to storing it.
+    /// Hints that the program will drop the array after the present call. If it is pending, it need then not be stored.
     #[doc(hidden)]
     #[inline]
     pub fn expect_drop(&self) {
-        self.base.is_transient.store(true, std::sync::atomic::Ordering::Relaxed);
+        self.base.set_outlook(super::Outlook::Dropped);
     }
 
     #[inline]

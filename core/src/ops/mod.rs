@@ -16,6 +16,7 @@ mod calculus;
 mod diagonal;
 mod einsum;
 mod elementwise;
+mod histogram;
 mod join;
 mod pad;
 mod products;
@@ -27,6 +28,7 @@ use smallvec::SmallVec;
 
 pub use calculus::Spacing;
 pub use einsum::Subscripts;
+pub use histogram::Edges;
 pub use join::Joining;
 pub use pad::Padding;
 

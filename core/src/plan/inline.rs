@@ -14,6 +14,7 @@ use super::expand::{find_obstacle, visit_tree};
 use super::peak::Segments;
 use super::reindex::cover;
 use super::select::{Fate, is_owed};
+use super::transient::{find_passing, is_affordable};
 use super::tree::{CACHED_BYTES, NEVER, Tree};
 use super::{BaseId, Batch, Goal};
 use crate::array::{Layout, Overlap, overlap};
@@ -87,6 +88,7 @@ struct Inlining<'i, 'a> {
     /// For each base.
     uses: Vec<Uses>,
     trees: Vec<Tree>,
+    passing: Vec<bool>,
     /// For each entry. Its expiry is the next selected entry that writes a base that it reads.
     expiries: Vec<usize>,
     roles: Vec<Role>,
@@ -105,8 +107,21 @@ pub(super) fn assign_roles(
     let count = batch.entries.len();
     let ((uses, expiries), trees) = (survey(batch, fates, goal, abilities), vec![Tree::default(); batch.bases.len()]);
     let (roles, stays) = (vec![Role::Absent; count], fates.iter().map(|&fate| fate == Fate::Waits).collect());
-    let mut inlining =
-        Inlining { batch, fates, segments, goal, abilities, uses, trees, expiries, roles, stays, has_addresses: false };
+    let passing = find_passing(batch);
+    let mut inlining = Inlining {
+        batch,
+        fates,
+        segments,
+        goal,
+        abilities,
+        uses,
+        trees,
+        passing,
+        expiries,
+        roles,
+        stays,
+        has_addresses: false,
+    };
     let mut shifts = vec![None; count];
     for at in (0..count).filter(|&at| fates[at].runs()) {
         inlining.roles[at] = Role::Root;
@@ -180,7 +195,8 @@ impl Inlining<'_, '_> {
         if prolongs_temporary || tree.operations > MOST_OPERATIONS || tree.loads > MOST_LOADS {
             return false;
         }
-        let (cheap, kept) = (tree.is_cheap(bytes), batch.named[out] || uses.later);
+        let passes = self.passing[out] && is_affordable(batch, out, tree.cost);
+        let (cheap, kept) = (passes || tree.is_cheap(bytes), batch.named[out] || uses.later);
         let is_available = if kept {
             let is_asked = match self.goal {
                 Goal::Value(base) | Goal::Claim(base) => std::ptr::eq(base, &**batch.bases[out]),
@@ -188,7 +204,9 @@ impl Inlining<'_, '_> {
                 Goal::Everything => true,
                 Goal::Held | Goal::Backlog => false,
             };
-            let is_new = is_formula || batch.bases[out].is_assembled.load(Relaxed) && !batch.held[out];
+            let is_new = is_formula
+                || passes && batch.definition[out] == Some(at)
+                || batch.bases[out].is_assembled.load(Relaxed) && !batch.held[out];
             let holds_little = held <= bytes + bytes / 4 + HELD_SLACK_BYTES;
             is_new && cheap && holds_little && !is_asked && tree.expiry == NEVER && !tree.needs_temporary
         } else {

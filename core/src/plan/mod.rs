@@ -16,6 +16,7 @@ mod outline;
 mod peak;
 mod reindex;
 mod select;
+mod transient;
 mod tree;
 
 use std::collections::BTreeSet;

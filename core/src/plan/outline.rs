@@ -103,7 +103,7 @@ impl Outline {
             self.anchors.push(offset);
             let facts = [storage.is_allocated(), is_assembled, held, is_optional, named]
                 .into_iter()
-                .fold(0, |all, bit| all << 1 | u64::from(bit));
+                .fold(base.outlook() as u64, |all, bit| all << 1 | u64::from(bit));
             self.words.extend([head, (base.bytes as u64).rotate_left(8) ^ facts]);
         } else {
             self.words.extend([head, (offset - self.anchors[id]) as u64]);

@@ -9,6 +9,7 @@ use ndfuse_types::Op;
 
 use super::tree::is_expanding;
 use super::{Batch, Goal};
+use crate::array::Outlook;
 use crate::bytecode::Action;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -125,7 +126,11 @@ fn add_sharers(batch: &Batch<'_>, fates: &mut [Fate]) -> bool {
     for (at, links) in batch.links.iter().enumerate() {
         let named = batch.named[links.out];
         let tie = links.reads.iter().map(|&base| ties[base]).max().unwrap_or(Tie::None);
-        let shares = if batch.is_formula(at) { named && tie == Tie::Temporary } else { tie != Tie::None };
+        let shares = if batch.is_formula(at) {
+            named && tie == Tie::Temporary && batch.bases[links.out].outlook() == Outlook::Kept
+        } else {
+            tie != Tie::None
+        };
         if fates[at] == Fate::Waits && shares {
             (fates[at], added) = (Fate::Selected, true);
         }

@@ -32,7 +32,7 @@ pub(super) struct Tree {
     pub operations: u32,
     pub loads: u32,
     /// The additions and the loads for each element.
-    cost: u32,
+    pub cost: u32,
     loads_for_each: u32,
     pub leaves: SmallVec<[Leaf; 4]>,
     /// The first entry that overwrites a leaf.

@@ -1,5 +1,6 @@
 //! Reaching an array's values from the host, which runs whatever they wait for.
 
+mod formula;
 mod indexing;
 
 use std::sync::MutexGuard;

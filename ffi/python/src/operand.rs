@@ -10,6 +10,7 @@ use crate::arguments::small_int;
 use crate::array::Array;
 use crate::boundary::{Native, OrDecline, Stop};
 use crate::numpy::{NumpyArray, descriptor, make_scalar, numpy, read_scalar};
+use crate::object::reference_count;
 use crate::{Object, device, exchange};
 
 /// An array operand.
@@ -74,6 +75,16 @@ impl std::ops::Deref for Source<'_> {
             Source::Ours(view) => view,
             Source::Visiting(view) => view,
         }
+    }
+}
+
+/// Tells the planner if the object is an array that nothing but the present call holds, with this many references.
+#[inline]
+pub fn note_temporary(object: &Object<'_>, references: isize) {
+    if reference_count(object) == references
+        && let Some(array) = Array::of(object).filter(|array| !array.is_deferred() && array.is_only_handle(object.py()))
+    {
+        array.view().expect_drop();
     }
 }
 

@@ -183,6 +183,24 @@ impl Run<'_> {
                 return self.cut(chosen, wanted, &Default::default());
             }
             Form::Moved(how, axis, place) => return self.moved((how, axis, place), parts, wanted),
+            Form::Counted => {
+                let size = wanted.iter().product();
+                let bins = self.indices(&parts[0], wanted, size)?;
+                let flat =
+                    r.reshape(&r.map(Op::Absolute, &[(&bins.view).into()], None)?, &[-1]).inspect(View::expect_drop)?;
+                let weights = parts.get(1).map(|weights| self.spread(weights, wanted)).transpose()?;
+                let real = weights.as_ref().map(|weights| r.reshape(&weights.view.real(), &[-1])).transpose()?;
+                let shape: Vec<isize> = wanted.iter().map(|&extent| extent as isize).collect();
+                let firmness =
+                    weights.as_ref().map_or(Firmness::Exact, |weights| weights.firmness.get().max(Firmness::InOrder));
+                let text = text!(
+                    self,
+                    "bincount(abs({}), {})",
+                    bins.text,
+                    weights.as_ref().map_or("None", |weights| &weights.text)
+                );
+                (r.reshape(&r.bincount(&flat, real.as_ref(), size)?, &shape)?, firmness, text)
+            }
             _ => return self.view(expr, wanted),
         };
         Ok(self.made(view, firmness, text))
@@ -211,10 +229,18 @@ impl Run<'_> {
         let mask = self.spread(expr, shape)?;
         self.require_exact()?;
         if mask.view.dtype() == DType::Bool {
+            self.hint(&mask.view);
             return Ok(mask);
         }
         let text = text!(self, "{}.astype(bool)", mask.text);
         Ok(self.made(self.r.cast(&mask.view, DType::Bool, Order::C)?, Firmness::Exact, text))
+    }
+
+    /// Says that the array is a temporary, in most turns of a loop. That may be wrong, and must change nothing.
+    fn hint(&self, view: &View) {
+        if self.turn != 2 {
+            view.expect_drop();
+        }
     }
 
     /// Valid indices of both signs, with repeats.
@@ -223,6 +249,7 @@ impl Run<'_> {
         self.require_exact()?;
         let integers = self.r.cast(&value.view, DType::I64, Order::C)?;
         let view = self.r.map(Op::Fmod, &[(&integers).into(), integer(extent.max(1))], None)?;
+        self.hint(&view);
         Ok(self.made(view, Firmness::Exact, text!(self, "fmod({}.astype(int64), {extent})", value.text)))
     }
 
@@ -271,6 +298,9 @@ impl Run<'_> {
 
     fn fold(&mut self, fold: Fold, bits: u8, expr: &Expr, wanted: &[usize]) -> Result<Value> {
         let (r, Value { view, firmness, text }) = (self.r, self.evaluate(expr, wanted)?);
+        if bits.count_ones().is_multiple_of(2) {
+            self.hint(&view);
+        }
         let (ndim, is_inexact, firmness) = (view.ndim() as isize, view.dtype().is_inexact(), firmness.get());
         let mut listed: Vec<isize> = (0..ndim).filter(|axis| bits >> (ndim - 1 - axis) & 1 == 1).collect();
         if listed.is_empty() && ndim > 0 {

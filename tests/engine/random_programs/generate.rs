@@ -257,6 +257,10 @@ impl Generator {
                 let count = if matches!(how, Concatenate | Overwrite) { 2 } else { 1 };
                 Expr { form, parts: (0..count).map(|_| self.expression(depth - 1)).collect() }
             }
+            20 if self.chance(0.3) => {
+                let weights = self.chance(0.5).then(|| self.expression(depth - 1));
+                Expr { form: Form::Counted, parts: [self.expression(depth - 1)].into_iter().chain(weights).collect() }
+            }
             20 => Expr { form: Form::Compress, parts: vec![self.expression(depth - 1), self.mask(0)] },
             _ => {
                 let op = self.op();
@@ -282,7 +286,7 @@ impl Generator {
         }
         let (mut parts, op) = (vec![self.view()], self.op());
         self.has_target = true;
-        let (act, others) = match self.rng.random_range(0..20) {
+        let (act, others) = match self.rng.random_range(0..23) {
             0..7 => (Act::Assign, vec![self.expression(depth)]),
             7 => (Act::Assign, vec![leaf(Form::Literal(self.literal()))]),
             8..15 => {
@@ -293,8 +297,23 @@ impl Generator {
                 (Act::Update(op), operands)
             }
             15 => (Act::AssignWhere, vec![self.expression(1), self.mask(0)]),
-            16 | 17 => (Act::UpdateSelected(op, self.literal()), vec![self.expression(0), self.mask(0)]),
-            18 => (Act::Scatter(self.rng.random_range(0..4), self.chance(0.5)), vec![self.view(), self.expression(1)]),
+            16 | 17 => {
+                let mut parts = vec![self.expression(0), self.mask(0)];
+                match self.rng.random_range(0..4) {
+                    0 => parts.push(parts[1].clone()),
+                    // A mask that looks alike, and mostly selects other elements.
+                    1 => {
+                        parts.push(Expr { form: parts[1].form, parts: parts[1].parts.iter().rev().cloned().collect() })
+                    }
+                    _ => {}
+                }
+                (Act::UpdateSelected(op, self.literal()), parts)
+            }
+            18 | 19 => (
+                Act::Scatter(self.rng.random_range(0..4), self.chance(0.5)),
+                vec![self.expression(0), self.expression(1)],
+            ),
+            20 => (Act::Place, vec![self.mask(0), self.expression(0)]),
             _ => {
                 let mask = self.chance(0.3).then(|| self.mask(0));
                 (Act::Put(self.chance(0.5)), [self.view(), self.expression(1)].into_iter().chain(mask).collect())

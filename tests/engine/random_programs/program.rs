@@ -37,12 +37,14 @@ pub enum Act {
     Update(Op),
     /// A value and a mask.
     AssignWhere,
-    /// `target[mask] = op(source[mask], literal)`, from a source and a mask.
+    /// `target[mask] = op(source[mask], literal)`, from a source and a mask, which may be written twice.
     UpdateSelected(Op, Literal),
     /// Indices along an axis, and values, which it adds if told to.
     Scatter(usize, bool),
     /// Positions in the flattened target, values and perhaps a mask.
     Put(bool),
+    /// A mask, and values for its true elements in turn.
+    Place,
     Read,
     ReadElement(Place),
     WriteElement(Place, Literal),
@@ -103,6 +105,8 @@ pub enum Form {
     Take,
     /// An array and a mask.
     Compress,
+    /// Integers, and perhaps their weights.
+    Counted,
     /// Along an axis, by or at a place.
     Moved(Move, usize, Place),
 }

@@ -262,9 +262,17 @@ impl Run<'_> {
             }
             Act::UpdateSelected(op, literal) => {
                 let (source, mask) = (self.spread(&parts[0], shape)?, self.mask(&parts[1], shape)?);
-                let op = self.update_selected(op, out, &source.view, &mask.view, literal)?;
+                let again = parts.get(2).map_or(Ok(mask.clone()), |again| self.mask(again, shape))?;
+                let op = self.update_selected(op, out, &source.view, [&mask.view, &again.view], literal)?;
                 let (op, literal, source, mask) = (op.name(), literal.text(self.turn), source.text, mask.text);
-                text!(self, "m = {mask}; {name}[m] = {op}({source}[m], {literal})")
+                let again = if parts.len() > 2 { &again.text } else { "m" };
+                text!(self, "m = {mask}; {name}[{again}] = {op}({source}[m], {literal})")
+            }
+            Act::Place => {
+                let (mask, values) =
+                    (self.mask(&parts[0], shape)?, self.evaluate(&parts[1], &shape[shape.len() / 2..])?);
+                self.r.place(out, &mask.view, &values.view)?;
+                text!(self, "place({name}, {}, {})", mask.text, values.text)
             }
             Act::Scatter(axis, add) => {
                 let axis = axis % shape.len().max(1);
@@ -290,13 +298,21 @@ impl Run<'_> {
     }
 
     /// As a front end does it: by selects where the runtime offers them, and otherwise by compacting.
-    fn update_selected(&mut self, op: Op, out: &View, source: &View, mask: &View, literal: Literal) -> Result<Op> {
-        let (key, scalar) = ([Subscript::Array(mask), Subscript::Basic(Index::Ellipsis)], literal.input(self.turn));
+    fn update_selected(
+        &mut self,
+        op: Op,
+        out: &View,
+        source: &View,
+        masks: [&View; 2],
+        literal: Literal,
+    ) -> Result<Op> {
+        let keys = masks.map(|mask| [Subscript::Array(mask), Subscript::Basic(Index::Ellipsis)]);
+        let scalar = literal.input(self.turn);
         let signature = Recorder::signature(op, &[source.into(), scalar], None).ok();
         let op = if op.arity() == 2 && signature.is_some() && op != Op::Copysign { op } else { Op::Add };
         let dtype = op.computes_in(&Recorder::signature(op, &[source.into(), scalar], None)?);
         self.note_op(op, dtype)?;
-        let (from, to) = (source.pick(&key)?, out.pick(&key)?);
+        let (from, to) = (source.pick(&keys[0])?, out.pick(&keys[1])?);
         let chosen = match self.r.select(&from)? {
             None => self.r.gather(&from, true)?,
             Some(chosen) => {

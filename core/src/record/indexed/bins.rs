@@ -37,7 +37,8 @@ impl Recorder<'_> {
         let weights = weights.map(|weights| self.converted(weights, dtype)).transpose()?;
         let each = weights.as_ref().map_or(Operand::Scalar(Scalar::new(dtype, Number::Int(1))), Operand::Array);
         let action = Action::Index(Indexing::Put { add: true });
-        self.index(&Instruction::new(action, &out, [each, Operand::Array(bins)]), bounds)?;
+        // NumPy reports no overflow here.
+        self.silently(|on| on.index(&Instruction::new(action, &out, [each, Operand::Array(bins)]), bounds))?;
         Ok(out)
     }
 }

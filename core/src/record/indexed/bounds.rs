@@ -24,19 +24,18 @@ impl Recorder<'_> {
         }
     }
 
-    /// The key as private int64 positions from 0 to below `extent`, so that no later write can undo the check.
+    /// The key as int64 positions from 0 to below `extent`, with length 1 along any axis that only repeats it.
     pub(super) fn positions(&self, key: &View, extent: usize, mut bounds: Bounds) -> Result<View> {
-        let distinct = without_repeats(key);
-        let version = key.base.version();
-        let own = self.cast(&distinct, key.dtype(), Order::Like(&distinct.layout))?;
-        own.expect_drop();
-        if bounds == Bounds::Unchecked {
-            // The original is quicker to look at, but another thread may have written it since it was copied.
-            let is_at_hand = !key.base.is_shared() && self.is_computed_on_host(key);
-            let found = is_at_hand.then(|| self.check_key(key, extent)).filter(|_| key.base.version() == version);
-            bounds = found.unwrap_or_else(|| self.check_key(&own, extent)).inspect_err(|_| own.base.make_optional())?;
+        let mut key = without_repeats(key);
+        // Another thread could write the key after it has been checked. A backend that indexes checks each position
+        // again, and any other gets a private copy.
+        if key.base.is_shared() || !self.indexes([&key].into_iter(), usize::MAX) {
+            key = self.cast(&key, key.dtype(), Order::C).inspect(View::expect_drop)?;
         }
-        let mut positions = self.converted(&own, DType::I64)?;
+        if bounds == Bounds::Unchecked {
+            bounds = self.check_key(&key, extent)?;
+        }
+        let mut positions = self.converted(&key, DType::I64)?;
         if bounds == Bounds::Inside && key.dtype().kind() == Kind::Signed {
             let negative = self.with_integer(Op::Less, &positions, 0)?;
             let wrapped = self.with_integer(Op::Add, &positions, extent)?;
@@ -46,7 +45,7 @@ impl Recorder<'_> {
     }
 
     /// The position among `extent` times as many: `outer * extent + inner`.
-    pub(super) fn within(&self, outer: &View, extent: usize, inner: &View) -> Result<View> {
+    pub(crate) fn within(&self, outer: &View, extent: usize, inner: &View) -> Result<View> {
         self.map(Op::Add, &[(&self.with_integer(Op::Multiply, outer, extent)?).into(), inner.into()], None)
     }
 
@@ -60,6 +59,7 @@ impl Recorder<'_> {
         {
             return Ok((least.into(), greatest.into()));
         }
+        integers.base.expect_second_read();
         let fold = |op| self.reduce(op, integers, Axes::all(integers.ndim()), None, false);
         let least = (integers.dtype().kind() == Kind::Signed).then(|| fold(Op::Minimum)).transpose()?;
         let greatest = fold(Op::Maximum)?;

@@ -3,7 +3,7 @@
 use ndfuse_types::{DType, Op};
 
 use super::route::Bounds;
-use crate::array::{Index, Layout, View};
+use crate::array::{Index, Layout, Outlook, View};
 use crate::bytecode::{Action, Axes, Indexing, Instruction, Operand};
 use crate::error::{Error, Result};
 use crate::record::{Order, Recorder};
@@ -25,7 +25,8 @@ impl Recorder<'_> {
             &converted
         };
         // A mask that is only on its way to an instruction is counted as it is computed, and is not stored.
-        let is_passing = self.is_large(size) && truths.base.is_transient() && !self.is_computed_on_host(truths);
+        let is_passing =
+            self.is_large(size) && truths.base.outlook() != Outlook::Kept && !self.is_computed_on_host(truths);
         // SAFETY: `survey` gives the array's own buffer and layout, which is dense.
         let ask = || self.survey(truths, |surveyor, mask| unsafe { surveyor.count_true(mask) });
         if !is_passing && let Some(count) = ask()? {
@@ -36,6 +37,13 @@ impl Recorder<'_> {
         Ok(self.read_integer(&count)? as usize)
     }
 
+    /// The count of a mask that an instruction will then read.
+    #[inline]
+    pub(super) fn count_before_use(&self, mask: &View) -> Result<usize> {
+        mask.base.expect_second_read();
+        self.count_nonzero(mask)
+    }
+
     /// The indices along each axis of the elements that are not zero. As in NumPy, they are the columns of one array.
     pub fn nonzero(&self, array: &View) -> Result<Vec<View>> {
         match array.ndim() {
@@ -43,7 +51,7 @@ impl Recorder<'_> {
             1 => Ok(vec![self.flat_nonzero(array)?]),
             ndim => {
                 let mask = self.truths(array)?;
-                let out = self.locate(&mask, &[self.count_nonzero(&mask)?, ndim])?;
+                let out = self.locate(&mask, &[self.count_before_use(&mask)?, ndim])?;
                 (0..ndim).map(|axis| out.slice(&[Index::Ellipsis, Index::At(axis as isize)])).collect()
             }
         }
@@ -55,7 +63,7 @@ impl Recorder<'_> {
         if array.dtype() != DType::Bool || !array.layout.is_c_contiguous() {
             return self.flat_nonzero(&self.truths(array)?);
         }
-        self.locate(array, &[self.count_nonzero(array)?])
+        self.locate(array, &[self.count_before_use(array)?])
     }
 
     /// The array as bools in C order.

@@ -40,7 +40,7 @@ impl Recorder<'_> {
         self.record_scatter(out, &positions, &values, mask.as_ref(), add)
     }
 
-    fn record_gather(&self, source: &View, positions: &View) -> Result<View> {
+    pub(crate) fn record_gather(&self, source: &View, positions: &View) -> Result<View> {
         let out = self.result(Layout::dense(source.dtype(), positions.shape()))?;
         self.gather_into(&out, source, positions).map(|()| out)
     }
@@ -89,12 +89,12 @@ impl Recorder<'_> {
         Ok(value)
     }
 
-    fn with_integer(&self, op: Op, array: &View, integer: usize) -> Result<View> {
+    pub(crate) fn with_integer(&self, op: Op, array: &View, integer: usize) -> Result<View> {
         self.map(op, &[array.into(), Input::Weak(Number::Int(integer as i128))], None)
     }
 
     /// Each element's position in C order, in an array of this shape.
-    fn numbered(&self, shape: &[usize]) -> Result<View> {
+    pub(crate) fn numbered(&self, shape: &[usize]) -> Result<View> {
         let range = self.result(Layout::dense(DType::I64, &[shape.iter().product()]))?;
         self.record(&Instruction::new(Action::Range, &range, []), true)?;
         Ok(range.derive(Layout::dense(DType::I64, shape)))

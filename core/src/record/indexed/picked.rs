@@ -101,7 +101,7 @@ impl Recorder<'_> {
         let mut block = Block { keys: SmallVec::new(), shape: Dims::new() };
         if let Some(mask) = picks.mask().filter(|_| may_mask) {
             block.keys.push(if mask.layout.is_c_contiguous() { usable(mask)? } else { Cow::Owned(self.truths(mask)?) });
-            block.shape.push(self.count_nonzero(&block.keys[0])?);
+            block.shape.push(self.count_before_use(&block.keys[0])?);
             return Ok(block);
         }
         for &key in &picks.keys {
@@ -128,7 +128,6 @@ impl Recorder<'_> {
         if keys.len() > 2 {
             let mut merged = self.positions(&keys[0], extents[0], Bounds::Unchecked)?;
             for (key, &extent) in keys.drain(1..keys.len() - 1).zip(&extents[1..]) {
-                merged.expect_drop();
                 merged = self.within(&merged, extent, &self.positions(&key, extent, Bounds::Unchecked)?)?;
             }
             merged.expect_drop();

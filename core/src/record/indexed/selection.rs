@@ -1,12 +1,13 @@
 //! Indexing by a mask as selects, which fuse, need no length, and so read nothing back.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrayvec::ArrayVec;
 use ndfuse_types::{DType, Op};
 
 use super::with_trailing_axes;
-use crate::array::{Picks, Selected, Selection, Stamp, Subscript, View};
+use crate::array::{Formula, Picks, Selected, Selection, Stamp, Subscript, View};
 use crate::bytecode::Axes;
 use crate::error::Result;
 use crate::record::{Input, Order, Recorder};
@@ -33,9 +34,10 @@ impl Recorder<'_> {
         // The copies wait in the queue, and reach memory only if the originals change while they are still needed.
         let copy = |view: &View| self.cast(view, view.dtype(), Order::Like(&view.layout));
         let (key, source) = (Stamp::of(mask), (!picks.table.base.is_held()).then(|| Stamp::of(&picks.table)));
+        let formula = self.formula_of(mask).map(Arc::new);
         let (values, mask) = (copy(&picks.table)?, copy(mask)?);
         mask.base.make_optional();
-        Ok(Some(Selection { values, mask, key, source, cost: 0, filler: None, density }))
+        Ok(Some(Selection { values, mask, key, formula, source, cost: 0, filler: None, density }))
     }
 
     /// The selected elements, in a new array.
@@ -59,7 +61,8 @@ impl Recorder<'_> {
     ) -> Result<Option<Selection>> {
         let selections = operands.iter().filter_map(Selected::selection);
         let Some(first) = selections.clone().next().filter(|_| operands.len() == op.arity()) else { return Ok(None) };
-        if !selections.clone().all(|other| other.key == first.key && other.values.shape() == first.values.shape()) {
+        let has_same_mask = |other: &Selection| other.key == first.key || first.has_formula(other.formula.as_deref());
+        if !selections.clone().all(|other| has_same_mask(other) && other.values.shape() == first.values.shape()) {
             return Ok(None);
         }
         let inputs: ArrayVec<_, 3> = operands.iter().map(Selected::input).collect();
@@ -83,10 +86,13 @@ impl Recorder<'_> {
             Some(result) => (values, filler) = (self.convert_where(&values, result, &mask)?, None),
             None => {}
         }
+        let others = selections.filter(|other| other.key != first.key);
+        others.filter_map(|other| other.formula.as_deref()).for_each(Formula::waive);
         Ok(Some(Selection {
             values,
             mask: first.mask.clone(),
             key: first.key.clone(),
+            formula: first.formula.clone(),
             source: None,
             cost,
             filler,
@@ -106,16 +112,32 @@ impl Recorder<'_> {
     pub fn assign_selected(&self, picks: &Picks<'_>, value: Selected<'_>) -> Result<bool> {
         let table = &picks.table;
         let Some(mask) = picks.mask().filter(|_| self.may_select(picks)) else { return Ok(false) };
-        let suits = match value.selection() {
-            Some(Selection { values, key, .. }) => {
-                picks.place == 0 && values.shape() == table.shape() && *key == Stamp::of(mask)
+        let mask = match value.selection() {
+            None if favours_selects(self.density(mask, false)?, 0, picks.row()) => mask.clone(),
+            Some(selection) if picks.place == 0 && selection.values.shape() == table.shape() => {
+                let Some(mask) = self.common_mask(selection, mask)? else { return Ok(false) };
+                mask
             }
-            None => favours_selects(self.density(mask, false)?, 0, picks.row()),
+            _ => return Ok(false),
         };
-        if suits {
-            self.assign_where(table, value.input(), &with_trailing_axes(mask, table.ndim()))?;
+        self.assign_where(table, value.input(), &with_trailing_axes(&mask, table.ndim())).map(|()| true)
+    }
+
+    /// The array to use for `mask`, if that is known to equal the selection's. In `d[d > 0] = 1 / d[d > 0]` the two
+    /// are different arrays with one formula, and only the first need be computed.
+    fn common_mask(&self, selection: &Selection, mask: &View) -> Result<Option<View>> {
+        if selection.key == Stamp::of(mask) {
+            return Ok(Some(mask.clone()));
         }
-        Ok(suits)
+        let Some(formula) = self.formula_of(mask).filter(|formula| selection.has_formula(Some(formula))) else {
+            return Ok(None);
+        };
+        formula.waive();
+        match formula.may_warn {
+            // Each must give its warnings, and one that nothing read would be stored for that.
+            true => self.map(Op::LogicalAnd, &[mask.into(), (&selection.mask).into()], None).map(Some),
+            false => Ok(Some(selection.mask.clone())),
+        }
     }
 
     /// Work on small or exposed arrays does not wait, so it has nothing to fuse with.

@@ -1,14 +1,16 @@
 //! Indexing that cannot wait in the queue, because its caller needs a count or a bounds error now.
 
-use super::super::profile::Kind;
-use super::super::{Side, State};
+use std::sync::Arc;
+
 use crate::array::{Key, Stale, Stamp, View};
 use crate::backend::{Arg, Surveyor};
 use crate::bytecode::Instruction;
 use crate::error::Result;
 use crate::plan::{Ending, Goal};
 use crate::record::Recorder;
+use crate::runtime::profile::Kind;
 use crate::runtime::record::declined;
+use crate::runtime::{Side, State};
 
 /// Work on more elements than this lets the caller's other threads run.
 const LONG_WORK: usize = 1 << 15;
@@ -131,8 +133,14 @@ impl Recorder<'_> {
 
     /// The array that was stamped, if it is still as it was.
     pub(crate) fn unchanged(&self, stamp: &Stamp) -> Option<View> {
-        let _state = self.runtime.lock();
-        stamp.unchanged()
+        let state = self.runtime.lock();
+        stamp.unchanged().inspect(|view| {
+            let storage = view.base.storage(&state.key);
+            // If the program has dropped the array, this view is its only name.
+            if Arc::strong_count(&view.base) == 1 + (storage.readers + storage.writers) as usize {
+                view.expect_drop();
+            }
+        })
     }
 }
 

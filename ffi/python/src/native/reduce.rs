@@ -12,7 +12,7 @@ use crate::arguments::{self, Argument, Call, flag, given, integer, integers, mas
 use crate::array::Array;
 use crate::boundary::{Native, OrDecline, Stop, require};
 use crate::caller::record;
-use crate::operand::{Source, array_or_scalar, discards_imaginary, element, value};
+use crate::operand::{Source, array_or_scalar, discards_imaginary, element, note_temporary, value};
 
 /// Computes a result from the array `a`, and delivers it. `compute` is told the type of `out`, and if its result has
 /// another then NumPy takes the call, because it would accumulate in that type.
@@ -22,6 +22,7 @@ fn fold<'py>(
     out: Argument<'_, 'py>,
     compute: impl FnOnce(Recorder<'_>, &View, Option<DType>) -> Native<View>,
 ) -> Native<Object<'py>> {
+    note_temporary(a.or_decline()?, 1);
     let (py, input) = (a.or_decline()?.py(), Source::sole(a.or_decline()?)?);
     let out_dtype = given(out).map(|out| Source::target(out, input.runtime()).map(|out| out.dtype())).transpose()?;
     record(py, input.runtime(), |recorder| {

@@ -6,7 +6,6 @@ use ndfuse_core::{DType, Layout, Number, Op, Order, Recorder, Scalar, View};
 use pyo3::IntoPyObjectExt;
 use pyo3::types::PyTuple;
 
-use super::subscripts::note_temporary;
 use crate::Object;
 use crate::arguments::{Argument, Call, flag, given, integer};
 use crate::array::Array;
@@ -15,7 +14,7 @@ use crate::caller::record;
 use crate::native::checked;
 use crate::native::reduce::axes;
 use crate::numpy::{make_scalar, numpy};
-use crate::operand::{Source, array_or_scalar, runtime_of};
+use crate::operand::{Source, array_or_scalar, note_temporary, runtime_of};
 
 #[inline]
 fn examine<'py>(

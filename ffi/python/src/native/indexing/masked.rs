@@ -2,13 +2,13 @@
 
 use ndfuse_core::{Dims, Input, Recorder, View};
 
-use super::subscripts::{cycled, note_temporary, single, values_for};
+use super::subscripts::{cycled, single, values_for};
 use crate::Object;
 use crate::arguments::{Call, Casting, mask};
 use crate::boundary::{Native, Stop, require};
 use crate::caller::record;
 use crate::native::checked;
-use crate::operand::{Source, discards_imaginary, element, runtime_of, value};
+use crate::operand::{Source, discards_imaginary, element, note_temporary, runtime_of, value};
 
 pub fn copyto<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
     let [Some(target), Some(new), casting, chosen] = call.bind(["dst", "src", "casting", "where"], 4)? else {

@@ -1,6 +1,7 @@
 //! Index arrays, masks and the functions built on them.
 
 mod count;
+mod histogram;
 mod masked;
 mod subscripts;
 mod take;
@@ -24,6 +25,7 @@ const FUNCTIONS: &[(&str, Routine)] = &[
     ("argwhere", count::argwhere),
     ("count_nonzero", count::count_nonzero),
     ("bincount", count::bincount),
+    ("histogram", histogram::histogram),
     ("copyto", masked::copyto),
     ("putmask", masked::putmask),
     ("place", masked::place),

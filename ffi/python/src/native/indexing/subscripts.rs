@@ -14,17 +14,9 @@ use crate::caller::record;
 use crate::native::checked;
 use crate::numpy::NumpyArray;
 use crate::object::reference_count;
-use crate::operand::{Source, array_or_scalar, discards_imaginary, element, is_sequence, own_dtype, value};
-
-/// Tells the planner if the object is an array that nothing but the present call holds, with this many references.
-#[inline]
-pub(super) fn note_temporary(object: &Object<'_>, references: isize) {
-    if reference_count(object) == references
-        && let Some(array) = Array::of(object).filter(|array| !array.is_deferred() && array.is_only_handle(object.py()))
-    {
-        array.view().expect_drop();
-    }
-}
+use crate::operand::{
+    Source, array_or_scalar, discards_imaginary, element, is_sequence, note_temporary, own_dtype, value,
+};
 
 /// An array or a list of indices. An empty list counts as one of integers.
 #[inline]

@@ -4,14 +4,14 @@ use ndfuse_core::array::Subscript;
 use ndfuse_core::bytecode::normalize_axis;
 use ndfuse_core::{DType, Dims, Index, Input, Number, Op, Recorder, Scalar, View};
 
-use super::subscripts::{cycled, key_array, note_temporary, set_vector, single, values_for};
+use super::subscripts::{cycled, key_array, set_vector, single, values_for};
 use crate::Object;
 use crate::arguments::{Argument, Call, given, integer, text};
 use crate::boundary::{Native, OrDecline, Stop, require};
 use crate::caller::record;
 use crate::native::checked;
 use crate::native::ufunc::Destination;
-use crate::operand::{Source, element, is_sequence, runtime_of, value};
+use crate::operand::{Source, element, is_sequence, note_temporary, runtime_of, value};
 
 /// Indices along an axis of this extent, brought inside it if `mode` asks.
 fn indices_in(
