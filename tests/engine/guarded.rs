@@ -145,6 +145,10 @@ impl Backend for Guarded {
         "guarded"
     }
 
+    fn indexes(&self) -> bool {
+        true
+    }
+
     fn compiler(&self) -> Option<&dyn Compiler> {
         Some(self)
     }
@@ -162,7 +166,9 @@ impl Backend for Guarded {
 
 impl Compiler for Guarded {
     fn abilities(&self) -> Abilities {
-        self.engine.abilities()
+        let mut abilities = self.engine.abilities();
+        abilities.feeds = false;
+        abilities
     }
 
     fn compile(&self, kernel: &Kernel) -> Result<Box<Program>> {

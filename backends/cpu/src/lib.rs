@@ -25,7 +25,7 @@ mod variants;
 
 use std::num::NonZeroUsize;
 
-use ndfuse_core::backend::{Abilities, Arg, Backend, Compiler, Memo, Program, Report, Stage};
+use ndfuse_core::backend::{Abilities, Arg, Backend, Compiler, Memo, Program, Report, Stage, StageArg, Surveyor};
 use ndfuse_core::bytecode::{Action, Instruction};
 use ndfuse_core::kernel::{FoldOrder, Kernel};
 use ndfuse_core::{Flags, Result};
@@ -105,7 +105,7 @@ impl Backend for Cpu {
         true
     }
 
-    fn surveyor(&self) -> Option<&dyn ndfuse_core::backend::Surveyor> {
+    fn surveyor(&self) -> Option<&dyn Surveyor> {
         Some(self)
     }
 
@@ -131,6 +131,11 @@ impl Compiler for Cpu {
         let orders: Vec<_> = stages.iter().map(Stage::likely_order).collect();
         // SAFETY: the caller's promises are passed on.
         unsafe { self.launch_in_order(stages, &orders.iter().map(Option::as_ref).collect::<Vec<_>>()) }
+    }
+
+    unsafe fn launch_into(&self, stage: &Stage<'_>, consumer: &Instruction<StageArg<'_>>) -> Result<(Report, Flags)> {
+        // SAFETY: the caller's promises are passed on.
+        unsafe { schedule::launch_into(&self.threads, self.machine_code, stage, consumer) }
     }
 
     unsafe fn launch_in_order(&self, stages: &[Stage<'_>], orders: &[Option<&FoldOrder>]) -> Result<Report> {

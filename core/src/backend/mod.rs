@@ -5,9 +5,9 @@ mod host;
 mod launch;
 #[doc(hidden)]
 pub mod pool;
+mod survey;
 #[doc(hidden)]
 pub mod wavefront;
-mod survey;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -136,13 +136,18 @@ pub struct Abilities {
     /// It reports no floating-point exceptions, so an element that nothing reads need not be computed.
     #[doc(hidden)]
     pub never_warns: bool,
+    /// It has [`Compiler::launch_into`].
+    #[doc(hidden)]
+    pub feeds: bool,
 }
 
 impl Abilities {
     #[doc(hidden)]
-    pub const CPU: Abilities = Abilities { stages: true, shifted_stores: true, addresses: true, never_warns: false };
+    pub const CPU: Abilities =
+        Abilities { stages: true, shifted_stores: true, addresses: true, never_warns: false, feeds: true };
     #[doc(hidden)]
-    pub const GPU: Abilities = Abilities { stages: false, shifted_stores: false, addresses: true, never_warns: true };
+    pub const GPU: Abilities =
+        Abilities { stages: false, shifted_stores: false, addresses: true, never_warns: true, feeds: true };
 }
 
 pub trait Compiler {
@@ -161,6 +166,20 @@ pub trait Compiler {
     /// # Safety
     /// As for [`Backend::execute`]; and each stage's program came from this compiler, for that stage's kernel.
     unsafe fn launch(&self, stages: &[Stage<'_>]) -> Result<Report>;
+
+    /// Runs an elementwise stage and then a `Gather`, `Scatter` or `Index`, and also returns the exceptions of that.
+    ///
+    /// The stage stores only local arrays, which are its last arguments, whole and in C order. The consumer reads each whole and in C order,
+    /// perhaps in another shape, and its key has a whole number of elements for each of the stage's rows. Each input of a
+    /// `Scatter` is evenly spaced. The stage reads the consumer's output only if that is a put by a mask, and then at
+    /// the same indices.
+    ///
+    /// # Safety
+    /// As for [`Compiler::launch`] and [`Backend::execute`].
+    #[doc(hidden)]
+    unsafe fn launch_into(&self, _stage: &Stage<'_>, consumer: &Instruction<StageArg<'_>>) -> Result<(Report, Flags)> {
+        Err(crate::Error::Device(format!("this backend cannot feed {}", consumer.action.name())))
+    }
 
     /// As [`Compiler::launch`], with the order of each stage's folds, where that changes how they round.
     ///

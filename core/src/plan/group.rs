@@ -86,7 +86,7 @@ impl<'a> Group<'a> {
     }
 
     /// Why the group cannot take in another, if it cannot.
-    fn refusal(&self, other: &Group<'a>) -> Option<Ending> {
+    pub(super) fn refusal(&self, other: &Group<'a>) -> Option<Ending> {
         let folds_differ = self.folded.zip(other.folded).is_some_and(|(a, b)| a != b)
             || self.order.as_ref().zip(other.order.as_ref()).is_some_and(|(a, b)| a != b);
         if self.closed || other.closed || folds_differ || self.shape != other.shape {
@@ -109,7 +109,7 @@ impl<'a> Group<'a> {
         other.accesses.iter().filter(is_new).count()
     }
 
-    fn take_in(&mut self, other: Group<'a>) {
+    pub(super) fn take_in(&mut self, other: Group<'a>) {
         self.arguments += self.new_arguments(&other);
         self.operations += other.operations;
         self.cost += other.cost;

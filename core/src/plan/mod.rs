@@ -9,6 +9,7 @@ mod batch;
 mod chain;
 mod duration;
 mod expand;
+mod feed;
 mod group;
 mod inline;
 mod lower;
@@ -161,6 +162,13 @@ pub(crate) struct Life {
     pub local: bool,
 }
 
+impl Life {
+    /// Whether its value must reach memory, whoever reads it in this flush.
+    fn is_stored(&self) -> bool {
+        self.kept || self.last_read == usize::MAX
+    }
+}
+
 pub(crate) struct Plan<'a> {
     pub batch: Batch<'a>,
     roles: Vec<Role>,
@@ -194,31 +202,41 @@ impl<'a> Plan<'a> {
         (goal, ending, abilities): (Goal<'_>, Ending, Abilities),
     ) -> Plan<'a> {
         let assigned = inline::assign_roles(&batch, fates, segments, goal, abilities);
-        let groups = group::gather(&batch, fates, &assigned, segments, ending, abilities);
+        let mut groups = group::gather(&batch, fates, &assigned, segments, ending, abilities);
         let inline::Roles { roles, stays, computed, .. } = assigned;
 
         let mut lives: Vec<Life> = batch.named.iter().map(|&kept| Life { kept, ..Life::default() }).collect();
         for links in batch.links.iter().zip(&stays).filter_map(|(links, &stays)| stays.then_some(links)) {
             links.reads.iter().chain([&links.out]).for_each(|&base| lives[base].kept = true);
         }
+        for (links, _) in batch.links.iter().zip(fates).filter(|(_, fate)| **fate == Fate::Unused) {
+            lives[links.out].last_read = usize::MAX;
+        }
+        if abilities.feeds {
+            feed::attach_producers(&batch, &mut groups, &mut lives);
+        }
         for (number, group) in groups.iter().enumerate() {
             for access in &group.accesses {
                 let life = &mut lives[access.base];
                 life.groups = Some((life.groups.map_or(number, |(first, _)| first), number));
                 if !access.writes {
-                    life.last_read = number;
+                    life.last_read = life.last_read.max(number);
                 }
             }
         }
-        for (links, _) in batch.links.iter().zip(fates).filter(|(_, fate)| **fate == Fate::Unused) {
-            lives[links.out].last_read = usize::MAX;
-        }
-        let launches = if abilities.stages {
+        let mut launches = if abilities.stages {
             chain::chain(&batch, &groups, &mut lives)
         } else {
             (0..groups.len()).map(|group| group..group + 1).collect()
         };
+        feed::join_launches(&batch, &groups, &lives, &mut launches);
         Plan { batch, roles, computed, stays, groups, launches, lives }
+    }
+
+    /// The scatter or compaction that the launch of these groups feeds, if it ends with one.
+    pub fn consumer(&self, groups: &Range<usize>) -> Option<usize> {
+        Some(self.groups[groups.end - 1].roots[0])
+            .filter(|&root| groups.len() > 1 && !self.batch.entries[root].has_kernel())
     }
 
     /// Whether this flush computes the entry's value on the way to others, without storing it.

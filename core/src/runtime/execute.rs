@@ -164,11 +164,12 @@ impl Runtime {
         outcome: &mut Outcome,
     ) -> Option<Launch> {
         let (members, entry) = (&plan.groups[groups.clone()], plan.groups[groups.start].roots[0]);
-        let (additions, is_repeatable) = (plan.work(members), plan.are_repeatable(members));
+        let consumer = plan.consumer(&groups);
+        let (additions, is_repeatable) = (plan.work(members), consumer.is_none() && plan.are_repeatable(members));
         if outcome.brake.stops_before(additions) {
             return None;
         }
-        let with_kernels = groups.clone().filter(|_| work.entries[entry].has_kernel());
+        let with_kernels = groups.clone().filter(|&group| work.entries[plan.groups[group].roots[0]].has_kernel());
         let stages = with_kernels.filter_map(|group| self.prepare(state, plan, group, outcome)).collect();
         let is_spent = |&base: &BaseId| {
             let life = plan.lives[base];
@@ -176,7 +177,7 @@ impl Runtime {
         };
         let spent = members.iter().flat_map(|group| group.bases()).filter(is_spent).collect();
         let is_alone = matches!(members, [group] if group.is_one_instruction());
-        let mut launch = Launch { entry, is_alone, additions, is_repeatable, stages, spent, memo: None };
+        let mut launch = Launch { entry, is_alone, additions, is_repeatable, stages, consumer, spent, memo: None };
         if !self.perform(state, work, &mut launch, outcome) {
             return None;
         }

@@ -38,6 +38,8 @@ pub(super) struct Launch {
     /// It may be cut short and run again.
     pub is_repeatable: bool,
     pub stages: Vec<Ready>,
+    /// The entry that its one stage feeds.
+    pub consumer: Option<usize>,
     /// The bases that nothing needs afterwards.
     pub spent: Vec<BaseId>,
     pub memo: Memo,
@@ -80,6 +82,9 @@ impl Runtime {
             let raised = self.run_entry(state, entry);
             let raised = raised.and_then(|raised| raised.ok_or_else(|| declined(self, &entry.instruction.action)));
             raised.map(|raised| outcome.warn(raised, entry.instruction.action.name(), entry))
+        } else if let Some(consumer) = launch.consumer {
+            self.run_fed(state, work, &mut launch.stages, &work.entries[consumer], outcome);
+            Ok(())
         } else if launch.stages.is_empty() {
             Ok(())
         } else {

@@ -5,6 +5,7 @@ mod adopt;
 mod buffers;
 mod cache;
 mod execute;
+mod feed;
 mod held;
 mod launch;
 mod loan;

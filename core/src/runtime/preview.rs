@@ -1,6 +1,7 @@
 //! What reading an array would run, worked out with nothing run or changed.
 
 use super::Side;
+use super::feed::launch_into;
 use super::launch::{Ready, stages};
 use super::profile::Ended;
 use crate::array::{Layout, View};
@@ -73,7 +74,10 @@ impl Recorder<'_> {
             match backend.compiler().filter(|_| entry.has_kernel()) {
                 Some(compiler) => {
                     let lower = |group| Ready::new(group, plan.lower(group, &plan.groups[group].roots));
-                    let mut ready: Vec<_> = groups.clone().map(lower).filter(Ready::has_work).collect();
+                    let consumer =
+                        plan.consumer(groups).map(|at| entries[at].instruction.map(|view| (number(view), view)));
+                    let with_kernels = groups.start..groups.end - usize::from(consumer.is_some());
+                    let mut ready: Vec<_> = with_kernels.map(lower).filter(Ready::has_work).collect();
                     for stage in &mut ready {
                         stage.program = Some(compiler.compile(&stage.lowered.kernel)?.into());
                     }
@@ -81,7 +85,12 @@ impl Recorder<'_> {
                         continue;
                     }
                     // SAFETY: a stand-in touches no memory.
-                    super::profile::unheard(|| unsafe { compiler.launch(&stages(&ready, |id| &buffers[&id])) })?;
+                    super::profile::unheard(|| unsafe {
+                        match &consumer {
+                            Some(consumer) => launch_into(compiler, &ready, consumer, |id| &buffers[&id]).map(drop),
+                            None => compiler.launch(&stages(&ready, |id| &buffers[&id])).map(drop),
+                        }
+                    })?;
                 }
                 None => {
                     let bound =

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ndfuse_core::backend::{Abilities, Arg, Backend, Compiler, DeviceMemory, Place, Program, Report, Stage};
+use ndfuse_core::backend::{Abilities, Arg, Backend, Compiler, DeviceMemory, Place, Program, Report, Stage, StageArg};
 use ndfuse_core::bytecode::{Action, Instruction};
 use ndfuse_core::kernel::Kernel;
 use ndfuse_core::{DType, Flags, Result};
@@ -69,6 +69,24 @@ impl Compiler for Rehearsal {
     }
 
     unsafe fn launch(&self, stages: &[Stage<'_>]) -> Result<Report> {
+        self.note(stages);
+        // SAFETY: the caller's promises are passed on.
+        self.gpu_compiler().map_or(Ok(Report::default()), |gpu| unsafe { gpu.launch(stages) })
+    }
+
+    unsafe fn launch_into(&self, stage: &Stage<'_>, consumer: &Instruction<StageArg<'_>>) -> Result<(Report, Flags)> {
+        self.note(std::slice::from_ref(stage));
+        let (name, out) = (consumer.action.name(), consumer.out.layout);
+        self.journal
+            .note_stage(format!("{name} of those into {}{:?}{}", out.dtype, out.shape, self.place), String::new());
+        // SAFETY: the caller's promises are passed on.
+        self.gpu_compiler()
+            .map_or(Ok((Report::default(), Flags::NONE)), |gpu| unsafe { gpu.launch_into(stage, consumer) })
+    }
+}
+
+impl Rehearsal {
+    fn note(&self, stages: &[Stage<'_>]) {
         for stage in stages {
             let mut heading = format!("loop over {:?}{}", stage.shape, self.place);
             let folded: Vec<_> = (0..stage.shape.len()).filter(|&axis| stage.folded.contains(axis)).collect();
@@ -83,7 +101,5 @@ impl Compiler for Rehearsal {
             }
             self.journal.note_stage(heading, stage.kernel.to_string());
         }
-        // SAFETY: the caller's promises are passed on.
-        self.gpu_compiler().map_or(Ok(Report::default()), |gpu| unsafe { gpu.launch(stages) })
     }
 }

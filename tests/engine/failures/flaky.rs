@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use ndfuse_core::backend::{Abilities, Arg, Backend, Buffer, Compiler, DeviceMemory, Program, Report, Stage};
+use ndfuse_core::backend::{Abilities, Arg, Backend, Buffer, Compiler, DeviceMemory, Program, Report, Stage, StageArg};
 use ndfuse_core::bytecode::Instruction;
 use ndfuse_core::kernel::Kernel;
 use ndfuse_core::{DType, Error, Flags, Result, Stop};
@@ -93,6 +93,11 @@ impl Compiler for Flaky {
 
     fn compile(&self, kernel: &Kernel) -> Result<Box<Program>> {
         call(Error::Device, || self.0.compiler().unwrap().compile(kernel))
+    }
+
+    unsafe fn launch_into(&self, stage: &Stage<'_>, consumer: &Instruction<StageArg<'_>>) -> Result<(Report, Flags)> {
+        // SAFETY: the caller's promises are passed on.
+        call(Error::Device, || unsafe { self.0.compiler().unwrap().launch_into(stage, consumer) })
     }
 
     unsafe fn launch(&self, stages: &[Stage<'_>]) -> Result<Report> {

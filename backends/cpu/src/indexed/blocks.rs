@@ -29,13 +29,13 @@ unsafe impl Sync for Origins {}
 /// layouts say. They stay there until the next call.
 pub type Produce<'a> = dyn FnMut(Range<usize>, &mut Origins) -> Result<()> + 'a;
 
-/// Kernels that compute some of an instruction's inputs.
+/// A kernel that computes some of an instruction's inputs.
 pub trait Producer: Sync {
     /// The picks in a block. Each block but the last has exactly as many.
     fn block(&self) -> usize;
 
-    /// Calls `work` on one thread, or on several if that helps the kernels or `is_long` work of the caller's.
-    fn share(&self, is_long: bool, work: &(dyn Fn(&mut Produce<'_>) + Sync));
+    /// Calls `work` on one thread, or on several if that helps.
+    fn share(&self, work: &(dyn Fn(&mut Produce<'_>) + Sync));
 }
 
 pub struct Work<'a> {
@@ -83,8 +83,7 @@ impl Work<'_> {
     pub fn share(&self, work: impl Fn(&mut Blocks<'_, '_>) -> Result<()> + Sync) -> Result<()> {
         let (progress, stop) = (Progress::default(), Stop::current());
         let length = self.producer.map_or((BLOCK_BYTES / self.row_bytes).clamp(1, BLOCK_PICKS), Producer::block);
-        let is_long = self.picks > length && self.threads.would_help(self.nanoseconds);
-        if !is_long && self.producer.is_none() {
+        if self.producer.is_none() && !(self.picks > length && self.threads.would_help(self.nanoseconds)) {
             return work(&mut Blocks { work: self, length, progress: &progress, stop, produce: &mut |_, _| Ok(()) });
         }
         let failure = Mutex::new(None);
@@ -96,7 +95,7 @@ impl Work<'_> {
             }
         };
         match self.producer {
-            Some(producer) => producer.share(is_long, &run),
+            Some(producer) => producer.share(&run),
             None => self.threads.run(self.picks.div_ceil(length), true, &|_| run(&mut |_, _| Ok(()))),
         }
         failure.into_inner().unwrap_or_else(PoisonError::into_inner).map_or(Ok(()), Err)

@@ -13,7 +13,7 @@ mod survey;
 mod walk;
 
 use blocks::Work;
-pub use blocks::{Origins, Producer};
+pub use blocks::{Origins, Produce, Producer};
 use keys::{Keys, Places};
 use ndfuse_core::backend::Arg;
 use ndfuse_core::bytecode::{Action, Indexing, Instruction, Operand, Roles};
@@ -125,7 +125,14 @@ impl Transfer<'_> {
         let is_plain = self.key().dtype == DType::I64 && self.roles.leading == 1 && self.roles.second_key.is_none();
         let stride = self.table().strides[0] * self.table().dtype.size() as isize;
         let (indices, step) = (self.origins.0[FIRST_KEY].cast_const().cast(), self.key().strides[0]);
-        (is_plain && count <= keys::BATCH).then_some(Places { indices, step, count, extent, stride, start: 0 })
+        (is_plain && count <= keys::BATCH && self.producer.is_none()).then_some(Places {
+            indices,
+            step,
+            count,
+            extent,
+            stride,
+            start: 0,
+        })
     }
 
     /// # Safety

@@ -39,7 +39,7 @@ impl Transfer<'_> {
             if self.producer.is_none() {
                 self.check_keys()?;
             }
-            if let Some(places) = self.vector_places().filter(|_| self.only.is_none() && self.producer.is_none()) {
+            if let Some(places) = self.vector_places().filter(|_| self.only.is_none()) {
                 return Ok(self.watch(|| self.rows().transfer(&self.origins, 0, &places))?);
             }
             let (keys, raised) = (Keys::new(&self.roles), AtomicU8::new(0));

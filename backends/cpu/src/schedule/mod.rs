@@ -6,6 +6,7 @@
 
 mod bind;
 mod cut;
+mod feed;
 mod rings;
 mod wavefront;
 
@@ -13,6 +14,7 @@ use std::sync::{Mutex, PoisonError};
 
 use bind::{Arguments, Bound};
 use cut::Cut;
+pub use feed::launch_into;
 use ndfuse_core::backend::{Place, Report, Stage};
 use ndfuse_core::kernel::FoldOrder;
 use ndfuse_core::{Error, Result};

@@ -16,7 +16,7 @@ use ndfuse_core::{DType, Error, Flags, Layout, Result};
 use crate::disk_cache::DiskCache;
 use crate::driver::{Device, Driver};
 use crate::functions::Functions;
-use crate::launch::{Array, Launcher, State};
+use crate::launch::{Array, Launcher, Picks, State};
 use crate::memory::allocate;
 use crate::process::Owned;
 use crate::render::can_apply;
@@ -65,6 +65,13 @@ impl<D: Driver> Gpu<D> {
         memory.map(|memory| &**memory).ok_or_else(|| Error::Device(format!("the memory is not on '{}'", self.name())))
     }
 
+    /// It counts the builds for `execute` too, which has no report.
+    fn report(&self) -> Report {
+        let mut report = Report::default();
+        report.compilations = std::mem::take(&mut self.state().functions.builds);
+        report
+    }
+
     fn array<'a>(&self, buffer: &'a Buffer, layout: &'a Layout) -> Result<Array<'a, D::Memory>> {
         Ok(Array { memory: self.memory_of(buffer, 0)?, layout })
     }
@@ -101,9 +108,11 @@ impl<D: Driver> Backend for Gpu<D> {
         let work = |launcher: &mut Launcher<'_, D>| match instruction.action {
             Action::Scatter { add } => {
                 inputs.swap(0, 1);
+                let mut picks = Picks::new(&inputs[0].layout.shape);
+                inputs.iter().for_each(|input| picks.push_array(input));
                 match add {
-                    true => launcher.add_at(&inputs, out, instruction.out.buffer.is_foreign()),
-                    false => launcher.scatter(&inputs, out),
+                    true => launcher.add_at(&picks, out, instruction.out.buffer.is_foreign()),
+                    false => launcher.scatter(&picks, out),
                 }
             }
             Action::Method(method) => launcher.method(method, &inputs, out),
@@ -111,7 +120,11 @@ impl<D: Driver> Backend for Gpu<D> {
                 inputs.push(out);
                 launcher.random(distribution, call, instruction, &inputs)
             }
-            Action::Gather => launcher.gather(inputs.remove(0), inputs.remove(0), out),
+            Action::Gather => {
+                let mut picks = Picks::new(&inputs[1].layout.shape);
+                picks.push_array(&inputs[1]);
+                launcher.gather(inputs.remove(0), picks, out)
+            }
             _ => launcher.matmul([inputs.remove(0), inputs.remove(0), out]),
         };
         // SAFETY: the caller vouches for the instruction's arrays.
@@ -147,11 +160,44 @@ impl<D: Driver> Compiler for Gpu<D> {
         };
         // SAFETY: the caller vouches for the stages' arrays.
         unsafe { self.with_launcher(work) }?;
-        // This counts the builds for `execute` too, which has no report.
-        let mut report = Report::default();
-        report.compilations = std::mem::take(&mut self.state().functions.builds);
-        Ok(report)
+        Ok(self.report())
     }
+
+    unsafe fn launch_into(&self, stage: &Stage<'_>, consumer: &Instruction<StageArg<'_>>) -> Result<(Report, Flags)> {
+        let arrays = stage.args.iter().map_while(|&StageArg { place, layout }| match place {
+            Place::Buffer(buffer) => Some(self.array(buffer, layout)),
+            Place::Local(_) => None,
+        });
+        let mut picks = Picks::of_stage(stage, &arrays.collect::<Result<Vec<_>>>()?);
+        let mut inputs: Vec<_> = consumer.reads().collect();
+        inputs.swap(0, 1);
+        let source = inputs.pop_if(|_| consumer.action == Action::Gather);
+        for input in inputs {
+            match input.place {
+                Place::Buffer(buffer) => picks.push_array(&self.array(buffer, input.layout)?),
+                Place::Local(local) => {
+                    let is_it = |arg: usize| matches!(stage.args[arg].place, Place::Local(own) if own == local);
+                    let sink = stage.kernel.sinks.iter().find(|sink| is_it(sink.arg));
+                    picks.push_node(sink.expect("the stage stores each local array").value);
+                }
+            }
+        }
+        let out = self.array(stored(&consumer.out), consumer.out.layout)?;
+        let source = source.map(|source| self.array(stored(source), source.layout)).transpose()?;
+        let work = |launcher: &mut Launcher<'_, D>| match (source, consumer.action) {
+            (Some(source), _) => launcher.gather(source, picks, out),
+            (_, Action::Scatter { add: true }) => launcher.add_at(&picks, out, stored(&consumer.out).is_foreign()),
+            _ => launcher.scatter(&picks, out),
+        };
+        // SAFETY: the caller vouches for the arrays of both.
+        unsafe { self.with_launcher(work) }.map(|()| (self.report(), Flags::NONE))
+    }
+}
+
+/// The buffer of a gather's source or of an output.
+fn stored<'a>(arg: &StageArg<'a>) -> &'a Buffer {
+    let Place::Buffer(buffer) = arg.place else { unreachable!("only keys, values and masks are local") };
+    buffer
 }
 
 impl<D: Driver> DeviceMemory for Gpu<D> {

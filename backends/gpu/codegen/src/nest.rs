@@ -70,13 +70,8 @@ struct Axis {
 }
 
 impl Nest {
-    /// The loops of a kernel whose arguments have these layouts, which all have one shape.
-    pub fn new(kernel: &Kernel, layouts: &[&Layout], folded: Axes) -> Nest {
-        Nest::in_order((kernel, Addresses::NONE), layouts, folded, None)
-    }
-
-    /// As [`Nest::new`], in the folds' order if they have one. The inner level then takes axes of their row until it
-    /// has this many indices.
+    /// The loops of a kernel whose arguments have these layouts, which all have one shape. They are in the folds' order
+    /// if those have one. The inner level then takes axes of their row until it has this many indices.
     pub fn in_order(
         (kernel, addresses): (&Kernel, &Addresses),
         layouts: &[&Layout],

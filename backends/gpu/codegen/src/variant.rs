@@ -56,8 +56,9 @@ pub(crate) enum Form {
     Reduce { pass: Pass, pack: usize, run: usize, lanes: usize },
     /// If `carried`, the last arrays hold each sink's totals up to the end of every part.
     Scan { carried: bool },
-    /// The last array is reached through indices, and has this many axes.
-    Indexed { access: Access, ndim: usize },
+    /// The last array is reached through indices, and has this many axes. The `nodes` are those of the index, and of a
+    /// scatter's value and mask.
+    Indexed { access: Access, ndim: usize, nodes: Vec<usize> },
     /// The arrays are the two factors and the result. The nest is the result's.
     Matmul,
     /// The nodes are the call, the key and the parameters, and the last array is the result. An index of the nest
@@ -81,10 +82,10 @@ pub(crate) enum Pass {
     Merge,
 }
 
-/// What is done at the element that an index names. Node 0 is the index, node 1 a scatter's value and node 2 its mask.
+/// What is done at the element that an index names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Access {
-    /// Copies it to array 1.
+    /// Copies it to the array before the last.
     Gather,
     Add,
     /// Claims it, in the table that is the array before the last.

@@ -228,7 +228,10 @@ impl Runtime {
         ready: &[Ready],
         compilations: u64,
     ) -> Result<()> {
-        let (first, last) = (&plan.groups[ready[0].group], ready[ready.len() - 1].group);
+        let (first, mut last) = (&plan.groups[ready[0].group], ready[ready.len() - 1].group);
+        let consumer =
+            plan.launches.iter().find(|launch| launch.contains(&last)).and_then(|launch| plan.consumer(launch));
+        last += usize::from(consumer.is_some());
         // A backend that has compiled, but has not said for how long, spent the call on that: its device runs later.
         let call @ Span { own, length, .. } = submission.span();
         if compilations > 0 && own == length && self.memory(first.side).is_some() {
@@ -245,7 +248,20 @@ impl Runtime {
                 }
             }
         }
-        let entries = plan.entries_of(ready.iter().map(|stage| stage.group));
+        if let Some(Entry { instruction, .. }) = consumer.map(|at| &plan.batch.entries[at]) {
+            let is_stored = |view: &&View| plan.batch.id(&view.base).is_some_and(|base| !plan.lives[base].local);
+            instruction
+                .reads()
+                .filter(is_stored)
+                .for_each(|view| traffic.add(&view.base, false, &view.layout, usize::MAX));
+            traffic.add(
+                &instruction.out.base,
+                true,
+                &instruction.out.layout,
+                plan.groups[last - 1].shape.iter().product(),
+            );
+        }
+        let entries = plan.entries_of(ready.iter().map(|stage| stage.group).chain([last]));
         let steps: Vec<_> = entries.iter().map(|&at| step_of(&plan.batch.entries[at])).collect();
         let root = &plan.batch.entries[first.roots[0]];
         let launch = Launch {

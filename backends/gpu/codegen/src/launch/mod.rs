@@ -8,6 +8,7 @@ mod random;
 
 use std::sync::Arc;
 
+pub(crate) use indexed::Picks;
 use ndfuse_core::backend::pool::{Pool, making_room};
 use ndfuse_core::bytecode::Fold;
 use ndfuse_core::kernel::{Addresses, Expr, FoldOrder, Kernel, Node, Sink};

@@ -8,6 +8,7 @@ use ndfuse_core::{DType, Op};
 
 use super::Writer;
 use super::library::type_name;
+use crate::variant::Form;
 
 /// The lanes of a loop that has them only for the sake of its calls.
 pub(super) const CALL_LANES: usize = 128;
@@ -70,10 +71,11 @@ impl Writer<'_> {
         self.close(1);
     }
 
-    /// Whether a sink, or a node from `start` on, needs a value.
+    /// Whether a sink, a scatter or a node from `start` on, needs a value.
     fn is_used_from(&self, start: Value, value: Value) -> bool {
         let kernel = &self.variant.kernel;
         kernel.sinks.iter().any(|sink| sink.value == value)
+            || matches!(&self.variant.form, Form::Indexed { nodes, .. } if nodes.contains(&value))
             || kernel.nodes[start..].iter().any(|node| node.expr.inputs().contains(&value))
     }
 

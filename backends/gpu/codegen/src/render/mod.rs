@@ -39,7 +39,7 @@ pub(crate) fn render(variant: &Variant, device: &Device) -> String {
         Form::Staged { arrays } => writer.staged_map(arrays),
         Form::Reduce { pass, pack, run, lanes } => writer.reduce(*pass, [*pack, *run], *lanes),
         Form::Scan { carried } => writer.scan(*carried),
-        Form::Indexed { access, ndim } => writer.indexed(*access, *ndim),
+        Form::Indexed { access, ndim, nodes } => writer.indexed(*access, *ndim, nodes),
         Form::Matmul => writer.matmul(),
         Form::Random(distribution) => writer.random(*distribution),
     }

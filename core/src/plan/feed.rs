@@ -1,0 +1,145 @@
+//! Has a kernel feed a gather, a scatter or a compaction directly, so that what passes between them is never stored.
+//!
+//! In `np.add.at(total, (x * 10).astype(int), w * w)` the indices and the values are two groups, and the scatter is a
+//! third. The first two become one group, the *producer*, which moves to just before the scatter, its *consumer*. Both
+//! are one launch, and the indices and the values are local to it.
+
+use std::ops::Range;
+
+use ndfuse_types::DType;
+use smallvec::SmallVec;
+
+use super::{BaseId, Batch, Group, Life};
+use crate::array::{Layout, View};
+use crate::bytecode::{Action, Operand};
+use crate::runtime::Side;
+
+/// A producer is looked for among this many groups before its consumer.
+const MOST_DISTANCE: usize = 64;
+/// It is computed some rows at a time, and longer rows than this would leave the cache.
+const MOST_ROW_ELEMENTS: usize = 1 << 17;
+
+/// Joins and moves the producers, and marks what they feed as local. So far the lives say only what must be stored.
+pub(super) fn attach_producers(batch: &Batch<'_>, groups: &mut Vec<Group<'_>>, lives: &mut [Life]) {
+    if !groups.iter().any(|group| Consumer::of(batch, group).is_some()) {
+        return;
+    }
+    let mut users = vec![0; batch.bases.len()];
+    for group in groups.iter() {
+        let mut bases: SmallVec<[BaseId; 16]> = group.bases().collect();
+        bases.sort_unstable();
+        bases.dedup();
+        bases.into_iter().for_each(|base| users[base] += 1);
+    }
+    let mut at = 0;
+    while at < groups.len() {
+        if let Some(consumer) = Consumer::of(batch, &groups[at]) {
+            let mut producer: Option<Group<'_>> = None;
+            for earlier in (at.saturating_sub(MOST_DISTANCE)..at).rev() {
+                let fits = producer.as_ref().is_none_or(|producer| producer.refusal(&groups[earlier]).is_none());
+                if fits && consumer.may_take_in(&groups[earlier], &users, lives) && may_move(&groups[earlier..=at]) {
+                    let mut group = groups.remove(earlier);
+                    producer.into_iter().for_each(|later| group.take_in(later));
+                    (producer, at) = (Some(group), at - 1);
+                }
+            }
+            if let Some(mut producer) = producer {
+                let written = producer.accesses.iter().filter(|access| access.writes);
+                written.for_each(|access| lives[access.base].local = consumer.fed.contains(&access.base));
+                producer.roots.sort_unstable();
+                producer.closed = true;
+                groups.insert(at, producer);
+                at += 1;
+            }
+        }
+        at += 1;
+    }
+}
+
+/// Makes one launch of each producer and its consumer.
+pub(super) fn join_launches(batch: &Batch<'_>, groups: &[Group<'_>], lives: &[Life], launches: &mut Vec<Range<usize>>) {
+    launches.dedup_by(|next, last| {
+        let group = &groups[next.start];
+        let is_fed = !batch.entries[group.roots[0]].has_kernel() && group.bases().any(|base| lives[base].local);
+        last.end += usize::from(is_fed);
+        is_fed
+    });
+}
+
+/// Whether the first group can run just before the last.
+fn may_move(groups: &[Group<'_>]) -> bool {
+    let [first, between @ .., last] = groups else { return false };
+    let mut written = between.iter().flat_map(|group| &group.accesses).filter(|access| access.writes);
+    first.segment == last.segment && !written.any(|access| first.bases().any(|base| base == access.base))
+}
+
+struct Consumer<'a> {
+    out: (BaseId, &'a View),
+    /// The elements of its key.
+    picks: usize,
+    /// The bases that it reads whole, in C order and in step with its key, and in no other way.
+    fed: SmallVec<[BaseId; 3]>,
+    /// It writes each element only after it has read the mask's element there.
+    is_masked_put: bool,
+}
+
+impl<'a> Consumer<'a> {
+    fn of(batch: &Batch<'a>, group: &Group<'_>) -> Option<Consumer<'a>> {
+        let root = group.roots[0];
+        let instruction = &batch.entries[root].instruction;
+        let action = instruction.action;
+        if group.side != Side::Device || !matches!(action, Action::Gather | Action::Scatter { .. } | Action::Index(_)) {
+            return None;
+        }
+        let key = instruction.reads().last()?;
+        let is_mask = key.dtype() == DType::Bool && matches!(action, Action::Index(_));
+        let is_masked_put = is_mask && action.updates();
+        // A table that integers pick from is read anywhere, and the values of a put by a mask are read by rank.
+        let is_first_in_step = is_mask != action.updates() || matches!(instruction.inputs[0], Operand::Scalar(_));
+        let skipped = usize::from(!is_first_in_step);
+        // A GPU gives the other inputs the producer's shape.
+        let is_even = |view: &View| view.layout.merged_axes().len() <= 1;
+        if !matches!(action, Action::Index(_)) && !instruction.reads().skip(skipped).all(is_even) {
+            return None;
+        }
+        let is_in_step = |(position, (_, view)): &(usize, (BaseId, &View))| *position >= skipped && is_whole(view);
+        let reads = || batch.reads(root).enumerate();
+        let is_fed = |base: &BaseId| reads().filter(|(_, read)| read.0 == *base).all(|read| is_in_step(&read));
+        let fed = batch.links[root].reads.iter().copied().filter(is_fed).collect();
+        Some(Consumer { out: (batch.links[root].out, &instruction.out), picks: key.size(), fed, is_masked_put })
+    }
+
+    /// Whether the group makes some of the inputs, stores nothing else, and can be run a block of rows at a time.
+    /// `users` has the number of groups that touch each base.
+    fn may_take_in(&self, group: &Group<'_>, users: &[usize], lives: &[Life]) -> bool {
+        let writes = || group.accesses.iter().filter(|access| access.writes);
+        if group.closed || group.folded.is_some() || !writes().any(|access| self.fed.contains(&access.base)) {
+            return false;
+        }
+        let Some(axis) = group.shape.iter().position(|&extent| extent > 1) else { return false };
+        let is_private = writes().all(|access| {
+            let is_fed = self.fed.contains(&access.base);
+            !lives[access.base].is_stored()
+                && access.fresh
+                && is_whole(access.view)
+                && users[access.base] == 1 + usize::from(is_fed)
+        });
+        // A transposed operand needs square tiles.
+        let has_rows_apart = |layout: &Layout| {
+            let pitch = layout.strides[axis].abs();
+            pitch == 0 || layout.axes().all(|(extent, stride)| extent == 1 || stride.abs() <= pitch)
+        };
+        let (written, out) = self.out;
+        is_private
+            && self.picks.is_multiple_of(group.shape[axis])
+            && group.size / group.shape[axis] <= MOST_ROW_ELEMENTS
+            && group.accesses.iter().all(|access| match access.base == written {
+                true => self.is_masked_put && !access.scattered && access.view.layout.same_elements(&out.layout),
+                false => access.scattered || has_rows_apart(&access.view.layout),
+            })
+    }
+}
+
+fn is_whole(view: &View) -> bool {
+    view.covers_base() && view.layout.is_c_contiguous()
+}
