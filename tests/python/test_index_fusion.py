@@ -89,7 +89,7 @@ for statement in {COUNTS}:
 
 def test_a_named_mask_is_computed_once():
     counted = measure("m = a * b > 2; r = a[m][:9] + b[m][:9]")
-    assert counted.kernels - counted.eager_kernels == 3
+    assert (counted.kernels, counted.allocations) == (4, 4)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_masks_that_only_look_alike(source):
         "np.extract(a, b), np.compress(m[:-1], b), np.compress(m[::3], a.reshape(3, -1), 1), np.extract(m[:0], a[:0])",
         "i = (abs(a) * 7).astype(int) % 3; x = b.reshape(-1, 2, 3); x[i[::6], i[1::6] % 2, -i[2::6]] += 1; x[i, 1, i]",
         "i = (abs(a) * 7).astype('u1') % 2; x = b[:8].reshape(2, 2, 2); np.add.at(x, (i, i // 2, 1 - i), a * 2); x",
-        "i = (abs(b) * 9).astype(int) % 5; np.add.at(a, i, a * 2); np.add.at(i, i + 1, 1); a[(a > 0).astype(int)] = b; i",
+        "i = (abs(b) * 9).astype(int) % 5; np.add.at(a, i, a * 2); np.add.at(i, i + 1, 1); a[(a > 0) * 1] = b; i",
         "x = a.reshape(-1, 3); x[x[:, 0] > 0] = 2 * x[x[:, 1] > 99][:1].sum(0); (x + 1)[x[:, 2] > 0], x.T[x.T > 0]",
     ],
 )

@@ -81,7 +81,11 @@ FAULTS = {
     "feed: a producer moves past a write of its input": (FEED, "may_move(&groups[earlier..=at])", "true"),
     "feed: a named value is not stored": (FEED, "!lives[access.base].is_stored()", "true"),
     "compaction: each block starts at rank 0": (INDEXED + "masked.rs", "total.fetch_add(count, Relaxed)", "0"),
-    "scatter: blocks take no turns": (INDEXED + "blocks.rs", "self.progress.turns.load(Acquire) != block.number", "false"),
+    "scatter: blocks take no turns": (
+        INDEXED + "blocks.rs",
+        "self.progress.turns.load(Acquire) != block.number",
+        "false",
+    ),
     "threads: one task is stolen again and again": (
         "backends/cpu/src/threads.rs",
         "share.stolen.fetch_add(1, Relaxed)",

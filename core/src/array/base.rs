@@ -153,11 +153,6 @@ impl Base {
         self.version.store(self.version.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
     }
 
-    #[inline]
-    pub fn version(&self) -> u64 {
-        self.version.load(Ordering::Relaxed)
-    }
-
     pub fn make_optional(&self) {
         self.is_optional.store(true, Ordering::Relaxed);
     }

@@ -4,7 +4,7 @@ use ndfuse_types::{DType, Number, Op, Scalar};
 
 use crate::array::{Index, View};
 use crate::error::{Error, Result};
-use crate::record::{Bounds, Input, Order, Recorder};
+use crate::record::{Input, Order, Recorder};
 
 /// Even bins must be this many representable numbers wide, for arithmetic to find the edge that is nearest to a value.
 const NARROWEST_BIN: f64 = 64.0;
@@ -47,9 +47,7 @@ impl Recorder<'_> {
                 return self.full(zero, &[bins.count], Order::C);
             }
             Some(weights) => self.weigh(&self.reshape(values, &[-1])?, &self.reshape(weights, &[-1])?, &bins)?,
-            None => {
-                self.tally(&self.silently(|on| on.bin_of(values, &bins))?, None, bins.count + 1, Bounds::Positions)?
-            }
+            None => self.tally(&self.silently(|on| on.bin_of(values, &bins))?, None, bins.count + 1)?,
         };
         self.cast(&part(&totals, 0, bins.count)?, totals.dtype(), Order::C)
     }
@@ -114,7 +112,7 @@ impl Recorder<'_> {
             let rows = values.size().div_ceil(BLOCK);
             let row = self.with_integer(Op::RightShift, &self.numbered(values.shape())?, BLOCK.ilog2() as usize)?;
             let slots = self.within(&row, width, &self.silently(|on| on.bin_of(&values, bins))?)?;
-            let table = self.tally(&slots, Some(&weights), rows * width, Bounds::Positions)?;
+            let table = self.tally(&slots, Some(&weights), rows * width)?;
             let table = self.reshape(&table, &[rows as isize, width as isize])?;
             // The totals of values outside the bins must raise no warning.
             let table = table.slice(&[Index::Ellipsis, range(0, bins.count)])?;

@@ -12,6 +12,7 @@
 //! The boxes are disjoint, cover the result and never read it, so the planner may compute each where it is read. Thin
 //! ones come first: where they are not queued they run at once, and would take a large one with them.
 
+mod bincount;
 mod calculus;
 mod diagonal;
 mod einsum;

@@ -9,6 +9,8 @@ use std::ops::Range;
 use ndfuse_types::DType;
 use smallvec::SmallVec;
 
+use super::inline::Role;
+use super::select::Fate;
 use super::{BaseId, Batch, Group, Life};
 use crate::array::{Layout, View};
 use crate::bytecode::{Action, Operand};
@@ -19,9 +21,36 @@ const MOST_DISTANCE: usize = 64;
 /// It is computed some rows at a time, and longer rows than this would leave the cache.
 const MOST_ROW_ELEMENTS: usize = 1 << 17;
 
+/// For each entry, the consumer that alone needs its value. Such entries share a group with no others, whose results
+/// would have to be stored. The list is empty if the batch has no indexing.
+pub(super) fn find_consumers(batch: &Batch<'_>, fates: &[Fate], roles: &[Role]) -> Vec<Option<usize>> {
+    if !batch.entries.iter().any(|entry| is_indexing(entry.instruction.action)) {
+        return Vec::new();
+    }
+    let mut consumers = vec![None; fates.len()];
+    // For each base that has been read so far, from the end: its one consumer, if it has no other use.
+    let mut needs: Vec<Option<Option<usize>>> = batch.named.iter().map(|&named| named.then_some(None)).collect();
+    for (at, links) in batch.links.iter().enumerate().rev().filter(|&(at, _)| fates[at] != Fate::Dead) {
+        let consumer = Consumer::of(batch, at).filter(|_| roles[at] == Role::Root);
+        let is_elementwise = matches!(batch.entries[at].instruction.action, Action::Map(..) | Action::Range);
+        if fates[at] == Fate::Selected && (is_elementwise || roles[at].is_inlined()) {
+            consumers[at] = needs[links.out].flatten();
+        }
+        for &base in &links.reads {
+            let need = consumer.as_ref().map_or(consumers[at], |consumer| consumer.fed.contains(&base).then_some(at));
+            needs[base] = Some(need.filter(|_| needs[base].is_none_or(|known| known == need)));
+        }
+    }
+    consumers
+}
+
+fn is_indexing(action: Action) -> bool {
+    matches!(action, Action::Gather | Action::Scatter { .. } | Action::Index(_))
+}
+
 /// Joins and moves the producers, and marks what they feed as local. So far the lives say only what must be stored.
 pub(super) fn attach_producers(batch: &Batch<'_>, groups: &mut Vec<Group<'_>>, lives: &mut [Life]) {
-    if !groups.iter().any(|group| Consumer::of(batch, group).is_some()) {
+    if !groups.iter().any(|group| group.consumer.is_some()) {
         return;
     }
     let mut users = vec![0; batch.bases.len()];
@@ -33,7 +62,7 @@ pub(super) fn attach_producers(batch: &Batch<'_>, groups: &mut Vec<Group<'_>>, l
     }
     let mut at = 0;
     while at < groups.len() {
-        if let Some(consumer) = Consumer::of(batch, &groups[at]) {
+        if let Some(consumer) = Consumer::of(batch, groups[at].roots[0]) {
             let mut producer: Option<Group<'_>> = None;
             for earlier in (at.saturating_sub(MOST_DISTANCE)..at).rev() {
                 let fits = producer.as_ref().is_none_or(|producer| producer.refusal(&groups[earlier]).is_none());
@@ -84,11 +113,10 @@ struct Consumer<'a> {
 }
 
 impl<'a> Consumer<'a> {
-    fn of(batch: &Batch<'a>, group: &Group<'_>) -> Option<Consumer<'a>> {
-        let root = group.roots[0];
+    fn of(batch: &Batch<'a>, root: usize) -> Option<Consumer<'a>> {
         let instruction = &batch.entries[root].instruction;
         let action = instruction.action;
-        if group.side != Side::Device || !matches!(action, Action::Gather | Action::Scatter { .. } | Action::Index(_)) {
+        if batch.entries[root].side != Side::Device || !is_indexing(action) {
             return None;
         }
         let key = instruction.reads().last()?;

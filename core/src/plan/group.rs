@@ -60,6 +60,8 @@ pub(crate) struct Group<'a> {
     /// It holds one root that shares with no other.
     pub(super) closed: bool,
     pub(super) segment: usize,
+    /// The gather, scatter or compaction that alone needs its results.
+    pub(super) consumer: Option<usize>,
     pub(super) accesses: Vec<Access<'a>>,
     pub(super) operations: usize,
     arguments: usize,
@@ -89,7 +91,7 @@ impl<'a> Group<'a> {
     pub(super) fn refusal(&self, other: &Group<'a>) -> Option<Ending> {
         let folds_differ = self.folded.zip(other.folded).is_some_and(|(a, b)| a != b)
             || self.order.as_ref().zip(other.order.as_ref()).is_some_and(|(a, b)| a != b);
-        if self.closed || other.closed || folds_differ || self.shape != other.shape {
+        if self.closed || other.closed || folds_differ || self.shape != other.shape || self.consumer != other.consumer {
             Some(Ending::Mismatch)
         } else if self.segment != other.segment
             || self.operations + other.operations > MOST_OPERATIONS
@@ -155,13 +157,14 @@ pub(super) fn gather<'a>(
     fates: &[Fate],
     Roles { roles, shifts, .. }: &Roles,
     segments: &Segments,
+    consumers: &[Option<usize>],
     ending: Ending,
     abilities: Abilities,
 ) -> Vec<Group<'a>> {
     let (mut groups, mut histories) = (Vec::<Group<'a>>::new(), vec![History::default(); batch.bases.len()]);
     for root in (0..roles.len()).filter(|&at| roles[at].is_root()) {
         let mut alone = group_of_one(batch, roles, root, shifts[root], ending);
-        alone.segment = segments.of(root);
+        (alone.segment, alone.consumer) = (segments.of(root), consumers.get(root).copied().flatten());
         let is_unused = fates[root] == Fate::Unused;
         let place = find_place(&mut groups, &histories, &alone, is_unused, abilities);
         alone.closed |= is_unused;
@@ -203,6 +206,7 @@ fn group_of_one<'a>(batch: &Batch<'a>, roles: &[Role], root: usize, shift: Optio
         ended_by: None,
         closed: shift.is_some() || !entry.fuses(),
         segment: 0,
+        consumer: None,
         arguments: accesses.len(),
         accesses,
         operations,

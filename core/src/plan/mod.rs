@@ -202,7 +202,8 @@ impl<'a> Plan<'a> {
         (goal, ending, abilities): (Goal<'_>, Ending, Abilities),
     ) -> Plan<'a> {
         let assigned = inline::assign_roles(&batch, fates, segments, goal, abilities);
-        let mut groups = group::gather(&batch, fates, &assigned, segments, ending, abilities);
+        let consumers = if abilities.feeds { feed::find_consumers(&batch, fates, &assigned.roles) } else { Vec::new() };
+        let mut groups = group::gather(&batch, fates, &assigned, segments, &consumers, ending, abilities);
         let inline::Roles { roles, stays, computed, .. } = assigned;
 
         let mut lives: Vec<Life> = batch.named.iter().map(|&kept| Life { kept, ..Life::default() }).collect();
@@ -212,9 +213,7 @@ impl<'a> Plan<'a> {
         for (links, _) in batch.links.iter().zip(fates).filter(|(_, fate)| **fate == Fate::Unused) {
             lives[links.out].last_read = usize::MAX;
         }
-        if abilities.feeds {
-            feed::attach_producers(&batch, &mut groups, &mut lives);
-        }
+        feed::attach_producers(&batch, &mut groups, &mut lives);
         for (number, group) in groups.iter().enumerate() {
             for access in &group.accesses {
                 let life = &mut lives[access.base];

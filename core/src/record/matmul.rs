@@ -73,7 +73,7 @@ impl Recorder<'_> {
         Ok(Some(out))
     }
 
-    pub(super) fn converted(&self, view: &View, dtype: DType) -> Result<View> {
+    pub(crate) fn converted(&self, view: &View, dtype: DType) -> Result<View> {
         if view.dtype() == dtype { Ok(view.clone()) } else { self.cast(view, dtype, Order::Like(&view.layout)) }
     }
 }

@@ -2,6 +2,7 @@
 
 use ndfuse_types::{DType, Op};
 
+use super::bounds::as_made;
 use super::route::Bounds;
 use crate::array::{Index, Layout, Outlook, View};
 use crate::bytecode::{Action, Axes, Indexing, Instruction, Operand};
@@ -33,7 +34,8 @@ impl Recorder<'_> {
             return Ok(count);
         }
         let narrowest = u32::try_from(size).is_ok().then_some(DType::U32);
-        let count = self.reduce(Op::Add, truths, Axes::all(array.ndim()), narrowest, false)?;
+        let truths = &as_made(truths);
+        let count = self.reduce(Op::Add, truths, Axes::all(truths.ndim()), narrowest, false)?;
         Ok(self.read_integer(&count)? as usize)
     }
 

@@ -1,10 +1,9 @@
 //! Indexing by arrays and masks, and counting.
 //!
-//! `picked`, `vector`, `count` and `bins` make `Indexing` instructions, and `route` decides where each goes. For a
+//! `picked`, `vector` and `count` make `Indexing` instructions, and `route` decides where each goes. For a
 //! backend that does not take them, `lower` writes them as gathers and scatters. `selection` and `masked` turn indexing
 //! by a mask into selects where they can.
 
-mod bins;
 mod bounds;
 mod count;
 mod lower;
