@@ -1,5 +1,8 @@
 //! Vectorised elementary functions for the CPU backend of ndfuse.
 //!
+//! Each function is one formula over [`simd::Vector`], in `functions`, and `driver` runs it over arrays. Only
+//! `simd/x86.rs` names a processor's instructions.
+//!
 //! Loops are looked up by NumPy's ufunc name. `None` means that there is no vector version of that function, or that
 //! the processor lacks AVX2 and FMA; the caller then uses scalar libm.
 //!
@@ -11,19 +14,14 @@
 //! - special values, and the invalid, divide-by-zero and overflow flags, are those of the platform's libm;
 //! - the underflow flag is raised only for results below the normal range.
 
-#[cfg(target_arch = "x86_64")]
-mod x86;
+// Without registers, nothing instantiates the formulas.
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code, unused_variables))]
 
-/// The registers that a loop uses.
-#[derive(Clone, Copy, Debug)]
-pub enum Width {
-    Avx2,
-    Avx512,
-}
+mod driver;
+mod functions;
+pub mod simd;
 
-impl Width {
-    pub const WIDEST_FIRST: [Self; 2] = [Self::Avx512, Self::Avx2];
-}
+use simd::Element;
 
 /// Writes `f(x[i])` to `out[i]` for `i < n`.
 ///
@@ -39,28 +37,41 @@ pub type Unary<T> = unsafe fn(out: *mut T, x: *const T, n: usize);
 /// All pointers are element-aligned and valid for `n` elements. `out` is equal to each input or does not overlap it.
 pub type Binary<T> = unsafe fn(out: *mut T, x: *const T, y: *const T, n: usize);
 
-macro_rules! lookup {
-    ($function:ident, $arity:ident, $loop:ty) => {
-        impl Width {
-            /// The loop of this width for the NumPy ufunc `name`, if there is one and the processor can run it.
-            #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-            pub fn $function(self, name: &str) -> Option<$loop> {
-                #[cfg(target_arch = "x86_64")]
-                if x86::has(self) {
-                    return x86::$arity(self, name);
-                }
-                None
-            }
-        }
-
-        /// The widest loop for the NumPy ufunc `name`, or `None` if the caller should use scalar libm.
-        pub fn $function(name: &str) -> Option<$loop> {
-            Width::WIDEST_FIRST.into_iter().find_map(|width| width.$function(name))
-        }
-    };
+#[derive(Clone, Copy)]
+pub enum Loop<T> {
+    Unary(Unary<T>),
+    Binary(Binary<T>),
 }
 
-lookup!(unary_f32, unary, Unary<f32>);
-lookup!(unary_f64, unary, Unary<f64>);
-lookup!(binary_f32, binary, Binary<f32>);
-lookup!(binary_f64, binary, Binary<f64>);
+/// The registers that a loop uses.
+#[derive(Clone, Copy, Debug)]
+pub enum Width {
+    Avx2,
+    Avx512,
+}
+
+impl Width {
+    pub const WIDEST_FIRST: [Self; 2] = [Self::Avx512, Self::Avx2];
+
+    fn lookup<T: Element>(self, name: &str) -> Option<Loop<T>> {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Width::Avx2 => functions::lookup::<T, simd::Avx2>(name),
+            #[cfg(target_arch = "x86_64")]
+            Width::Avx512 => functions::lookup::<T, simd::Avx512>(name),
+            #[cfg(not(target_arch = "x86_64"))]
+            _ => None,
+        }
+    }
+}
+
+/// The loop of this width for the NumPy ufunc `name`, if there is one and the processor can run it. These two are not
+/// generic, so that the loops are compiled here and only once.
+pub fn single(width: Width, name: &str) -> Option<Loop<f32>> {
+    width.lookup(name)
+}
+
+/// As [`single`], for `f64`.
+pub fn double(width: Width, name: &str) -> Option<Loop<f64>> {
+    width.lookup(name)
+}

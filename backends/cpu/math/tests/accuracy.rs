@@ -3,6 +3,8 @@
 mod support;
 
 use ndfuse_math::Width;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
 use std::f64::consts::{E, FRAC_PI_2, FRAC_PI_4, PI};
 use support::functions::{BINARY, Float, Function, UNARY};
 use support::reference::worst_error;
@@ -116,4 +118,37 @@ fn check_exact_results<T: Float>() {
 fn representable_results_are_exact() {
     check_exact_results::<f32>();
     check_exact_results::<f64>();
+}
+
+fn check_power_against_libm<T: Float>() {
+    let Some(power) = Function::<T>::named("power") else { return };
+    let mut random = StdRng::seed_from_u64(1);
+    for turn in 0..240 {
+        let bases = [0.5..2.0, 0.0..1000.0, 0.99..1.01, -2.0..2.0][turn % 4].clone();
+        let limit = [2.0, 17.0, 300.0][turn % 3];
+        // Exponents are any numbers, whole numbers, or one whole number.
+        let (kind, scalar) = (turn % 5, random.random_range(-2..19));
+        let mut exponent = || match (kind, random.random_range(-limit..limit)) {
+            (0, _) => f64::from(scalar),
+            (1, y) => f64::round(y),
+            (_, y) => y,
+        };
+        let y: Vec<T> = (0..4000).map(|_| T::nearest(exponent())).collect();
+        let x: Vec<T> = (0..4000).map(|_| T::nearest(random.random_range(bases.clone()))).collect();
+        for ((&x, &y), got) in x.iter().zip(&y).zip(power.apply(&x, &y)) {
+            let [x, y, got, expected]: [f64; 4] = [x, y, got, (power.libm)(x, y)].map(Into::into);
+            assert!(
+                got.to_bits() == expected.to_bits() || got.is_nan() && expected.is_nan(),
+                "{x} ** {y} in {}",
+                T::NAME
+            );
+        }
+    }
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "other C libraries round otherwise")]
+fn power_has_the_bits_of_the_c_library() {
+    check_power_against_libm::<f32>();
+    check_power_against_libm::<f64>();
 }

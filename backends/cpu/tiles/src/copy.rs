@@ -66,7 +66,7 @@ unsafe fn spaced_rows<T: Copy>(to: Strided, from: Strided, rows: usize, cols: us
     // SAFETY: the caller's promises are passed on, and AVX2 is used only once it has been detected.
     unsafe {
         #[cfg(target_arch = "x86_64")]
-        if crate::avx2::detected() {
+        if crate::x86::detected() {
             return spaced_rows_avx2::<T>(to, from, rows, cols);
         }
         by_step::<T>(to, from, rows, cols)
@@ -76,7 +76,7 @@ unsafe fn spaced_rows<T: Copy>(to: Strided, from: Strided, rows: usize, cols: us
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
 unsafe fn spaced_rows_avx2<T: Copy>(to: Strided, from: Strided, rows: usize, cols: usize) {
-    use crate::avx2::transpose::{side, square};
+    use crate::x86::transpose::{side, square};
 
     let (size, side) = (size_of::<T>() as isize, side(size_of::<T>()));
     // SAFETY: every square lies in the caller's tile.

@@ -7,13 +7,16 @@
 //! On x86-64 the loops use AVX2 where the processor has it. The portable loops give the same bits, except in the
 //! functions of `ndfuse-math`.
 
-#[cfg(target_arch = "x86_64")]
-mod avx2;
 mod copy;
 mod fold;
 mod map;
 mod table;
 mod tile;
+// `ndfuse-math` has registers only for x86-64.
+#[cfg(target_arch = "x86_64")]
+mod vector;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 pub use copy::copy_tile;
 pub use fold::{Combine, FoldLoop, Folder, MOST_TERMS, NextTerms, first_half, ordered_sum};

@@ -21,7 +21,7 @@ pub struct Table {
 pub static TABLE: LazyLock<Table> = LazyLock::new(|| {
     #[cfg(target_arch = "x86_64")]
     {
-        if crate::avx2::detected() { crate::avx2::table() } else { Table::portable() }
+        if crate::x86::detected() { crate::x86::table() } else { Table::portable() }
     }
     #[cfg(not(target_arch = "x86_64"))]
     Table::new::<true>()

@@ -1,6 +1,6 @@
 //! Every function of the crate, with its libm counterpart and a generator of arguments.
 
-use ndfuse_math::Width;
+use ndfuse_math::{Loop, Width};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use std::f64::consts::FRAC_PI_2;
 use std::fmt::Debug;
@@ -36,7 +36,7 @@ pub trait Float: Copy + Debug + Into<f64> + 'static {
 }
 
 macro_rules! float {
-    ($type:ident, $unary:ident, $binary:ident, $asinh:ident, $acosh:ident, $atanh:ident) => {
+    ($type:ident, $lookup:ident, $asinh:ident, $acosh:ident, $atanh:ident) => {
         impl Float for $type {
             const NAME: &str = stringify!($type);
             const DIGITS: i32 = $type::MANTISSA_DIGITS as i32;
@@ -52,10 +52,10 @@ macro_rules! float {
                 $type::from_bits(self.to_bits().wrapping_add_signed(steps.into()))
             }
             fn unary(width: Width, name: &str) -> Option<ndfuse_math::Unary<Self>> {
-                width.$unary(name)
+                if let Some(Loop::Unary(unary)) = ndfuse_math::$lookup(width, name) { Some(unary) } else { None }
             }
             fn binary(width: Width, name: &str) -> Option<ndfuse_math::Binary<Self>> {
-                width.$binary(name)
+                if let Some(Loop::Binary(binary)) = ndfuse_math::$lookup(width, name) { Some(binary) } else { None }
             }
             fn libm(name: &str) -> fn(Self, Self) -> Self {
                 match name {
@@ -89,8 +89,8 @@ macro_rules! float {
     };
 }
 
-float!(f32, unary_f32, binary_f32, asinhf, acoshf, atanhf);
-float!(f64, unary_f64, binary_f64, asinh, acosh, atanh);
+float!(f32, single, asinhf, acoshf, atanhf);
+float!(f64, double, asinh, acosh, atanh);
 
 /// A function's loop and its libm counterpart. Unary functions ignore `y`, so that one test serves both arities.
 pub struct Function<T> {

@@ -46,7 +46,7 @@ impl<T: Element, const GREATEST: bool> Best<T, GREATEST> {
             if let Some(value) = extreme::in_any_order::<T, GREATEST, VECTOR>(row) {
                 // Most pieces of a long row hold nothing better, and need no search.
                 if !Self::beats(self.value, value) {
-                    self.offer(value, start + crate::avx2::rows::position(row, value) as i64 * step);
+                    self.offer(value, start + crate::x86::rows::position(row, value) as i64 * step);
                 }
                 return;
             }

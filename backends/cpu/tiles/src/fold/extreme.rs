@@ -40,9 +40,9 @@ pub unsafe fn of_row<T: Element, const GREATEST: bool, const VECTOR: bool>(row: 
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
 pub unsafe fn in_any_order<T: Element, const GREATEST: bool, const VECTOR: bool>(row: &[T]) -> Option<T> {
     #[cfg(target_arch = "x86_64")]
-    if const { VECTOR && crate::avx2::rows::has_extreme(T::DTYPE) } && size_of_val(row) >= 32 && row.len() > 4 {
+    if const { VECTOR && crate::x86::rows::has_extreme(T::DTYPE) } && size_of_val(row) >= 32 && row.len() > 4 {
         // SAFETY: the caller vouches for AVX2, and the row fills a vector.
-        return unsafe { crate::avx2::rows::extreme::<T, GREATEST>(row) };
+        return unsafe { crate::x86::rows::extreme::<T, GREATEST>(row) };
     }
     None
 }

@@ -73,7 +73,7 @@ unsafe fn half<T: Summand, const VECTOR: bool>(row: &[T]) -> T::Partial {
         let (whole, rest) = row.split_at(row.len() / T::LANES * T::LANES);
         let (first, second) = whole.split_at(middle);
         // SAFETY: the caller vouches for AVX2, and halving leaves the odd group of lanes to the second half.
-        let [left, right]: [T::Partial; 2] = unsafe { crate::avx2::rows::two_sums_in_lanes(first, second) };
+        let [left, right]: [T::Partial; 2] = unsafe { crate::x86::rows::two_sums_in_lanes(first, second) };
         return left.plus(in_turn(right, rest));
     }
     // SAFETY: the caller's promise is passed on.
@@ -98,7 +98,7 @@ unsafe fn block<T: Summand, const VECTOR: bool>(row: &[T]) -> T::Partial {
         [] => T::Partial::NEUTRAL,
         #[cfg(target_arch = "x86_64")]
         // SAFETY: the caller vouches for AVX2, and `whole` is a whole number of lanes.
-        _ if VECTOR => unsafe { crate::avx2::rows::sum_in_lanes(whole) },
+        _ if VECTOR => unsafe { crate::x86::rows::sum_in_lanes(whole) },
         _ => sum_in_lanes(whole),
     };
     in_turn(total, rest)

@@ -90,6 +90,11 @@ unsafe fn vector_fold<R: Reduction, const SCAN: bool>(
         if accumulators.step == 0 {
             return along_rows::<R, SCAN, true>(accumulators, values, totals, rows, cols);
         }
+        // Rows that lie end to end, as their accumulators do, are one row.
+        let joins = |pitch: isize, size: usize| pitch == (cols * size) as isize;
+        let is_one_row =
+            !SCAN && joins(accumulators.pitch, size_of::<R::Total>()) && joins(values.pitch, size_of::<R::Value>());
+        let (rows, cols) = if is_one_row { (1, rows * cols) } else { (rows, cols) };
         let height = match accumulators.pitch {
             0 if rows * cols <= BAND => rows,
             0 => (BAND / cols).max(4),
@@ -149,12 +154,16 @@ unsafe fn each_row<R: Reduction, const SCAN: bool, const VECTOR: bool>(
     rows: usize,
     cols: usize,
 ) {
+    let mut total = R::EMPTY;
     for row in 0..rows {
         keep_rolled();
         let (accumulator, values) = (accumulators.at::<R::Total>(row, 0), values.row::<R::Value>(row));
         // SAFETY: the caller vouches for the row and its accumulator. No slice is made when totals may overwrite it.
         unsafe {
-            let mut total = *accumulator;
+            // Rows that share an accumulator would otherwise wait for it to be stored and loaded.
+            if row == 0 || accumulators.pitch != 0 {
+                total = *accumulator;
+            }
             if SCAN {
                 for col in 0..cols {
                     total = R::absorb(total, *values.add(col));

@@ -74,6 +74,16 @@ unsafe fn one_element<K: Kernel>(out: *mut K::Out, x: *const K::X, y: *const K::
     unsafe { (*out.cast::<Unaligned<K::Out>>()).0 = K::element(load(x), load(y), load(z)) }
 }
 
+/// Computes this many elements without vectors, out of the way of a loop that seldom must.
+#[inline(never)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+pub unsafe fn singly<K: Kernel<Z = ()>>(out: *mut K::Out, x: *const K::X, y: *const K::Y, count: usize) {
+    for lane in 0..count {
+        // SAFETY: the caller vouches for `count` elements of each.
+        unsafe { one_element::<K>(out.add(lane), x.add(lane), y.add(lane), &()) };
+    }
+}
+
 /// A [`MapLoop`](super::MapLoop) that takes several vectors at a time, then one vector, then one element.
 #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,f16c,popcnt"))]
 pub unsafe fn vector_loop<K: Kernel>(out: Target, inputs: &[Source; 3], rows: usize, cols: usize) {

@@ -93,8 +93,7 @@ fn operations_match_their_element_functions() {
             assert!(loops.iter().all(Option::is_none));
             continue;
         };
-        let has_vector_form =
-            ndfuse_math::unary_f64(op.name()).is_some() || ndfuse_math::binary_f64(op.name()).is_some();
+        let has_vector_form = ndfuse_math::double(ndfuse_math::Width::Avx2, op.name()).is_some();
         let approximate = has_vector_form && (dtype.kind() == Kind::Float || op == Op::Exp);
         let case = Case {
             name: format!("{} in {dtype}", op.name()),

@@ -1,49 +1,12 @@
-//! The instructions that the formulas need, on AVX2 registers, on AVX-512 registers, and on arrays of either.
-//!
-//! Both widths give the same bits and raise the same flags. A register is made only in a loop whose features have been
-//! detected, so holding one shows that its instructions exist.
+//! The registers of AVX2 and AVX-512.
 
 use std::arch::{asm, x86_64::*};
 use std::mem::transmute;
 
-/// `f32` or `f64`.
-pub trait Element: Copy + 'static {
-    const IS_DOUBLE: bool = size_of::<Self>() == 8;
-}
-impl Element for f32 {}
-impl Element for f64 {}
+use super::{Element, Lanewise, Register, Registers};
 
-/// One register, or an array of them whose dependency chains are interleaved instruction by instruction.
-pub trait Registers: Lanewise {
-    /// Broadcasts a bit pattern, truncated to the element's width.
-    fn from_bits<T: Element>(bits: u64) -> Self;
-    /// The sign bit of each lane, the first lane lowest.
-    fn signs<T: Element>(self) -> u64;
-    #[inline(always)]
-    fn any_sign<T: Element>(self) -> bool {
-        self.signs::<T>() != 0
-    }
-    /// The low and the high half of each register of `f32`, as `f64`.
-    fn widen(self) -> (Self, Self);
-    /// The inverse of [`Self::widen`]. The rounding raises overflow and underflow.
-    fn narrow(low: Self, high: Self) -> Self;
-    /// The same value, hidden from the optimiser.
-    fn opaque(self) -> Self;
-}
-
-/// One register, which can hold the end of an array.
-pub trait Register: Registers {
-    /// Reads the first `words` 32-bit words, and takes the others from `padding`.
-    ///
-    /// # Safety
-    ///
-    /// `source` is valid for reading that many, and they are fewer than a register holds.
-    unsafe fn load_first(source: *const i32, words: usize, padding: Self) -> Self;
-    /// # Safety
-    ///
-    /// `target` is valid for writing `words` 32-bit words, and they are fewer than a register holds.
-    unsafe fn store_first(self, target: *mut i32, words: usize);
-}
+pub type Avx2 = __m256i;
+pub type Avx512 = __m512i;
 
 /// Applies one of two intrinsics, chosen by element type.
 macro_rules! by_type {
@@ -62,11 +25,6 @@ macro_rules! by_type {
 
 macro_rules! lanewise {
     ($($name:ident($($other:ident),*) = $single:expr, $double:expr, $wide_single:expr, $wide_double:expr;)*) => {
-        /// Operations in which each lane of the result depends on that lane of the operands alone.
-        pub trait Lanewise: Copy {
-            $(fn $name<T: Element>(self $(, $other: Self)*) -> Self;)*
-        }
-
         impl Lanewise for __m256i {$(
             #[inline(always)]
             fn $name<T: Element>(self $(, $other: Self)*) -> Self {
@@ -80,20 +38,13 @@ macro_rules! lanewise {
                 by_type!($wide_single, $wide_double; self $(, $other)*)
             }
         )*}
-
-        impl<R: Lanewise, const N: usize> Lanewise for [R; N] {$(
-            #[inline(always)]
-            fn $name<T: Element>(mut self $(, $other: Self)*) -> Self {
-                for i in 0..N {
-                    self[i] = self[i].$name::<T>($($other[i]),*);
-                }
-                self
-            }
-        )*}
     };
 }
 
 const NEAREST: i32 = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
+const DOWN: i32 = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;
+const EVEN: i32 = 0b10_00_10_00;
+const ODD: i32 = 0b11_01_11_01;
 
 lanewise! {
     add(b) = _mm256_add_ps, _mm256_add_pd, _mm512_add_ps, _mm512_add_pd;
@@ -124,6 +75,29 @@ lanewise! {
         _mm512_slli_epi32::<30>, _mm512_slli_epi64::<62>;
     differs_from(b) = _mm256_cmp_ps::<_CMP_NEQ_UQ>, _mm256_cmp_pd::<_CMP_NEQ_UQ>, differs_ps, differs_pd;
     replace_where(b, signs) = _mm256_blendv_ps, _mm256_blendv_pd, blendv_ps, blendv_pd;
+    floor() = _mm256_round_ps::<DOWN>, _mm256_round_pd::<DOWN>,
+        _mm512_roundscale_ps::<DOWN>, _mm512_roundscale_pd::<DOWN>;
+    even_lanes(b) = _mm256_shuffle_ps::<EVEN>, _mm256_unpacklo_pd, _mm512_shuffle_ps::<EVEN>, _mm512_unpacklo_pd;
+    odd_lanes(b) = _mm256_shuffle_ps::<ODD>, _mm256_unpackhi_pd, _mm512_shuffle_ps::<ODD>, _mm512_unpackhi_pd;
+    interleave_low(b) = _mm256_unpacklo_ps, _mm256_unpacklo_pd, _mm512_unpacklo_ps, _mm512_unpacklo_pd;
+    interleave_high(b) = _mm256_unpackhi_ps, _mm256_unpackhi_pd, _mm512_unpackhi_ps, _mm512_unpackhi_pd;
+    opaque() = hide_256, hide_256, hide_512, hide_512;
+}
+
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+fn hide_256(mut register: __m256i) -> __m256i {
+    // SAFETY: the assembly is empty.
+    unsafe { asm!("/* {0} */", inout(ymm_reg) register, options(nomem, nostack, preserves_flags)) };
+    register
+}
+
+#[inline]
+#[target_feature(enable = "avx512f,avx512dq")]
+fn hide_512(mut register: __m512i) -> __m512i {
+    // SAFETY: the assembly is empty.
+    unsafe { asm!("/* {0} */", inout(zmm_reg) register, options(nomem, nostack, preserves_flags)) };
+    register
 }
 
 /// AVX-512 compares into mask registers and selects by them, where AVX2 uses the lanes' signs.
@@ -179,19 +153,6 @@ impl Registers for __m256i {
             _mm256_castps_si256(_mm256_set_m128(high, low))
         }
     }
-
-    #[inline(always)]
-    fn opaque(self) -> Self {
-        #[inline]
-        #[target_feature(enable = "avx2,fma")]
-        fn hide(mut register: __m256i) -> __m256i {
-            // SAFETY: the assembly is empty.
-            unsafe { asm!("/* {0} */", inout(ymm_reg) register, options(nomem, nostack, preserves_flags)) };
-            register
-        }
-        // SAFETY: the register shows that the features exist.
-        unsafe { hide(self) }
-    }
 }
 
 /// All bits set in the first `words` 32-bit words.
@@ -202,6 +163,15 @@ fn first_words(words: usize) -> __m256i {
 }
 
 impl Register for __m256i {
+    fn is_detected() -> bool {
+        is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
+    }
+
+    #[target_feature(enable = "avx2,fma")]
+    unsafe fn enable<Output>(work: impl FnOnce() -> Output) -> Output {
+        work()
+    }
+
     #[inline(always)]
     unsafe fn load_first(source: *const i32, words: usize, padding: Self) -> Self {
         // SAFETY: a masked load touches only the selected words, for which the caller vouches.
@@ -246,22 +216,18 @@ impl Registers for __m512i {
             _mm512_castps_si512(_mm512_insertf32x8::<1>(_mm512_castps256_ps512(low), high))
         }
     }
-
-    #[inline(always)]
-    fn opaque(self) -> Self {
-        #[inline]
-        #[target_feature(enable = "avx512f,avx512dq")]
-        fn hide(mut register: __m512i) -> __m512i {
-            // SAFETY: the assembly is empty.
-            unsafe { asm!("/* {0} */", inout(zmm_reg) register, options(nomem, nostack, preserves_flags)) };
-            register
-        }
-        // SAFETY: the register shows that the features exist.
-        unsafe { hide(self) }
-    }
 }
 
 impl Register for __m512i {
+    fn is_detected() -> bool {
+        Avx2::is_detected() && is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq")
+    }
+
+    #[target_feature(enable = "avx512f,avx512dq")]
+    unsafe fn enable<Output>(work: impl FnOnce() -> Output) -> Output {
+        work()
+    }
+
     #[inline(always)]
     unsafe fn load_first(source: *const i32, words: usize, padding: Self) -> Self {
         // SAFETY: a masked load touches only the selected words, for which the caller vouches.
@@ -272,58 +238,5 @@ impl Register for __m512i {
     unsafe fn store_first(self, target: *mut i32, words: usize) {
         // SAFETY: a masked store touches only the selected words, for which the caller vouches.
         unsafe { _mm512_mask_storeu_epi32(target, (1 << words) - 1, self) }
-    }
-}
-
-// Closures would be compiled without the loops' features, so these index.
-#[allow(clippy::needless_range_loop)]
-impl<R: Register, const N: usize> Registers for [R; N] {
-    #[inline(always)]
-    fn from_bits<T: Element>(bits: u64) -> Self {
-        [R::from_bits::<T>(bits); N]
-    }
-
-    #[inline(always)]
-    fn signs<T: Element>(self) -> u64 {
-        const { assert!(size_of::<Self>() / size_of::<T>() <= 64) };
-        let mut signs = 0;
-        for i in 0..N {
-            signs |= self[i].signs::<T>() << (i * size_of::<R>() / size_of::<T>());
-        }
-        signs
-    }
-
-    #[inline(always)]
-    fn any_sign<T: Element>(self) -> bool {
-        let mut merged = self[0];
-        for i in 1..N {
-            merged = merged.bitor::<T>(self[i]);
-        }
-        merged.any_sign::<T>()
-    }
-
-    #[inline(always)]
-    fn widen(self) -> (Self, Self) {
-        let (mut low, mut high) = (self, self);
-        for i in 0..N {
-            (low[i], high[i]) = self[i].widen();
-        }
-        (low, high)
-    }
-
-    #[inline(always)]
-    fn narrow(mut low: Self, high: Self) -> Self {
-        for i in 0..N {
-            low[i] = R::narrow(low[i], high[i]);
-        }
-        low
-    }
-
-    #[inline(always)]
-    fn opaque(mut self) -> Self {
-        for i in 0..N {
-            self[i] = self[i].opaque();
-        }
-        self
     }
 }

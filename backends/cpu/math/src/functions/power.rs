@@ -4,13 +4,13 @@
 //! `**` on a lone number is libm's in every language, so the results are too. The `pow` of glibc and musl rounds
 //! correctly unless the true value is very near halfway between two numbers, and such lanes are left to it.
 
-use super::coefficients::{EXP_EXTENDED, EXP2, LOG_EXTENDED, LOG2_WIDENED};
-use super::driver::{BinaryKernel, Evaluated};
-use super::exp::{EXP_NORMAL_LIMIT, LN_2_LOW, Reduced, Scaled, reduce};
-use super::guard::{HUGE, power_of_two};
+use std::f64::consts::{LN_2, LOG2_E};
+
+use super::coefficients::{EXP_EXTENDED, EXP2_WIDENED, LOG_EXTENDED, LOG2_WIDENED, ROOTS_OF_TWO};
+use super::exp::{EXP_NORMAL_LIMIT, LN_2_LOW, Scaled};
 use super::log::{Split, split};
-use super::vector::{Element, ROUNDER, Registers, Vector};
-use std::f64::consts::LN_2;
+use crate::driver::Evaluated;
+use crate::simd::{Element, HUGE, Mask, ROUNDER, Registers, Vector, power_of_two};
 
 type Double<R> = Vector<f64, R>;
 
@@ -23,69 +23,78 @@ const MOST_FACTORS: f64 = 16.0;
 const LARGEST_FACTOR: f64 = power_of_two(40);
 
 /// Bounds on the relative error before the last rounding, ours and libm's together, apart from the logarithm's.
-const DOUBLE_DOUBT: f64 = 0.013 * power_of_two(-53);
+const DOUBLE_DOUBT: f64 = 0.014 * power_of_two(-53);
 const SINGLE_DOUBT: f64 = power_of_two(-33);
 
 /// Two to this power, of either sign, is well outside the range of `f32`.
 const SATURATED: f64 = 200.0;
 
-pub struct Power;
-
-impl BinaryKernel for Power {
-    const LIBM_F32: fn(f32, f32) -> f32 = f32::powf;
-    const LIBM_F64: fn(f64, f64) -> f64 = f64::powf;
-
-    #[inline(always)]
-    fn evaluate<T: Element, R: Registers>(x: Vector<T, R>, y: Vector<T, R>) -> Evaluated<T, R> {
-        let uncountable = y.is_sign_negative() | y.above(MOST_FACTORS) | y.differs_from(y.round());
-        if !y.below(2.0 * MOST_FACTORS).and_not(uncountable).any() {
-            return by_logarithm(x, y);
-        }
-        let magnitude = x.abs();
-        let extreme = magnitude.above(LARGEST_FACTOR) | magnitude.below(1.0 / LARGEST_FACTOR);
-        let others = uncountable | extreme.and_not(magnitude.is_zero());
-        let (product, in_doubt) = multiplied_out(x.without(others), y.without(others));
-        if !others.any() {
-            return (product, in_doubt);
-        }
-        let (result, rare) = by_logarithm(others.select(x, 1.0).opaque(), y);
-        (others.select(result, product), (rare & others) | in_doubt)
+#[inline(always)]
+pub fn power<T: Element, R: Registers>(x: Vector<T, R>, y: Vector<T, R>) -> Evaluated<T, R> {
+    // Most exponents are scalars, which one test settles for all lanes.
+    let mut count = as_count(y.first());
+    if count.is_some() && y.differs_from(Vector::splat(y.first())).any() {
+        count = None;
     }
+    let uncountable = match count {
+        Some(_) => Mask::none(),
+        None => y.is_sign_negative() | y.above(MOST_FACTORS) | y.differs_from(y.round()),
+    };
+    if count.is_none() && !y.below(2.0 * MOST_FACTORS).and_not(uncountable).any() {
+        return by_logarithm(x, y);
+    }
+    let magnitude = x.abs();
+    let extreme = magnitude.above(LARGEST_FACTOR) | magnitude.below(1.0 / LARGEST_FACTOR);
+    let others = uncountable | extreme.and_not(magnitude.is_zero());
+    let (product, in_doubt) = multiplied_out(x.without(others), y.without(others), count);
+    if !others.any() {
+        return (product, in_doubt);
+    }
+    let (result, rare) = by_logarithm(others.select(x, 1.0).opaque(), y);
+    (others.select(result, product), (rare & others) | in_doubt)
+}
+
+/// The exponent, if it is a whole number from 1 to [`MOST_FACTORS`]. A conversion could raise a flag, so this takes bits.
+#[inline(always)]
+fn as_count(y: f64) -> Option<u32> {
+    let (bits, fraction_bits) = (y.to_bits(), 1075u64.wrapping_sub(y.to_bits() >> 52));
+    let is_count =
+        (1f64.to_bits()..=MOST_FACTORS.to_bits()).contains(&bits) && u64::from(bits.trailing_zeros()) >= fraction_bits;
+    is_count.then(|| ((bits & ((1 << 52) - 1) | 1 << 52) >> fraction_bits) as u32)
 }
 
 #[inline(always)]
-fn multiplied_out<T: Element, R: Registers>(x: Vector<T, R>, y: Vector<T, R>) -> Evaluated<T, R> {
+fn multiplied_out<T: Element, R: Registers>(x: Vector<T, R>, y: Vector<T, R>, count: Option<u32>) -> Evaluated<T, R> {
     if T::IS_DOUBLE {
-        let (head, tail) = square_and_multiply::<R, true>(x.cast(), y.cast());
-        let (result, in_doubt) = added(head, tail, Vector::splat(DOUBLE_DOUBT));
-        return ((result | head.sign()).cast(), in_doubt.cast());
+        let (head, tail) = square_and_multiply::<R, true>(x.cast(), y.cast(), count);
+        let (farther, nearer) = (head + head.mul_add(DOUBLE_DOUBT, tail), head + head.neg_mul_add(DOUBLE_DOUBT, tail));
+        return ((farther | head.sign()).cast(), farther.differs_from(nearer).cast());
     }
     let (x, y) = (x.cast::<f32>().widen(), y.cast::<f32>().widen());
-    let powers = (square_and_multiply::<R, false>(x.0, y.0).0, square_and_multiply::<R, false>(x.1, y.1).0);
+    let powers =
+        (square_and_multiply::<R, false>(x.0, y.0, count).0, square_and_multiply::<R, false>(x.1, y.1, count).0);
     let doubt = Vector::splat(3.0 * SINGLE_DOUBT);
     narrowed(powers, (doubt, doubt))
-}
-
-/// `head + tail`, and the lanes that a relative error of `doubt` could round otherwise.
-#[inline(always)]
-fn added<R: Registers>(head: Double<R>, tail: Double<R>, doubt: Double<R>) -> Evaluated<f64, R> {
-    let farther = head + head.mul_add(doubt, tail);
-    (farther, farther.differs_from(head + head.neg_mul_add(doubt, tail)))
 }
 
 /// The values as `f32`, and the lanes that these relative errors could round otherwise.
 #[inline(always)]
 fn narrowed<T, R: Registers>((low, high): (Double<R>, Double<R>), doubts: (Double<R>, Double<R>)) -> Evaluated<T, R> {
-    let farther = Vector::narrow(low * (doubts.0 + 1.0), high * (doubts.1 + 1.0));
+    let farther = Vector::narrow(low.mul_add(doubts.0, low), high.mul_add(doubts.1, high));
     let nearer = Vector::narrow(low.neg_mul_add(doubts.0, low), high.neg_mul_add(doubts.1, high));
     (farther.cast(), farther.differs_from(nearer).cast())
 }
 
-/// The power, and if `EXTENDED` what it lost in rounding. A step that only other lanes need multiplies by one.
+/// The power, and if `EXTENDED` what it lost in rounding. `count` is the exponent, if all lanes have the same. Otherwise
+/// a step that only other lanes need multiplies by one.
 #[inline(always)]
-fn square_and_multiply<R: Registers, const EXTENDED: bool>(x: Double<R>, mut y: Double<R>) -> (Double<R>, Double<R>) {
-    let (mut head, mut tail, mut started, mut bit) = (Vector::splat(1.0), Vector::splat(0.0), false, MOST_FACTORS);
-    while bit >= 1.0 {
+fn square_and_multiply<R: Registers, const EXTENDED: bool>(
+    x: Double<R>,
+    mut y: Double<R>,
+    count: Option<u32>,
+) -> (Double<R>, Double<R>) {
+    let (mut head, mut tail, mut started) = (Vector::splat(1.0), Vector::splat(0.0), false);
+    for bit in (0..=count.unwrap_or(MOST_FACTORS as u32).ilog2()).rev() {
         if started {
             let square = head * head;
             if EXTENDED {
@@ -93,16 +102,23 @@ fn square_and_multiply<R: Registers, const EXTENDED: bool>(x: Double<R>, mut y: 
             }
             head = square;
         }
-        let has_bit = y.above(bit - 0.5);
-        if has_bit.any() {
-            let factor = has_bit.select(x, 1.0);
-            let product = head * factor;
-            if EXTENDED {
-                tail = tail.mul_add(factor, head.mul_sub(factor, product));
+        let factor = match count {
+            Some(count) if count >> bit & 1 == 0 => continue,
+            Some(_) => x,
+            None => {
+                let has_bit = y.above(f64::from(1 << bit) - 0.5);
+                if !has_bit.any() {
+                    continue;
+                }
+                y = y - has_bit.select(f64::from(1 << bit), 0.0);
+                has_bit.select(x, 1.0)
             }
-            (head, y, started) = (product, y - has_bit.select(bit, 0.0), true);
+        };
+        let product = head * factor;
+        if EXTENDED {
+            tail = tail.mul_add(factor, head.mul_sub(factor, product));
         }
-        bit *= 0.5;
+        (head, started) = (product, true);
     }
     (head, tail)
 }
@@ -132,16 +148,12 @@ fn positive_base<T: Element, R: Registers>(x: Vector<T, R>, y: Vector<T, R>) -> 
         return (result.cast(), rare.cast());
     }
     let Split { k, f, .. } = split(x.cast::<f32>());
-    let (k, f, y) = (k.widen(), f.widen(), y.cast::<f32>().widen());
+    // The logarithm's error is bounded both outright and relative to its value, which is below `|k| + 2 |f|`.
+    let (y, magnitude) = (y.cast::<f32>(), f.abs().mul_add(2.0, k.abs()));
+    let scale = (y.abs() * (magnitude * 16.0).min(1.0)).min(16.0 * SATURATED);
+    let (k, f, y, doubts) = (k.widen(), f.widen(), y.widen(), scale.mul_add(power_of_two(-35), SINGLE_DOUBT).widen());
     let exponents = (y.0 * log2_widened(k.0, f.0), y.1 * log2_widened(k.1, f.1));
-    let doubts = (widened_doubt(y.0, exponents.0), widened_doubt(y.1, exponents.1));
     narrowed((exp2_widened(exponents.0), exp2_widened(exponents.1)), doubts)
-}
-
-/// The relative doubt in `2^exponent`. The logarithm's error is bounded both outright and relative to its value.
-#[inline(always)]
-fn widened_doubt<R: Registers>(y: Double<R>, exponent: Double<R>) -> Double<R> {
-    y.abs().min(exponent.abs().min(SATURATED) * 16.0).mul_add(power_of_two(-35), SINGLE_DOUBT)
 }
 
 /// `log2(2^k (1 + f))` to about 37 bits.
@@ -151,7 +163,7 @@ fn log2_widened<R: Registers>(k: Double<R>, f: Double<R>) -> Double<R> {
     s.mul_add((s * s).polynomial(LOG2_WIDENED), k)
 }
 
-/// `2^x` to about 50 bits, saturating well outside the range of `f32`.
+/// `2^x` to about 40 bits, saturating well outside the range of `f32`.
 #[inline(always)]
 fn exp2_widened<R: Registers>(mut x: Double<R>) -> Double<R> {
     if x.abs().above(SATURATED).any() {
@@ -159,7 +171,7 @@ fn exp2_widened<R: Registers>(mut x: Double<R>) -> Double<R> {
     }
     let rounded = x + ROUNDER;
     let r = x - (rounded - ROUNDER);
-    Scaled { fraction: r.polynomial(EXP2.double).mul_add(r, 1.0), rounded }.normal()
+    Scaled { fraction: r.polynomial(EXP2_WIDENED).mul_add(r, 1.0), rounded }.normal()
 }
 
 /// Leaves results at the edge of the normal range, or beyond it, to libm.
@@ -173,21 +185,17 @@ fn power_extended<R: Registers>(x: Double<R>, y: Double<R>) -> Evaluated<f64, R>
         product = out_of_range.select(0.0, product).opaque();
         product_low = out_of_range.select(0.0, product_low).opaque();
     }
-    let Reduced { rounded, high, low } = reduce(product);
-    let low = low + product_low;
+    // The product is `k ln 2 + high + low`, where `k` is a multiple of 1/128 and `high` is exact.
+    let rounded = product.mul_add(LOG2_E, ROUNDER.double / 128.0);
+    let (k, (root, root_tail)) = (rounded - ROUNDER.double / 128.0, rounded.look_up(&ROOTS_OF_TWO));
+    let (high, low) = (k.neg_mul_add(LN_2, product), k.neg_mul_add(LN_2_LOW, product_low));
     let r = high + low;
-    let r_low = high - r + low;
-    // The terms up to `r² / 2` are added exactly, so that what is rounded is at most the cubic one.
-    let (linear, half_square) = (r + 1.0, r * 0.5 * r);
-    let head = linear + half_square;
-    let lost = (r - (linear - 1.0)) + (half_square - (head - linear)) + (r * 0.5).mul_sub(r, half_square);
-    let cubic = (half_square * r) * r.polynomial(EXP_EXTENDED);
-    let tail = r_low.mul_add(head + cubic, lost) + cubic;
+    let small = (r * r).mul_add(r.polynomial(EXP_EXTENDED), root_tail.mul_add(r, root_tail) + low);
 
     let logarithms_doubt = (y.abs() * 0.35).min(product.abs()).mul_add(32.0, product.abs());
-    let doubt = cubic.abs().mul_add(8.0 * power_of_two(-53), logarithms_doubt.mul_add(power_of_two(-67), DOUBLE_DOUBT));
-    let (fraction, in_doubt) = added(head, tail, doubt);
-    (Scaled { fraction, rounded }.normal(), out_of_range | in_doubt)
+    let doubt = logarithms_doubt.mul_add(power_of_two(-67), DOUBLE_DOUBT);
+    let (fraction, nearer) = (root.mul_add(high + (small + doubt), root), root.mul_add(high + (small - doubt), root));
+    (Scaled { fraction, rounded: k.floor() + ROUNDER }.normal(), out_of_range | fraction.differs_from(nearer))
 }
 
 /// `ln x` to about 64 bits, as the sum of two numbers.

@@ -1,10 +1,10 @@
 //! Inverse trigonometric functions: a multiple of π/4 plus an odd polynomial at an argument of at most 1/2.
 
-use super::coefficients::{ASIN, ATAN};
-use super::driver::{BinaryKernel, Evaluated, UnaryKernel};
-use super::guard::{HUGE, TINY};
-use super::vector::{Constant, Element, Mask, Registers, Vector, constant};
 use std::f64::consts::FRAC_PI_4;
+
+use super::coefficients::{ASIN, ATAN};
+use crate::driver::Evaluated;
+use crate::simd::{Constant, Element, HUGE, Mask, Registers, TINY, Vector, constant};
 
 /// What `FRAC_PI_4` loses when it is rounded to the element type.
 const FRAC_PI_4_LOW: Constant = constant(-2.1855694e-8, 3.061616997868383e-17);
@@ -37,31 +37,17 @@ fn upper_half_plane_angle<T: Element, R: Registers>(
     angle(octants, t ^ steep.as_sign() ^ mirrored.as_sign(), square * square.polynomial(ATAN.get::<T>()))
 }
 
-pub struct Arctan;
-
-impl UnaryKernel for Arctan {
-    const LIBM_F32: fn(f32) -> f32 = f32::atan;
-    const LIBM_F64: fn(f64) -> f64 = f64::atan;
-
-    #[inline(always)]
-    fn evaluate<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
-        let rare = x.is_tiny_or_beyond(HUGE);
-        (upper_half_plane_angle(x.abs().without(rare), Vector::splat(1.0), Mask::none()) | x.sign(), rare)
-    }
+#[inline(always)]
+pub fn arctan<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
+    let rare = x.is_tiny_or_beyond(HUGE);
+    (upper_half_plane_angle(x.abs().without(rare), Vector::splat(1.0), Mask::none()) | x.sign(), rare)
 }
 
-pub struct Arctan2;
-
-impl BinaryKernel for Arctan2 {
-    const LIBM_F32: fn(f32, f32) -> f32 = f32::atan2;
-    const LIBM_F64: fn(f64, f64) -> f64 = f64::atan2;
-
-    #[inline(always)]
-    fn evaluate<T: Element, R: Registers>(rise: Vector<T, R>, run: Vector<T, R>) -> Evaluated<T, R> {
-        let rare = rise.is_tiny_or_beyond(HUGE) | run.is_tiny_or_beyond(HUGE);
-        let angle = upper_half_plane_angle(rise.abs().without(rare), run.abs().without(rare), run.is_sign_negative());
-        (angle | rise.sign(), rare)
-    }
+#[inline(always)]
+pub fn arctan2<T: Element, R: Registers>(rise: Vector<T, R>, run: Vector<T, R>) -> Evaluated<T, R> {
+    let rare = rise.is_tiny_or_beyond(HUGE) | run.is_tiny_or_beyond(HUGE);
+    let angle = upper_half_plane_angle(rise.abs().without(rare), run.abs().without(rare), run.is_sign_negative());
+    (angle | rise.sign(), rare)
 }
 
 /// `(steep, t, series)` such that `t (1 + series)` is `acos(magnitude)` where `steep`, and `asin(magnitude)` elsewhere.
@@ -74,31 +60,17 @@ fn reduce_sine<T: Element, R: Registers>(magnitude: Vector<T, R>) -> (Mask<T, R>
     (steep, steep.select(root + root, magnitude), square * square.polynomial(ASIN.get::<T>()))
 }
 
-pub struct Arcsin;
-
-impl UnaryKernel for Arcsin {
-    const LIBM_F32: fn(f32) -> f32 = f32::asin;
-    const LIBM_F64: fn(f64) -> f64 = f64::asin;
-
-    #[inline(always)]
-    fn evaluate<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
-        let rare = x.is_tiny_or_beyond(1.0);
-        let (steep, t, series) = reduce_sine(x.abs().without(rare));
-        (angle(steep.select(2.0, 0.0), t ^ steep.as_sign(), series) | x.sign(), rare)
-    }
+#[inline(always)]
+pub fn arcsin<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
+    let rare = x.is_tiny_or_beyond(1.0);
+    let (steep, t, series) = reduce_sine(x.abs().without(rare));
+    (angle(steep.select(2.0, 0.0), t ^ steep.as_sign(), series) | x.sign(), rare)
 }
 
-pub struct Arccos;
-
-impl UnaryKernel for Arccos {
-    const LIBM_F32: fn(f32) -> f32 = f32::acos;
-    const LIBM_F64: fn(f64) -> f64 = f64::acos;
-
-    #[inline(always)]
-    fn evaluate<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
-        let rare = x.is_tiny_or_beyond(1.0);
-        let (steep, t, series) = reduce_sine(x.abs().without(rare));
-        let octants = steep.select(x.is_sign_negative().select(4.0, 0.0), 2.0);
-        (angle(octants, -t ^ steep.as_sign() ^ x.sign(), series), rare)
-    }
+#[inline(always)]
+pub fn arccos<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
+    let rare = x.is_tiny_or_beyond(1.0);
+    let (steep, t, series) = reduce_sine(x.abs().without(rare));
+    let octants = steep.select(x.is_sign_negative().select(4.0, 0.0), 2.0);
+    (angle(octants, -t ^ steep.as_sign() ^ x.sign(), series), rare)
 }

@@ -1,11 +1,11 @@
 //! `sin`, `cos` and `tan`: subtract the nearest multiple of π/2 or π, and approximate at the remainder. `f32` is
 //! computed in `f64`, where one short polynomial covers half a period and the reduction needs no compensation.
 
-use super::coefficients::{COS, COT_WIDENED, SIN, SIN_WIDENED};
-use super::driver::{Evaluated, UnaryKernel};
-use super::guard::power_of_two;
-use super::vector::{Constant, Element, ROUNDER, Registers, Vector, constant};
 use std::f64::consts::{FRAC_1_PI, FRAC_2_PI, FRAC_PI_2, PI};
+
+use super::coefficients::{COS, COT_WIDENED, SIN, SIN_WIDENED};
+use crate::driver::Evaluated;
+use crate::simd::{Constant, Element, ROUNDER, Registers, Vector, constant, power_of_two};
 
 type Double<R> = Vector<f64, R>;
 
@@ -49,17 +49,17 @@ impl<R: Registers> Quadrant<R> {
 }
 
 #[inline(always)]
-fn sin<R: Registers>(x: Double<R>) -> Double<R> {
+fn sin_double<R: Registers>(x: Double<R>) -> Double<R> {
     Quadrant::of(x).sin_after(0)
 }
 
 #[inline(always)]
-fn cos<R: Registers>(x: Double<R>) -> Double<R> {
+fn cos_double<R: Registers>(x: Double<R>) -> Double<R> {
     Quadrant::of(x).sin_after(1)
 }
 
 #[inline(always)]
-fn tan<R: Registers>(x: Double<R>) -> Double<R> {
+fn tan_double<R: Registers>(x: Double<R>) -> Double<R> {
     let Quadrant { rounded, sin, cos } = Quadrant::of(x);
     tan_from_ratio(rounded, sin, cos)
 }
@@ -106,29 +106,22 @@ fn tan_widened<R: Registers>(x: Double<R>) -> Double<R> {
 }
 
 macro_rules! trigonometric {
-    ($kernel:ident, $function:ident, $widened:ident, odd: $odd:literal) => {
-        pub struct $kernel;
-
-        impl UnaryKernel for $kernel {
-            const LIBM_F32: fn(f32) -> f32 = f32::$function;
-            const LIBM_F64: fn(f64) -> f64 = f64::$function;
-
-            #[inline(always)]
-            fn evaluate<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
-                let rare = x.is_tiny_or_beyond(REDUCTION_LIMIT);
-                let magnitude = x.abs().without(rare);
-                let result: Vector<T, R> = if T::IS_DOUBLE {
-                    $function(magnitude.cast()).cast()
-                } else {
-                    let (low, high) = magnitude.cast::<f32>().widen();
-                    Vector::narrow($widened(low), $widened(high)).cast()
-                };
-                (if $odd { result ^ x.sign() } else { result }, rare)
-            }
+    ($name:ident, $function:ident, $widened:ident, odd: $odd:literal) => {
+        #[inline(always)]
+        pub fn $name<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
+            let rare = x.is_tiny_or_beyond(REDUCTION_LIMIT);
+            let magnitude = x.abs().without(rare);
+            let result: Vector<T, R> = if T::IS_DOUBLE {
+                $function(magnitude.cast()).cast()
+            } else {
+                let (low, high) = magnitude.cast::<f32>().widen();
+                Vector::narrow($widened(low), $widened(high)).cast()
+            };
+            (if $odd { result ^ x.sign() } else { result }, rare)
         }
     };
 }
 
-trigonometric!(Sin, sin, sin_widened, odd: true);
-trigonometric!(Cos, cos, cos_widened, odd: false);
-trigonometric!(Tan, tan, tan_widened, odd: true);
+trigonometric!(sin, sin_double, sin_widened, odd: true);
+trigonometric!(cos, cos_double, cos_widened, odd: false);
+trigonometric!(tan, tan_double, tan_widened, odd: true);

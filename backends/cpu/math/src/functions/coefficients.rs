@@ -7,7 +7,7 @@
 // Leading coefficients are close to named constants, but must keep their fitted values.
 #![allow(clippy::approx_constant)]
 
-use super::vector::PerType;
+use crate::simd::PerType;
 
 /// `exp(r) = 1 + r + r² P(r)` for `|r| <= 0.3467`. Errors 2^-28.3 and 2^-57.9.
 pub const EXP: PerType<&[f64]> = PerType {
@@ -62,21 +62,23 @@ pub const EXP2: PerType<&[f64]> = PerType {
     ],
 };
 
-/// `exp(r) = 1 + r + r²/2 + (r³/2) P(r)` for `|r| <= 0.3466`, by Taylor's series. Error 2^-62.9.
-pub const EXP_EXTENDED: &[f64] = &[
-    2.0 / 6.0,
-    2.0 / 24.0,
-    2.0 / 120.0,
-    2.0 / 720.0,
-    2.0 / 5_040.0,
-    2.0 / 40_320.0,
-    2.0 / 362_880.0,
-    2.0 / 3_628_800.0,
-    2.0 / 39_916_800.0,
-    2.0 / 479_001_600.0,
-    2.0 / 6_227_020_800.0,
-    2.0 / 87_178_291_200.0,
-];
+/// `exp(r) = 1 + r + r² P(r)` for `|r| <= 0.0028`, by Taylor's series. Error 2^-71.
+pub const EXP_EXTENDED: &[f64] = &[1.0 / 2.0, 1.0 / 6.0, 1.0 / 24.0, 1.0 / 120.0, 1.0 / 720.0];
+
+/// For each `j`, `2^(j/128)` as `head (1 + tail)`.
+pub static ROOTS_OF_TWO: [[f64; 2]; 128] = {
+    // Fixed point, with 126 bits after the point.
+    const ROOT: u128 = 0x4058f6a7_ecccd5b6_1299ab8c_db737e90;
+    const LOW: u128 = u64::MAX as u128;
+    let (mut table, mut power, mut j) = ([[0.0; 2]; 128], 1u128 << 126, 0);
+    while j < table.len() {
+        let head = power as f64;
+        table[j] = [head / (1u128 << 126) as f64, power.wrapping_sub(head as u128) as i128 as f64 / head];
+        let crossed = (((power >> 64) * (ROOT & LOW)) >> 62) + (((power & LOW) * (ROOT >> 64)) >> 62);
+        (power, j) = ((((power >> 64) * (ROOT >> 64)) << 2) + crossed, j + 1);
+    }
+    table
+};
 
 /// `2 atanh(s) = 2s + s³ P(s²)` for `|s| <= 0.1716`. Errors 2^-30.2 and 2^-59.5.
 pub const LOG: PerType<&[f64]> = PerType {
@@ -91,6 +93,18 @@ pub const LOG: PerType<&[f64]> = PerType {
         0.14795973546774258,
     ],
 };
+
+/// `2^r = 1 + r P(r)` for `|r| <= 0.5`. Error 2^-40.1.
+pub const EXP2_WIDENED: &[f64] = &[
+    0.693147180548214,
+    0.24022650698118272,
+    0.05550410935252441,
+    0.009618128614533756,
+    0.0013333454872768088,
+    0.0001540382651388215,
+    1.530915326975552e-05,
+    1.3178717590092992e-06,
+];
 
 /// `2 atanh(s) / ln 2 = s P(s²)` for `|s| <= 0.1716`. Error 2^-37.8.
 pub const LOG2_WIDENED: &[f64] =

@@ -1,10 +1,10 @@
 //! `exp`, `exp2` and `expm1`: write `x = k ln 2 + r`, approximate at `r`, and scale by `2^k`.
 
-use super::coefficients::{EXP, EXP2, EXPM1};
-use super::driver::{Evaluated, UnaryKernel};
-use super::guard::{MAX_FINITE, MIN_NORMAL};
-use super::vector::{Constant, Element, Mask, ROUNDER, Registers, Vector, constant};
 use std::f64::consts::{LN_2, LOG2_E};
+
+use super::coefficients::{EXP, EXP2, EXPM1};
+use crate::driver::Evaluated;
+use crate::simd::{Constant, Element, MAX_FINITE, MIN_NORMAL, Mask, ROUNDER, Registers, Vector, constant};
 
 /// What `LN_2` loses when it is rounded to the element type.
 pub const LN_2_LOW: Constant = constant(-1.9046542e-9, 2.3190468138462996e-17);
@@ -59,14 +59,14 @@ pub fn reduce<T: Element, R: Registers>(x: Vector<T, R>) -> Reduced<T, R> {
 }
 
 #[inline(always)]
-pub fn exp<T: Element, R: Registers>(x: Vector<T, R>) -> Scaled<T, R> {
+pub fn scaled_exp<T: Element, R: Registers>(x: Vector<T, R>) -> Scaled<T, R> {
     let Reduced { rounded, high, .. } = reduce(x);
     let r = (rounded - ROUNDER).neg_mul_add(LN_2_LOW, high);
     Scaled { fraction: r.polynomial(EXP.get::<T>()).mul_add(r, 1.0).mul_add(r, 1.0), rounded }
 }
 
 #[inline(always)]
-fn exp2<T: Element, R: Registers>(x: Vector<T, R>) -> Scaled<T, R> {
+fn scaled_exp2<T: Element, R: Registers>(x: Vector<T, R>) -> Scaled<T, R> {
     let rounded = x + ROUNDER;
     let r = x - (rounded - ROUNDER);
     Scaled { fraction: r.polynomial(EXP2.get::<T>()).mul_add(r, 1.0), rounded }
@@ -74,7 +74,7 @@ fn exp2<T: Element, R: Registers>(x: Vector<T, R>) -> Scaled<T, R> {
 
 /// `exp(x) - 1` for `x` that is not tiny and within [`EXP_NORMAL_LIMIT`]. Both zeros give +0.
 #[inline(always)]
-pub fn expm1<T: Element, R: Registers>(x: Vector<T, R>) -> Vector<T, R> {
+pub fn expm1_in_range<T: Element, R: Registers>(x: Vector<T, R>) -> Vector<T, R> {
     let Reduced { rounded, high, low } = reduce(x);
     let r = high + low;
     let tail = (r * r).mul_add(r.polynomial(EXPM1.get::<T>()), low);
@@ -84,42 +84,28 @@ pub fn expm1<T: Element, R: Registers>(x: Vector<T, R>) -> Vector<T, R> {
 
 /// Masked scores and Gaussian tails make underflow common, so it is handled in vector code, and so is -inf.
 macro_rules! exponential {
-    ($kernel:ident, $function:ident, $normal_limit:expr, $saturated:expr) => {
-        pub struct $kernel;
-
-        impl UnaryKernel for $kernel {
-            const LIBM_F32: fn(f32) -> f32 = f32::$function;
-            const LIBM_F64: fn(f64) -> f64 = f64::$function;
-
-            #[inline(always)]
-            fn evaluate<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
-                let magnitude = x.abs();
-                if !magnitude.above($normal_limit).any() {
-                    return ($function(x).normal(), Mask::none());
-                }
-                let not_finite = magnitude.above(MAX_FINITE);
-                let minus_infinity = (not_finite & x.is_sign_negative()).and_not(magnitude.above(f64::INFINITY));
-                let clamped = not_finite.select(0.0, magnitude).opaque().min($saturated) | x.sign();
-                (not_finite.select(0.0, $function(clamped).saturating()), not_finite.and_not(minus_infinity))
+    ($name:ident, $function:ident, $normal_limit:expr, $saturated:expr) => {
+        #[inline(always)]
+        pub fn $name<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
+            let magnitude = x.abs();
+            if !magnitude.above($normal_limit).any() {
+                return ($function(x).normal(), Mask::none());
             }
+            let not_finite = magnitude.above(MAX_FINITE);
+            let minus_infinity = (not_finite & x.is_sign_negative()).and_not(magnitude.above(f64::INFINITY));
+            let clamped = not_finite.select(0.0, magnitude).opaque().min($saturated) | x.sign();
+            (not_finite.select(0.0, $function(clamped).saturating()), not_finite.and_not(minus_infinity))
         }
     };
 }
 
-exponential!(Exp, exp, EXP_NORMAL_LIMIT, EXP_SATURATED);
-exponential!(Exp2, exp2, EXP2_NORMAL_LIMIT, EXP2_SATURATED);
+exponential!(exp, scaled_exp, EXP_NORMAL_LIMIT, EXP_SATURATED);
+exponential!(exp2, scaled_exp2, EXP2_NORMAL_LIMIT, EXP2_SATURATED);
 
-pub struct Expm1;
-
-impl UnaryKernel for Expm1 {
-    const LIBM_F32: fn(f32) -> f32 = f32::exp_m1;
-    const LIBM_F64: fn(f64) -> f64 = f64::exp_m1;
-
-    #[inline(always)]
-    fn evaluate<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
-        let rare = x.is_tiny_or_beyond(f64::INFINITY) | x.above(EXP_NORMAL_LIMIT).and_not(x.is_sign_negative());
-        // Below -40 the result rounds to -1.
-        let x = x.without(rare).max(-40.0);
-        (expm1(x) | x.sign(), rare)
-    }
+#[inline(always)]
+pub fn expm1<T: Element, R: Registers>(x: Vector<T, R>) -> Evaluated<T, R> {
+    let rare = x.is_tiny_or_beyond(f64::INFINITY) | x.above(EXP_NORMAL_LIMIT).and_not(x.is_sign_negative());
+    // Below -40 the result rounds to -1.
+    let x = x.without(rare).max(-40.0);
+    (expm1_in_range(x) | x.sign(), rare)
 }

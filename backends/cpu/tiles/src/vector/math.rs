@@ -2,32 +2,21 @@
 
 use std::sync::LazyLock;
 
-use ndfuse_math::{Binary, Unary};
+use ndfuse_math::{Loop, Width};
 use ndfuse_types::element::Element;
 use ndfuse_types::{DType, Op, Signature};
 
 use super::staged::{AnyOp, bind, in_dense_blocks};
 use crate::{MapLoop, Source, Target};
 
-#[derive(Clone, Copy)]
-enum MathFunction<T> {
-    Unary(Unary<T>),
-    Binary(Binary<T>),
+type MathTable<T> = [Option<Loop<T>>; Op::ALL.len()];
+
+fn math_table<T>(lookup: fn(Width, &str) -> Option<Loop<T>>) -> MathTable<T> {
+    std::array::from_fn(|op| Width::WIDEST_FIRST.into_iter().find_map(|width| lookup(width, Op::ALL[op].name())))
 }
 
-type MathTable<T> = [Option<MathFunction<T>>; Op::ALL.len()];
-
-fn math_table<T>(unary: fn(&str) -> Option<Unary<T>>, binary: fn(&str) -> Option<Binary<T>>) -> MathTable<T> {
-    std::array::from_fn(|op| {
-        let name = Op::ALL[op].name();
-        unary(name).map(MathFunction::Unary).or_else(|| binary(name).map(MathFunction::Binary))
-    })
-}
-
-static SINGLE_MATH: LazyLock<MathTable<f32>> =
-    LazyLock::new(|| math_table(ndfuse_math::unary_f32, ndfuse_math::binary_f32));
-static DOUBLE_MATH: LazyLock<MathTable<f64>> =
-    LazyLock::new(|| math_table(ndfuse_math::unary_f64, ndfuse_math::binary_f64));
+pub static SINGLE_MATH: LazyLock<MathTable<f32>> = LazyLock::new(|| math_table(ndfuse_math::single));
+pub static DOUBLE_MATH: LazyLock<MathTable<f64>> = LazyLock::new(|| math_table(ndfuse_math::double));
 
 /// The loop for `op` in float32 or float64, if `ndfuse-math` has that function.
 pub fn lookup(op: Op, dtype: DType) -> Option<MapLoop> {
@@ -54,27 +43,17 @@ impl AnyOp for f64 {
 }
 
 #[inline(always)]
-unsafe fn run_math<T: Element>(
-    function: Option<MathFunction<T>>,
-    out: Target,
-    inputs: &[Source; 3],
-    rows: usize,
-    cols: usize,
-) {
+unsafe fn run_math<T: Element>(function: Option<Loop<T>>, out: Target, inputs: &[Source; 3], rows: usize, cols: usize) {
     let signatures = (Signature::uniform(T::DTYPE), Signature::uniform(T::DTYPE));
     // SAFETY: the tile is the caller's, and the functions get `n` contiguous elements that overlap exactly or not at all.
     unsafe {
         match function.expect("only functions that exist are bound") {
-            MathFunction::Unary(function) => {
-                in_dense_blocks(signatures, out, &inputs[..1], (rows, cols), |out, x, _, n| {
-                    function(out.cast(), x.cast(), n)
-                })
-            }
-            MathFunction::Binary(function) => {
-                in_dense_blocks(signatures, out, &inputs[..2], (rows, cols), |out, x, y, n| {
-                    function(out.cast(), x.cast(), y.cast(), n)
-                })
-            }
+            Loop::Unary(function) => in_dense_blocks(signatures, out, &inputs[..1], (rows, cols), |out, x, _, n| {
+                function(out.cast(), x.cast(), n)
+            }),
+            Loop::Binary(function) => in_dense_blocks(signatures, out, &inputs[..2], (rows, cols), |out, x, y, n| {
+                function(out.cast(), x.cast(), y.cast(), n)
+            }),
         }
     }
 }

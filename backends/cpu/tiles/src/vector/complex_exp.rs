@@ -1,31 +1,31 @@
 //! The complex exponential, from the real vector functions.
 
-use std::sync::LazyLock;
-
-use ndfuse_math::Unary;
+use ndfuse_math::Loop;
+use ndfuse_math::simd::{Baseline, Register};
 use ndfuse_types::element::{Complex, Real};
 use ndfuse_types::{DType, Op};
 
+use super::math::{DOUBLE_MATH, SINGLE_MATH};
 use crate::{MapLoop, Source, Target};
 
 const BLOCK: usize = 64;
-
-/// `exp`, `cos` and `sin`, and the largest real part whose `exp` is normal with either sign.
-struct Functions<R>([Unary<R>; 3], R);
-
-fn functions<R>(lookup: fn(&str) -> Option<Unary<R>>, limit: R) -> Functions<R> {
-    Functions(["exp", "cos", "sin"].map(|name| lookup(name).expect("the processor has AVX2 and FMA")), limit)
-}
-
-static SINGLE: LazyLock<Functions<f32>> = LazyLock::new(|| functions(ndfuse_math::unary_f32, 87.0));
-static DOUBLE: LazyLock<Functions<f64>> = LazyLock::new(|| functions(ndfuse_math::unary_f64, 708.0));
 
 pub fn lookup(op: Op, dtype: DType) -> Option<MapLoop> {
     // SAFETY: each loop passes its caller's promises on, with the functions of its dtype.
     unsafe {
         match (op, dtype) {
-            (Op::Exp, DType::C64) => Some(|out, inputs, rows, cols| run(&SINGLE, out, inputs[0], rows, cols)),
-            (Op::Exp, DType::C128) => Some(|out, inputs, rows, cols| run(&DOUBLE, out, inputs[0], rows, cols)),
+            (Op::Exp, DType::C64) => Some(|out, inputs, rows, cols| {
+                Baseline::enable(
+                    #[inline(always)]
+                    || run(&*SINGLE_MATH, 87.0, out, inputs[0], rows, cols),
+                )
+            }),
+            (Op::Exp, DType::C128) => Some(|out, inputs, rows, cols| {
+                Baseline::enable(
+                    #[inline(always)]
+                    || run(&*DOUBLE_MATH, 708.0, out, inputs[0], rows, cols),
+                )
+            }),
             _ => None,
         }
     }
@@ -44,11 +44,17 @@ fn is_rare<R: Real>(z: Complex<R>, limit: R) -> bool {
     (magnitude(z.re) > magnitude(limit)) | (angle >= infinity) | (angle != 0) & (angle & infinity == 0)
 }
 
+/// `limit` is the largest real part whose `exp` is normal with either sign.
+///
 /// # Safety
-/// As for a [`MapLoop`] with one input, of `Complex<R>`, on a processor with AVX2 and FMA.
-#[target_feature(enable = "avx2,fma")]
-unsafe fn run<R: Real>(functions: &Functions<R>, out: Target, input: Source, rows: usize, cols: usize) {
-    let &Functions([exp, cos, sin], limit) = functions;
+/// As for a [`MapLoop`] with one input, of `Complex<R>`.
+#[inline(always)]
+unsafe fn run<R: Real>(functions: &[Option<Loop<R>>], limit: R, out: Target, input: Source, rows: usize, cols: usize) {
+    let [Some(Loop::Unary(exp)), Some(Loop::Unary(cos)), Some(Loop::Unary(sin))] =
+        [Op::Exp, Op::Cos, Op::Sin].map(|op| functions[op as usize])
+    else {
+        unreachable!("the register has been detected")
+    };
     let mut zs = [Complex::new(R::ZERO, R::ZERO); BLOCK];
     let [mut lengths, mut cosines, mut sines] = [[R::ZERO; BLOCK]; 3];
     for (row, first) in (0..rows).flat_map(|row| (0..cols).step_by(BLOCK).map(move |first| (row, first))) {

@@ -1,6 +1,6 @@
 //! Keeps arguments that would raise a spurious flag, or need special treatment, out of the vector arithmetic.
 
-use super::vector::{Constant, Element, Mask, Operand, Registers, Vector, constant};
+use super::{Constant, Element, Mask, Operand, Registers, Vector, constant};
 
 /// Magnitudes from `TINY` to `HUGE` can be cubed without leaving the normal range.
 pub const TINY: Constant = constant(power_of_two(-40), power_of_two(-200));

@@ -5,9 +5,9 @@ use std::arch::x86_64::*;
 use ndfuse_types::element::{Complex, Element, f16, round_to_odd};
 use ndfuse_types::{DType, Flags, with_element};
 
-use super::staged::cast_through;
 use crate::MapLoop;
 use crate::map::kernel::{Kernel, vector_loop};
+use crate::vector::staged::cast_through;
 
 pub fn lookup(from: DType, to: DType) -> Option<MapLoop> {
     use DType::*;
@@ -142,32 +142,6 @@ unsafe fn long_to_double(out: *mut f64, x: *const i64) {
     }
 }
 
-/// Added to a whole number below 2⁵¹, this leaves that number in the low bits of the fraction. AVX2 has no other way
-/// between doubles and 64-bit integers.
-const WHOLE_OFFSET: f64 = (3u64 << 51) as f64;
-
-/// # Safety
-/// The processor has AVX2. The result is right for whole numbers below 2⁵¹.
-#[inline(always)]
-pub unsafe fn whole_to_long(whole: __m256d) -> __m256i {
-    // SAFETY: the caller vouches for AVX2.
-    unsafe {
-        let offset = _mm256_set1_pd(WHOLE_OFFSET);
-        _mm256_sub_epi64(_mm256_castpd_si256(_mm256_add_pd(whole, offset)), _mm256_castpd_si256(offset))
-    }
-}
-
-/// # Safety
-/// As for [`whole_to_long`], of which this is the inverse.
-#[inline(always)]
-pub unsafe fn small_to_double(small: __m256i) -> __m256d {
-    // SAFETY: the caller vouches for AVX2.
-    unsafe {
-        let offset = _mm256_set1_pd(WHOLE_OFFSET);
-        _mm256_sub_pd(_mm256_castsi256_pd(_mm256_add_epi64(small, _mm256_castpd_si256(offset))), offset)
-    }
-}
-
 /// For uint32, int64 and uint64, with the values that are too large for the short way taken singly.
 #[inline(always)]
 unsafe fn double_to_wide<To: Element>(out: *mut To, x: *const f64) {
@@ -181,7 +155,10 @@ unsafe fn double_to_wide<To: Element>(out: *mut To, x: *const f64) {
         } else if size_of::<To>() == 4 {
             double_to_int(out.cast(), x);
         } else {
-            _mm256_storeu_si256(out.cast(), whole_to_long(whole));
+            // Adding this leaves a whole number below 2⁵¹ in the low bits. AVX2 has no other way to 64-bit integers.
+            let offset = _mm256_set1_pd((3u64 << 51) as f64);
+            let bits = _mm256_castpd_si256(_mm256_add_pd(whole, offset));
+            _mm256_storeu_si256(out.cast(), _mm256_sub_epi64(bits, _mm256_castpd_si256(offset)));
         }
     }
 }

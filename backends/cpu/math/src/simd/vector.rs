@@ -1,8 +1,10 @@
 //! Registers of `f32` or `f64` as one value with operators, so that a formula is written once for every width.
 
-pub use super::register::{Element, Register, Registers};
 use std::marker::PhantomData;
+use std::mem::transmute_copy;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Sub};
+
+use super::{Element, Register, Registers};
 
 /// A value that differs between the two element types.
 #[derive(Clone, Copy)]
@@ -122,6 +124,18 @@ impl<T: Element, R: Registers> Vector<T, R> {
         lowest_bit_as_sign();
         /// Moves the second lowest bit to the sign.
         second_bit_to_sign();
+        floor();
+        /// Within each 16 bytes, the even lanes of `self` and then those of `other`: from complex numbers, real parts.
+        even_lanes(other);
+        /// The same for the odd lanes.
+        odd_lanes(other);
+        /// From such even and odd lanes, the first vector again.
+        interleave_low(other);
+        /// The second.
+        interleave_high(other);
+        /// Hides the value from the optimiser. It assumes that arithmetic sets no flags, and could otherwise move an
+        /// operation ahead of the selection that makes its operand harmless.
+        opaque();
     }
 
     #[inline(always)]
@@ -138,6 +152,12 @@ impl<T: Element, R: Registers> Vector<T, R> {
     #[inline(always)]
     pub fn abs(self) -> Self {
         self & Self::from_bits(if T::IS_DOUBLE { i64::MAX as u64 } else { i32::MAX as u64 })
+    }
+
+    #[inline(always)]
+    pub fn first(self) -> f64 {
+        // SAFETY: a vector is an array of its lanes.
+        unsafe { if T::IS_DOUBLE { transmute_copy(&self) } else { transmute_copy::<_, f32>(&self).into() } }
     }
 
     /// The sign bit alone.
@@ -188,13 +208,6 @@ impl<T: Element, R: Registers> Vector<T, R> {
         sum
     }
 
-    /// Hides the value from the optimiser. It assumes that arithmetic sets no flags, and could otherwise move an
-    /// operation ahead of the selection that makes its operand harmless.
-    #[inline(always)]
-    pub fn opaque(self) -> Self {
-        Self(self.0.opaque(), PhantomData)
-    }
-
     /// The same bits as another element type: how generic code reaches a formula written for one type.
     #[inline(always)]
     pub fn cast<U>(self) -> Vector<U, R> {
@@ -240,6 +253,22 @@ impl<T: Element, R: Register> Vector<T, R> {
     pub unsafe fn store_first(self, target: *mut T, count: usize) {
         // SAFETY: these words are the caller's elements.
         unsafe { self.0.store_first(target.cast(), count * size_of::<T>() / 4) }
+    }
+}
+
+impl<R: Registers> Vector<f64, R> {
+    /// Both numbers of the entry that each lane's low bits name.
+    #[inline(always)]
+    pub fn look_up<const N: usize>(self, table: &[[f64; 2]; N]) -> (Self, Self) {
+        let mut entries = [self; 2];
+        for lane in 0..Self::LANES {
+            // SAFETY: a vector is an array of its lanes, of which there is an even number.
+            unsafe {
+                let index = (&raw const self).cast::<u64>().add(lane).read() as usize % N;
+                (&raw mut entries[lane % 2]).cast::<[f64; 2]>().add(lane / 2).write(table[index]);
+            }
+        }
+        (entries[0].even_lanes(entries[1]), entries[0].odd_lanes(entries[1]))
     }
 }
 
