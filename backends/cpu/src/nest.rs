@@ -243,7 +243,7 @@ impl Nest {
         }
         let rows = self.axes[self.down].extent.min(room / cols);
         (self.axes[self.down].tile, self.axes[last].tile) = (rows, cols);
-        self.flat = rows > 1 && cols == self.along().extent && cols * widest <= SHORT_ROW_BYTES;
+        self.flat = rows > 1 && !self.is_turned && cols == self.along().extent && cols * widest <= SHORT_ROW_BYTES;
 
         let node_room = transposed.map_or(0, |axis| 4 * rows * self.elements_within(axis));
         if let Some(sums) = self.sums.as_mut().filter(|sums| !self.is_turned && sums.row > cols && sums.row > 1) {

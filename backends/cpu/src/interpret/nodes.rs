@@ -7,11 +7,11 @@ use std::ops::Range;
 
 use ndfuse_core::{Dims, Error, Result};
 use ndfuse_tiles::{Position, Source, Strided, Target, copy_tile};
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
 use super::{Accumulators, Cursor, Walker};
 use crate::nest::FOLD_TILE;
-use crate::program::FoldStep;
+use crate::program::{Access, FoldStep, Home};
 use crate::scratch::Scratch;
 use crate::sums::Sums;
 
@@ -48,6 +48,8 @@ struct Descent<'w, 'a> {
     /// The sums of the nodes that wait for their second halves, by depth.
     pending: Accumulators,
     terms: Collected,
+    /// For each sum whose terms lie end to end in an argument, where the collected ones begin. Those are not copied.
+    in_arguments: SmallVec<[Option<Source>; 2]>,
     cursor: Cursor,
     /// The cursor's indices.
     at: Dims<usize>,
@@ -75,7 +77,18 @@ impl Walker<'_> {
         let pending = self.start_folds(DEEPEST)?.expect("a sum is a fold");
         let terms = Collected { start: memory.ptr(), room, offset: 0, pitch };
         let at = smallvec![0; nest.axes.len()];
-        let mut descent = Descent { walker: self, sums, all, steps, pending, terms, cursor, at, before_row, pitch };
+        let in_argument = |(_, &FoldStep { values, .. }): (usize, &FoldStep)| {
+            let operand = self.program.operands[values];
+            let is_dense = |axis: usize| {
+                nest.axes[axis].strides[values] == (nest.elements_within(axis) * operand.dtype.size()) as isize
+            };
+            (operand.home == Home::Arg(Access::Direct) && (before_row + 1..nest.axes.len()).all(is_dense)).then(|| {
+                Source { ptr: std::ptr::null(), pitch: nest.axes[before_row].strides[values], repeated: false }
+            })
+        };
+        let in_arguments = self.program.sums().map(in_argument).collect();
+        let mut descent =
+            Descent { walker: self, sums, all, steps, pending, terms, in_arguments, cursor, at, before_row, pitch };
         let (outer, rows) = (&ranges[..before_row], ranges[before_row].clone());
         for mut index in 0..outer.iter().map(Range::len).product() {
             for (axis, range) in outer.iter().enumerate().rev() {
@@ -154,6 +167,10 @@ impl Descent<'_, '_> {
     unsafe fn collect(&mut self, elements: Range<usize>) -> Result<()> {
         let (nest, last) = (self.walker.nest, self.at.len() - 1);
         let (down, along, mut next) = (&nest.axes[nest.down], nest.along(), elements.start);
+        self.seek(next);
+        for ((_, fold), terms) in self.walker.program.sums().zip(&mut self.in_arguments) {
+            terms.iter_mut().for_each(|terms| terms.ptr = self.cursor.args[fold.values]);
+        }
         while next < elements.end {
             self.seek(next);
             let is_aligned = self.at[nest.down + 1..].iter().all(|&index| index == 0);
@@ -197,7 +214,7 @@ impl Descent<'_, '_> {
                 } else if let Some(terms) = terms {
                     let (from, size) = (walker.strided(fold.values), program.operands[fold.values].dtype.size());
                     let Target { ptr, pitch } = terms.of(sum, size);
-                    if from.ptr != ptr {
+                    if from.ptr != ptr && self.in_arguments[sum].is_none() {
                         copy_tile(size, Strided { ptr, pitch, step: size as isize }, from, rows, cols);
                     }
                     sum += 1;
@@ -214,6 +231,7 @@ impl Descent<'_, '_> {
         self.each_sum(|number, fold, _| {
             let size = self.walker.program.operands[fold.values].dtype.size();
             let values = Source { ptr: self.terms.of(sum, size).ptr, pitch: (length * size) as isize, repeated: false };
+            let values = self.in_arguments[sum].unwrap_or(values);
             // SAFETY: the caller has collected these terms, and vouches for the totals.
             unsafe { (fold.folder.fold)(totals(number, fold), values, NO_TOTALS, NO_POSITION, rows, length) };
             sum += 1;

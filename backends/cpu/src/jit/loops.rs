@@ -79,7 +79,8 @@ impl<'a> Builder<'a> {
     fn new(target: &'a dyn Target, lowering: Lowering<'_>, body: &Body, reserved: usize, most: usize) -> (Self, usize) {
         let Lowering { width, streams, is_in_place, .. } = lowering;
         let (available, held) = (target.registers() - reserved, pressure(body, &streams));
-        let copies = ((available - LOADED) / held).clamp(1, most);
+        // Short rows are often a power of two long.
+        let copies = 1 << ((available - LOADED) / held).clamp(1, most).ilog2();
         let end = reserved + available.min(copies * held + LOADED);
         let stays_in_row = !body.statements.iter().any(|statement| matches!(statement, Statement::MoveRows(_)));
         let mut steady: Vec<Place> = body.places.iter().flatten().copied().collect();
