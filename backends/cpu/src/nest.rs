@@ -30,7 +30,7 @@ const SHORT_FOLD: usize = 16;
 /// Room for the terms that a sum collects: beside a program's slots, without them, and at most, which a transposed
 /// operand may take.
 const NODE_ROOM: usize = 2048;
-const LARGE_NODE_ROOM: usize = 4096;
+const LARGE_NODE_ROOM: usize = 8192;
 const MOST_NODE_ROOM: usize = 1 << 16;
 const STREAMED_BYTES: usize = 32 << 20;
 const STREAMED_PIECE_BYTES: usize = 1024;
@@ -245,7 +245,7 @@ impl Nest {
         (self.axes[self.down].tile, self.axes[last].tile) = (rows, cols);
         self.flat = rows > 1 && !self.is_turned && cols == self.along().extent && cols * widest <= SHORT_ROW_BYTES;
 
-        let node_room = transposed.map_or(0, |axis| 4 * rows * self.elements_within(axis));
+        let node_room = transposed.map_or(0, |axis| rows * self.elements_within(axis) * 5 / 4);
         if let Some(sums) = self.sums.as_mut().filter(|sums| !self.is_turned && sums.row > cols && sums.row > 1) {
             sums.node_room = Some(node_room.clamp(NODE_ROOM, MOST_NODE_ROOM));
         }

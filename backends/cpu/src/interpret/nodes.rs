@@ -2,6 +2,7 @@
 //!
 //! Elements are counted through the row's axes and the one before them, as if those were merged. In a sum over
 //! `(30, 100)` that cannot be merged, the first node is elements 0 to 1,496: 14 whole lines, and 96 of the next.
+//! Terms are collected ahead in whole lines, so that tiles keep their shape wherever the nodes end.
 
 use std::ops::Range;
 
@@ -17,6 +18,8 @@ use crate::sums::Sums;
 
 /// No row is halved more often.
 const DEEPEST: usize = 48;
+/// At most one part in this many of the collected terms has to move, when more are collected.
+const LEFT_OVER: usize = 8;
 const LARGEST_TERM: usize = 16;
 const NO_TOTALS: Target = Target { ptr: std::ptr::null_mut(), pitch: 0 };
 const NO_POSITION: Position = Position { start: 0, row: 0, col: 0 };
@@ -48,6 +51,9 @@ struct Descent<'w, 'a> {
     /// The sums of the nodes that wait for their second halves, by depth.
     pending: Accumulators,
     terms: Collected,
+    /// The elements whose terms have been collected, and the one before which collecting ahead must stop.
+    collected: Range<usize>,
+    end: usize,
     /// For each sum whose terms lie end to end in an argument, where the collected ones begin. Those are not copied.
     in_arguments: SmallVec<[Option<Source>; 2]>,
     cursor: Cursor,
@@ -87,8 +93,21 @@ impl Walker<'_> {
             })
         };
         let in_arguments = self.program.sums().map(in_argument).collect();
-        let mut descent =
-            Descent { walker: self, sums, all, steps, pending, terms, in_arguments, cursor, at, before_row, pitch };
+        let mut descent = Descent {
+            walker: self,
+            sums,
+            all,
+            steps,
+            pending,
+            terms,
+            collected: 0..0,
+            end: 0,
+            in_arguments,
+            cursor,
+            at,
+            before_row,
+            pitch,
+        };
         let (outer, rows) = (&ranges[..before_row], ranges[before_row].clone());
         for mut index in 0..outer.iter().map(Range::len).product() {
             for (axis, range) in outer.iter().enumerate().rev() {
@@ -120,9 +139,10 @@ impl Descent<'_, '_> {
             // SAFETY: the caller vouches for the rows, and these are their accumulators.
             unsafe {
                 if together > 0 {
-                    self.collect(start..start + count * length)?;
-                    self.add_collected(totals, count, length);
+                    self.collect(start..start + count * length, 0)?;
+                    self.add_collected(totals, 0, count, length);
                 } else {
+                    (self.collected, self.end) = (0..0, start + node.end);
                     self.add_node(start + node.start..start + node.end, 0)?;
                     self.each_sum(|number, fold, pending| (fold.folder.merge)(totals(number, fold).ptr, pending, 1));
                 }
@@ -133,17 +153,24 @@ impl Descent<'_, '_> {
 
     /// Leaves the node's sums pending at this depth.
     unsafe fn add_node(&mut self, node: Range<usize>, depth: usize) -> Result<()> {
-        let along = self.walker.nest.along();
-        self.seek(node.start);
-        let is_in_line = self.at[self.at.len() - 1] + node.len() <= along.extent;
-        let is_one_tile = is_in_line && node.len() <= along.tile;
+        let (along, is_collected) = (self.walker.nest.along(), node.end <= self.collected.end);
+        let is_in_line = node.start >= self.collected.end && {
+            self.seek(node.start);
+            self.at[self.at.len() - 1] + node.len() <= along.extent
+        };
+        let (is_one_tile, has_long_lines) = (is_in_line && node.len() <= along.tile, along.tile >= FOLD_TILE);
+        // Halves that will each be a tile need not be collected. Otherwise little should be left over from collecting.
+        let is_too_long = if has_long_lines {
+            is_in_line || node.len() > self.terms.room
+        } else {
+            node.len() > self.terms.room / LEFT_OVER
+        };
         let at = |pending: *mut u8, fold: &FoldStep, depth: usize| {
             pending.wrapping_add(depth * fold.folder.accumulator_size)
         };
         // SAFETY: the caller vouches for the node, and each sum has an accumulator for every depth.
         unsafe {
-            // Halves that will each be a tile need not be collected.
-            if !is_one_tile && (node.len() > self.terms.room || is_in_line && along.tile >= FOLD_TILE) {
+            if !is_collected && !is_one_tile && is_too_long {
                 let [first, second] = self.sums.halves(node);
                 self.add_node(first, depth)?;
                 self.add_node(second, depth + 1)?;
@@ -154,22 +181,48 @@ impl Descent<'_, '_> {
             if is_one_tile {
                 return self.tile(1, node.len(), None, Some(depth));
             }
-            self.collect(node.clone())?;
+            if !is_collected {
+                self.collect_from(node.start, if has_long_lines { node.end } else { self.end_of_lines(node.start) })?;
+            }
             let pending = &self.pending;
             let totals =
                 |number, fold: &FoldStep| Strided { ptr: at(pending.of(number), fold, depth), pitch: 0, step: 0 };
-            self.add_collected(totals, 1, node.len());
+            self.add_collected(totals, node.start - self.collected.start, 1, node.len());
         }
         Ok(())
     }
 
-    /// Runs the tiles of these elements, and lays their terms end to end.
-    unsafe fn collect(&mut self, elements: Range<usize>) -> Result<()> {
+    /// How far to collect from an element: to the end of the last whole tiles, or else lines, for which there is room.
+    fn end_of_lines(&self, start: usize) -> usize {
+        let (nest, room) = (self.walker.nest, self.terms.room);
+        let unit = (nest.axes[nest.down].tile.min((room - room / LEFT_OVER) / self.pitch) * self.pitch).max(1);
+        self.end.min((start + room) / unit * unit)
+    }
+
+    /// Makes these the collected elements. Those that already are keep their terms, which move to the front.
+    unsafe fn collect_from(&mut self, start: usize, end: usize) -> Result<()> {
+        let (program, kept) = (self.walker.program, self.collected.end.saturating_sub(start));
+        for (sum, (_, fold)) in
+            program.sums().enumerate().filter(|&(sum, _)| kept > 0 && self.in_arguments[sum].is_none())
+        {
+            let size = program.operands[fold.values].dtype.size();
+            let front = self.terms.of(sum, size).ptr;
+            // SAFETY: both ranges lie among the sum's collected terms.
+            unsafe { front.copy_from(front.add((start - self.collected.start) * size), kept * size) };
+        }
+        self.collected = start..end;
+        // SAFETY: the caller vouches for the elements, and for room for their terms.
+        unsafe { self.collect(start + kept..end, kept) }
+    }
+
+    /// Runs the tiles of these elements, and lays their terms end to end, after this many `kept` ones.
+    unsafe fn collect(&mut self, elements: Range<usize>, kept: usize) -> Result<()> {
         let (nest, last) = (self.walker.nest, self.at.len() - 1);
         let (down, along, mut next) = (&nest.axes[nest.down], nest.along(), elements.start);
         self.seek(next);
         for ((_, fold), terms) in self.walker.program.sums().zip(&mut self.in_arguments) {
-            terms.iter_mut().for_each(|terms| terms.ptr = self.cursor.args[fold.values]);
+            let kept_bytes = kept * self.walker.program.operands[fold.values].dtype.size();
+            terms.iter_mut().for_each(|terms| terms.ptr = self.cursor.args[fold.values].wrapping_sub(kept_bytes));
         }
         while next < elements.end {
             self.seek(next);
@@ -179,7 +232,7 @@ impl Descent<'_, '_> {
             let end = if rows > 1 { next + self.pitch } else { elements.end.min(next + along.extent - self.at[last]) };
             loop {
                 let cols = (end - next).min(along.tile).min(along.extent - self.at[last]);
-                let terms = Collected { offset: next - elements.start, ..self.terms };
+                let terms = Collected { offset: kept + next - elements.start, ..self.terms };
                 // SAFETY: the tile lies among the caller's elements, for whose terms there is room.
                 unsafe { self.tile(rows, cols, Some(terms), None) }?;
                 next += cols;
@@ -225,13 +278,20 @@ impl Descent<'_, '_> {
         Ok(())
     }
 
-    /// Adds each of the rows that have been collected to its total.
-    unsafe fn add_collected(&self, totals: impl Fn(usize, &FoldStep) -> Strided, rows: usize, length: usize) {
+    /// Adds each of the rows that have been collected to its total. They begin with the term numbered `first`.
+    unsafe fn add_collected(
+        &self,
+        totals: impl Fn(usize, &FoldStep) -> Strided,
+        first: usize,
+        rows: usize,
+        length: usize,
+    ) {
         let mut sum = 0;
         self.each_sum(|number, fold, _| {
             let size = self.walker.program.operands[fold.values].dtype.size();
             let values = Source { ptr: self.terms.of(sum, size).ptr, pitch: (length * size) as isize, repeated: false };
             let values = self.in_arguments[sum].unwrap_or(values);
+            let values = Source { ptr: values.ptr.wrapping_add(first * size), ..values };
             // SAFETY: the caller has collected these terms, and vouches for the totals.
             unsafe { (fold.folder.fold)(totals(number, fold), values, NO_TOTALS, NO_POSITION, rows, length) };
             sum += 1;

@@ -106,6 +106,8 @@ fn choose_cut(nest: &Nest, threads: usize) -> Cut {
                 .next_multiple_of(tile.min(FOLD_TILE)),
             Some(sums) if sums.rows == 1 && sums.node_room.is_some() && nest.row_axis() == Some(axis) => {
                 let tasks = folded_tasks(nest.size(), folded_elements, threads).min(sums.row.div_ceil(FOLD_TILE));
+                // A node's first and last lines are partial, which costs most where tiles are high.
+                let tasks = tasks.min((sums.row / (4 * sums.node_room?)).max(threads.next_power_of_two()));
                 return Some(Cut { axis, chunk: 0, tasks: 1 << tasks.ilog2() });
             }
             Some(_) => nest.sections().filter(|sections| threads > 1 && sections.0 == axis)?.1,
