@@ -4,8 +4,10 @@
 #     avx512.sh KERNEL ['[NAME=VALUE ...] PROGRAM [ARGUMENT ...]' ...]
 #
 # KERNEL is a Linux image, such as /boot/vmlinuz-* of Debian's linux-image-cloud-amd64. With no programs, it builds and
-# runs the tests of the emitter and the vector functions, and some random programs. It needs Debian's bochs, bochs-term,
+# runs the tests of the emitter and of the vector functions' widths. It needs Debian's bochs, bochs-term,
 # bochsbios, vgabios, isolinux, syslinux-common, genisoimage, cpio and busybox-static.
+#
+# Tests that use float16 fail there: Bochs 2.7 rounds the tie 2401 up to 2402, where processors give 2400.
 set -euo pipefail
 kernel=$(realpath "$1")
 shift
@@ -17,9 +19,7 @@ built() {
     cargo test --locked --no-run --message-format=json "$@" | grep -o '"executable":"[^"]*/deps/[^"]*' | cut -d '"' -f 4
 }
 if [ $# = 0 ]; then
-    set -- "$(built -p ndfuse-cpu --lib) jit" "$(built -p ndfuse-math --test layout)" \
-        "$(built -p ndfuse-math --test special_values)" \
-        "NDFUSE_TEST_PROGRAMS=1000 $(built -p ndfuse --test engine) every_way_of_running"
+    set -- "$(built -p ndfuse-cpu --lib) jit" "$(built -p ndfuse-math --test layout)"
 fi
 
 mkdir -p "$work"/root/{dev,proc,tmp} "$work/disc"
@@ -58,6 +58,6 @@ panic: action=fatal
 END
 # Debian's build starts in its debugger.
 echo continue > "$work/commands"
-TERM=vt100 script -qc "bochs -q -f $work/bochsrc -rc $work/commands" "$work/screen" < /dev/null > /dev/null || true
+TERM=vt100 bochs -q -f "$work/bochsrc" -rc "$work/commands" < /dev/null > "$work/screen" 2>&1 || true
 cat "$work/console" || tail "$work/screen" "$work/log"
 grep -q 'Every program passed' "$work/console"

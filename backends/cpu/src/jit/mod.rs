@@ -83,7 +83,7 @@ trait Target: Sync {
 
 /// The fastest first.
 const TARGETS: &[&dyn Target] = &[
-    #[cfg(all(target_arch = "x86_64", test))]
+    #[cfg(target_arch = "x86_64")]
     &x86::X86::Avx512,
     #[cfg(target_arch = "x86_64")]
     &x86::X86::Avx2,
