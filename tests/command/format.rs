@@ -15,6 +15,14 @@ fn the_fixtures_of_version_1_give_their_recorded_values() {
 }
 
 #[test]
+fn indexing_by_rows_gives_its_recorded_values_whether_or_not_the_backend_takes_it() {
+    let program = load(include_str!("../fixtures/rows.ndt")).unwrap();
+    for (runtime, eager_below) in [(reference(), None), (cpu(), None), (cpu(), Some(0))] {
+        assert_eq!(assert_as_recorded(&program, runtime, eager_below), 5);
+    }
+}
+
+#[test]
 fn the_two_forms_hold_the_same_program() {
     assert_eq!(written(&load(TEXT).unwrap(), Form::Binary), BINARY);
     let text = written(&load(BINARY).unwrap(), Form::Text);
