@@ -90,7 +90,7 @@ impl Tally {
 fn kind_name(kind: Kind) -> &'static str {
     match kind {
         Kind::Fused => "fused",
-        Kind::Immediate => "immediate",
+        Kind::Eager => "immediate",
         Kind::Library => "library",
         Kind::Indexing => "indexing",
         Kind::Custom => "custom",

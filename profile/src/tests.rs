@@ -31,7 +31,7 @@ fn report(length: Duration, lines: impl Iterator<Item = Line>) -> Report {
     let (runtime, mut tally) = (Runtime::new(Box::new(Idle)), Tally::new());
     let mut start = tally.start;
     for line in lines {
-        let (steps, kind) = (&[Step { name: "add", line, cost: 1 }], Kind::Immediate);
+        let (steps, kind) = (&[Step { name: "add", line, cost: 1 }], Kind::Eager);
         let launch = Launch {
             runtime,
             kind,

@@ -62,7 +62,7 @@ def test_a_kernel_has_its_lines_bytes_and_share_of_the_bandwidth(x):
         ("y = np.sin(x)\ny[3]", "read"),
         ("y = np.sin(x)\nnp.flush()", "flush"),
         ("y = np.sin(x)\nnp.percentile(y, 5)", "fallback"),
-        ("x += 1\ny = x[1:] * 2\nz = np.sin(y); del y", "overlap"),
+        ("x += 1\ny = x[::-1] * 2\nz = np.sin(y); del y", "overlap"),
         ("y = x.sum(keepdims=True)\nz = x / y", "result"),
         ("y = np.sin(x)\nz = y.reshape(100, -1) @ x.reshape(-1, 100)", "mismatch"),
         ("y = np.sin(x)\ny[np.array([1, 2])].tolist()", "indexing"),
@@ -228,7 +228,7 @@ def test_explain_shows_what_a_read_would_run_and_runs_nothing(x):
     line = next_line()
     weights = np.exp(grid / N)
     weights = weights / weights.sum(axis=1, keepdims=True)
-    weights[1:] += 1
+    weights[::-1] += 1
     unrelated, before = np.sin(x), np.stats()
     text = np.explain(weights)
     assert np.stats() == before and np.explain(weights) == text == repr(text)

@@ -66,8 +66,8 @@ def test_steps_in_place_are_one_launch(edges):
 def test_steps_between_two_grids_are_one_launch(edges):
     def steps(np, u, v):
         for _ in range(STEPS):
-            edges(u)
             v[1:-1, 1:-1] = average(u)
+            edges(v)
             u, v = v, u
         return u, v
 
@@ -120,6 +120,21 @@ def test_updates_of_the_components_of_a_last_axis_are_one_launch():
         return [out]
 
     assert counts(curl, (10_000, 10, 3), (10_000, 10, 3)) == (1, 0)
+
+
+@pytest.mark.parametrize("fold", ["sum", "max", "argmin"])
+@pytest.mark.parametrize("shape", [(300_001,), (80_000, 12), (40_000, 5, 6)])
+def test_a_fold_of_slices_of_a_costly_value_stores_only_its_result(shape, fold):
+    def roughness(np, x):
+        root = np.sqrt(np.sqrt(x) + 1) / x
+        return [getattr(root[2:] - root[:-2], fold)(keepdims=True)]
+
+    def unnamed(np, x):
+        root = np.sqrt(np.sqrt(x) + 1) / x
+        return [root[2:] - root[:-2]]
+
+    assert counts(unnamed, shape) == (1, 1)
+    assert counts(roughness, shape) == (1, 1)
 
 
 def test_a_write_from_the_far_edge_ends_the_launch():

@@ -69,6 +69,11 @@ FAULTS = {
     "wavefront: a write need not wait for a read": (WAVEFRONT, "a.writes || b.writes", "a.writes"),
     "wavefront: a ring has no room for the rows in reach": (RINGS, "block + rows.len()", "block"),
     "wavefront: a band keeps the rows that its seam needs": (RINGS, "start..end.min(covered)", "start..start"),
+    "wavefront: a piece of a sum lacks its last rows": (
+        "backends/cpu/src/schedule/pieces.rs",
+        "end + fold.late",
+        "end + fold.early",
+    ),
     "variants: any access fits": ("backends/cpu/src/variants.rs", "variant.accesses == accesses", "true"),
     "emitter: a row's last vector repeats an update": (EMITTER + "loops.rs", "!self.is_in_place", "true"),
     "emitter: a row's last integers are loaded whole": (

@@ -4,7 +4,6 @@
 //! steps on them, and `interpret` runs the steps. That is the first tier. Once a kernel has done enough work, `jit`
 //! replaces each run of simple steps by one loop of machine code, with the same bits. `schedule` shares out the tiles.
 
-mod eager;
 mod indexed;
 mod interpret;
 mod jit;
@@ -16,6 +15,7 @@ mod random;
 mod schedule;
 mod scratch;
 mod short_circuit;
+mod single;
 mod stream;
 mod strided;
 mod sums;
@@ -30,8 +30,8 @@ use ndfuse_core::bytecode::{Action, Instruction};
 use ndfuse_core::kernel::{FoldOrder, Kernel};
 use ndfuse_core::{Flags, Result};
 
-use eager::FoldKernels;
 use schedule::Schedule;
+use single::Kernels;
 use threads::Threads;
 pub use threads::{limit_threads, thread_limit};
 use variants::Variants;
@@ -56,14 +56,14 @@ pub struct Options {
 pub struct Cpu {
     threads: Threads,
     machine_code: MachineCode,
-    fold_kernels: FoldKernels,
+    kernels: Kernels,
 }
 
 impl Cpu {
     pub fn new(options: Options) -> Cpu {
         let count = options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
         let machine_code = if Cpu::emits_machine_code() { options.machine_code } else { MachineCode::Off };
-        Cpu { threads: Threads::new(count), machine_code, fold_kernels: FoldKernels::default() }
+        Cpu { threads: Threads::new(count), machine_code, kernels: Kernels::default() }
     }
 
     /// Whether there is an emitter for this processor.
@@ -85,9 +85,8 @@ impl Backend for Cpu {
         // SAFETY: the caller's promises are passed on.
         unsafe {
             match instruction.action {
-                Action::Map(op, signature) => Ok(eager::map(&self.threads, op, &signature, instruction)),
-                Action::Fold { fold, dtype, axes } => self.fold_at_once(fold, dtype, axes, instruction).map(Some),
-                Action::Range => Ok(Some(eager::range(&instruction.out))),
+                Action::Map(..) | Action::Fold { .. } => self.run_single(instruction).map(Some),
+                Action::Range => Ok(Some(single::range(&instruction.out))),
                 Action::Gather | Action::Scatter { .. } | Action::Index(_) => {
                     indexed::execute(&self.threads, instruction, None).map(Some)
                 }

@@ -13,9 +13,11 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use super::{Batch, Group, Life, duration};
-use crate::backend::wavefront::{LoopNest, Operand, Wavefront};
-use crate::bytecode::Axes;
+use ndfuse_types::Op;
+
+use super::{BaseId, Batch, Group, Life, duration};
+use crate::backend::wavefront::{LoopNest, Operand, Wavefront, Window};
+use crate::bytecode::{Action, Axes, Fold};
 
 /// The groups in a launch. Planning takes the square of their number, which only large arrays repay.
 const MOST_GROUPS: usize = 128;
@@ -39,7 +41,7 @@ pub(super) fn chain(batch: &Batch<'_>, groups: &[Group<'_>], lives: &mut [Life])
     if groups.len() < 2 {
         return (0..groups.len()).map(|group| group..group + 1).collect();
     }
-    let nests: Vec<LoopNest<'_>> = groups.iter().map(loop_nest).collect();
+    let nests: Vec<LoopNest<'_>> = groups.iter().map(|group| loop_nest(batch, group)).collect();
     let mut touched = vec![0usize; batch.bases.len()];
     for (group, base) in groups.iter().flat_map(|group| group.bases().map(move |base| (group, base))) {
         touched[base] = touched[base].saturating_add(group.size);
@@ -49,24 +51,58 @@ pub(super) fn chain(batch: &Batch<'_>, groups: &[Group<'_>], lives: &mut [Life])
     while start < groups.len() {
         let is_candidate = |&at: &usize| may_join[at] && groups[at].segment == groups[start].segment;
         let end = start + (start..groups.len()).take(MOST_GROUPS).take_while(is_candidate).count();
-        let (length, wavefront) = longest_launch(batch, &groups[start..end], &nests[start..end], lives);
+        let end = (start..end).find(|&at| is_total(batch, &groups[at])).map_or(end, |total| total + 1);
+        let (length, wavefront) = longest_launch(batch, start, &groups[start..end], &nests[start..end], lives);
+        let launch = start..start + length;
         if let Some(wavefront) = wavefront {
-            mark_locals(batch, groups, start..start + length, &wavefront, lives);
+            for base in groups[launch.clone()].iter().flat_map(Group::bases) {
+                lives[base].local = lives[base].local || can_be_local(batch, base, &launch, &wavefront, lives);
+            }
         }
-        launches.push(start..start + length);
+        launches.push(launch);
         start += length;
     }
     launches
 }
 
-fn loop_nest<'g>(group: &'g Group<'_>) -> LoopNest<'g> {
+/// Whether a group folds a large array to one value, in an order that can be cut into pieces. It may end a launch whose
+/// other groups make only its inputs.
+fn is_total(batch: &Batch<'_>, group: &Group<'_>) -> bool {
+    let is_sequential = |&root: &usize| {
+        matches!(
+            batch.entries[root].instruction.action,
+            Action::Fold { fold: Fold::Scan(_) | Fold::Reduce(Op::Multiply), .. }
+        )
+    };
+    group.size >= SMALL_GROUP
+        && group.folded.is_some_and(|axes| axes.count_in(group.shape) == group.size)
+        && group.order.as_ref().is_none_or(|order| order.row_axes == order.axes.len())
+        && !group.roots.iter().any(is_sequential)
+}
+
+/// Whether each piece of a total can compute the rows that it needs, at little cost for those that it shares.
+fn feeds_total(batch: &Batch<'_>, groups: &[Group<'_>], first: usize, wavefront: &Wavefront, lives: &[Life]) -> bool {
+    let (Some((total, earlier)), Some(pass)) = (groups.split_last(), wavefront.passes.last()) else { return false };
+    let mut accesses = earlier.iter().flat_map(|group| &group.accesses);
+    let is_rewritten = |base| total.accesses.iter().any(|access| access.writes && access.base == base);
+    let is_unstored = |base: BaseId| !lives[base].kept && lives[base].groups.is_some_and(|(first, last)| first == last);
+    let stays_inside =
+        |base| is_unstored(base) || can_be_local(batch, base, &(first..first + groups.len()), wavefront, lives);
+    pass.rows >= *FEWEST_BANDS * FEWEST_ROWS * (wavefront.spread() + 1)
+        && wavefront.positions().len() <= pass.rows + pass.rows / FEWEST_ROWS
+        && pass.late.abs_diff(pass.early) == wavefront.spread()
+        && accesses.all(|access| !is_rewritten(access.base) && (!access.writes || stays_inside(access.base)))
+}
+
+fn loop_nest<'g>(batch: &Batch<'_>, group: &'g Group<'_>) -> LoopNest<'g> {
     let operands = group.accesses.iter().map(|access| Operand {
         array: access.base,
         layout: &access.view.layout,
         writes: access.writes,
         is_affine: !access.scattered && access.view.ndim() == group.shape.len(),
     });
-    let (shape, shift, folded) = (group.shape, group.shift, group.folded.unwrap_or(Axes::NONE));
+    let (shape, shift, folded) =
+        (group.shape, group.shift, group.folded.filter(|_| !is_total(batch, group)).unwrap_or(Axes::NONE));
     LoopNest { shape, folded, order: group.order.as_ref(), shift, operands: operands.collect() }
 }
 
@@ -89,9 +125,10 @@ fn may_join(group: &Group<'_>, nest: &LoopNest<'_>, touched: &[usize]) -> bool {
     })
 }
 
-/// How many of the first groups make a launch, and its wavefront if they are several.
+/// How many of these groups, which start at number `first`, make a launch, and its wavefront if they are several.
 fn longest_launch(
     batch: &Batch<'_>,
+    first: usize,
     groups: &[Group<'_>],
     nests: &[LoopNest<'_>],
     lives: &[Life],
@@ -107,7 +144,9 @@ fn longest_launch(
     let attempt = |length: usize, known: usize| {
         let is_related = (known..length).all(|at| shares(at) || makes_array(at));
         let wavefront = is_related.then(|| Wavefront::new(&nests[..length]))?;
-        is_worthwhile(&groups[..length], &wavefront).then_some(wavefront)
+        let is_fed =
+            !is_total(batch, &groups[length - 1]) || feeds_total(batch, &groups[..length], first, &wavefront, lives);
+        (is_fed && is_worthwhile(&groups[..length], &wavefront)).then_some(wavefront)
     };
     // The length is doubled until it fails, and then the gap is halved.
     let (mut good, mut bad, mut wavefront) = (1, groups.len() + 1, None);
@@ -142,14 +181,10 @@ fn is_worthwhile(groups: &[Group<'_>], wavefront: &Wavefront) -> bool {
         && !duration::are_too_long(groups.iter())
 }
 
-fn mark_locals(batch: &Batch<'_>, all: &[Group<'_>], launch: Range<usize>, wavefront: &Wavefront, lives: &mut [Life]) {
-    for base in all[launch.clone()].iter().flat_map(Group::bases) {
-        let Life { kept, groups, local, .. } = lives[base];
-        let is_inside = groups.is_some_and(|(first, last)| launch.start <= first && first < last && last < launch.end);
-        if !local && !kept && is_inside && batch.is_new[base] {
-            // Each thread has a window of its own, which must be far smaller than the array.
-            let is_small = |rows: usize, pitch: usize| rows * pitch <= batch.bases[base].bytes / 4;
-            lives[base].local = wavefront.window(base).is_some_and(|window| is_small(window.rows.len(), window.pitch));
-        }
-    }
+fn can_be_local(batch: &Batch<'_>, base: BaseId, launch: &Range<usize>, wavefront: &Wavefront, lives: &[Life]) -> bool {
+    let Life { kept, groups, .. } = lives[base];
+    let is_inside = groups.is_some_and(|(first, last)| launch.start <= first && first < last && last < launch.end);
+    // Each thread has a window of its own, which must be far smaller than the array.
+    let is_small = |window: Window| window.rows.len() * window.pitch <= batch.bases[base].bytes / 4;
+    !kept && is_inside && batch.is_new[base] && wavefront.window(base).is_some_and(is_small)
 }

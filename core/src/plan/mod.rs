@@ -25,7 +25,7 @@ use std::ops::Range;
 
 pub(crate) use batch::{BaseId, Batch, MOST_PARTS};
 pub(crate) use group::Group;
-pub(crate) use lower::Lowered;
+pub(crate) use lower::{Argument, Lowered};
 use ndfuse_types::{Number, Op, Scalar};
 pub(crate) use outline::{Bases, Outline};
 

@@ -9,14 +9,15 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::launch::{Launch, Ready, Work};
+use super::observe::Summary;
 use super::profile::{self, Timer};
 use super::queue::{Queue, SOFT_LENGTH};
 use super::replay::{Schedule, Schedules};
 use super::stop::Brake;
-use super::{HURRIED_FACTOR, Runtime, State};
+use super::{EAGER_LINE_FACTOR, Runtime, State};
 use crate::array::Base;
 use crate::backend::Abilities;
-use crate::bytecode::{Origin, Warning};
+use crate::bytecode::Warning;
 use crate::error::{Error, panic_text};
 use crate::plan::{BaseId, Bases, Batch, Ending, Entry, Goal, Plan};
 
@@ -85,12 +86,11 @@ impl Runtime {
         });
         if self.host.is_none() && ending != Ending::Flush {
             let done = entries.iter().zip(&stays).filter(|(_, stay)| **stay != Some(false)).map(|(entry, _)| entry);
-            // Planning that is done only for those who watch does not count.
-            let was_planned = state.stats.plans != plans && self.replays();
-            let limit = self.eager_below().saturating_mul(HURRIED_FACTOR);
+            let was_planned = state.stats.plans != plans;
+            let limit = self.eager_below().saturating_mul(EAGER_LINE_FACTOR);
             let launches = (state.stats.kernels - kernels) as usize;
             state.caches.payoff.judge(done, (launches, launches + outcome.chained - chained), was_planned, limit);
-            self.hurries_some.store(state.caches.payoff.hurries_some(), Relaxed);
+            self.has_eager_lines.store(state.caches.payoff.has_eager_lines(), Relaxed);
         }
         let mut stays = stays.iter().copied();
         entries.retain_mut(|entry| {
@@ -112,11 +112,6 @@ impl Runtime {
         }
     }
 
-    /// Those who watch are told things that only a plan knows.
-    fn replays(&self) -> bool {
-        self.observer.get().is_none() && !profile::is_on()
-    }
-
     /// Replays the schedule of an earlier batch with this outline, and plans whatever that leaves undone.
     fn run_batch(
         &self,
@@ -128,9 +123,12 @@ impl Runtime {
     ) -> Stays {
         let mut bases = Bases::new();
         schedules.outline.draw(entries, goal, &state.key, &mut bases);
-        let work = Work { entries, bases: &bases, plan: None };
+        // A schedule that was made unwatched has no summaries.
+        let is_watched = self.observer.get().is_some() || profile::is_on();
+        schedules.outline.words.push(is_watched.into());
+        let work = Work { entries, bases: &bases, cause: ending };
         let is_sound = |state: &State| bases.iter().all(|base| base.storage(&state.key).failure.is_none());
-        let is_plain = is_sound(state) && self.replays();
+        let is_plain = is_sound(state);
         let mut done = 0;
         if is_plain && let Some(schedule) = schedules.find(entries) {
             done = self.replay(state, work, schedule, outcome);
@@ -141,8 +139,7 @@ impl Runtime {
         state.stats.plans += 1;
         let views = typed_arena::Arena::new();
         let plan = Plan::new(Batch::new(entries, &views).with_names(&schedules.outline), goal, ending, abilities);
-        let work = Work { plan: Some(&plan), ..work };
-        let run = |groups: &Range<usize>| self.run_groups(state, work, &plan, groups.clone(), outcome);
+        let run = |groups: &Range<usize>| self.run_groups(state, work, &plan, groups.clone(), is_watched, outcome);
         let launches: Vec<Launch> = plan.launches[done..].iter().map_while(run).collect();
         let mut stays: Stays = (0..entries.len()).map(|at| plan.stays[at].then(|| plan.recomputes(at))).collect();
         if let Some(undone) = plan.launches.get(done + launches.len()) {
@@ -161,6 +158,7 @@ impl Runtime {
         work: Work<'_>,
         plan: &Plan<'_>,
         groups: Range<usize>,
+        is_watched: bool,
         outcome: &mut Outcome,
     ) -> Option<Launch> {
         let (members, entry) = (&plan.groups[groups.clone()], plan.groups[groups.start].roots[0]);
@@ -177,16 +175,10 @@ impl Runtime {
         };
         let spent = members.iter().flat_map(|group| group.bases()).filter(is_spent).collect();
         let is_alone = matches!(members, [group] if group.is_one_instruction());
-        let mut launch = Launch { entry, is_alone, additions, is_repeatable, stages, consumer, spent, memo: None };
-        if !self.perform(state, work, &mut launch, outcome) {
-            return None;
-        }
-        if let Some(observer) = self.observer.get() {
-            let roots = members.iter().flat_map(|group| &group.roots);
-            let origins: Vec<Origin> = roots.map(|&root| work.entries[root].origin).collect();
-            observer.launched(&origins, plan.groups[groups.end - 1].ending);
-        }
-        Some(launch)
+        let summary = is_watched.then(|| Box::new(Summary::of(plan, groups.clone())));
+        let mut launch =
+            Launch { entry, is_alone, additions, is_repeatable, stages, consumer, spent, memo: None, summary };
+        self.perform(state, work, &mut launch, outcome).then_some(launch)
     }
 
     /// Lowers a group and makes its arguments resident, leaving out the roots that a failure reaches.
@@ -218,7 +210,7 @@ impl Runtime {
             for &root in all_roots.iter().filter(|root| !failed.is_empty() && !roots.contains(root)) {
                 outcome.skip(state, &plan.batch.entries[root], failed[&plan.batch.links[root].out].clone());
             }
-            return Some(Ready::new(group, lowered)).filter(Ready::has_work);
+            return Some(Ready::new(lowered)).filter(Ready::has_work);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::execute::Outcome;
 use super::launch::{Ready, Work, stages};
+use super::observe::Summary;
 use super::profile::{self, Timer};
 use super::{Runtime, Side, State};
 use crate::array::View;
@@ -19,6 +20,7 @@ impl Runtime {
         work: Work<'_>,
         producer: &mut [Ready],
         consumer: &Entry,
+        summary: Option<&Summary>,
         outcome: &mut Outcome,
     ) {
         let (instruction, origin) = (&consumer.instruction, &consumer.origin);
@@ -32,7 +34,7 @@ impl Runtime {
         match prepared.and_then(|()| self.make_resident(state, &instruction.out.base, Side::Device, consumer.fresh)) {
             Err(error) => outcome.skip(state, consumer, error.at(origin)),
             Ok(()) => {
-                if let Err(error) = self.feed(state, work, producer, consumer, outcome) {
+                if let Err(error) = self.feed(state, work, producer, consumer, summary, outcome) {
                     outcome.poison(state, &instruction.out.base, error.at(origin));
                 }
             }
@@ -45,6 +47,7 @@ impl Runtime {
         work: Work<'_>,
         producer: &mut [Ready],
         consumer: &Entry,
+        summary: Option<&Summary>,
         outcome: &mut Outcome,
     ) -> Result<()> {
         let (instruction, side) = (&consumer.instruction, Side::Device);
@@ -60,8 +63,8 @@ impl Runtime {
         let buffer = |base: BaseId| self.buffer(work.bases[base].storage(key), side);
         // SAFETY: views lie inside their bases, whose buffers the lock keeps, and the plan has paired the two.
         let (report, raised) = unsafe { launch_into(compiler, producer, &numbered, buffer) }?;
-        if let Some((timers, plan)) = timer.zip(submission).zip(work.plan) {
-            self.finish_launch(timers.into(), plan, producer, report.compilations)?;
+        if let Some((timers, summary)) = timer.zip(submission).zip(summary) {
+            self.finish_launch(timers.into(), work, summary, producer, report.compilations)?;
         }
 
         stats.kernels += 1;

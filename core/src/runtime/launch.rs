@@ -6,6 +6,7 @@ use ndfuse_types::{Flags, Op};
 use smallvec::SmallVec;
 
 use super::execute::Outcome;
+use super::observe::Summary;
 use super::profile::{self, Kind, Timer};
 use super::record::declined;
 use super::{Runtime, Side, State};
@@ -13,18 +14,15 @@ use crate::array::{Base, View};
 use crate::backend::{Arg, Buffer, Memo, Place, Program, Stage, StageArg};
 use crate::bytecode::{Action, Instruction, Operand};
 use crate::error::Result;
-use crate::plan::{BaseId, Entry, Lowered, Plan};
-
-/// From this many times the eager threshold, even a lone elementwise operation gets a kernel.
-const UNPLANNED_FACTOR: usize = 64;
+use crate::plan::{BaseId, Ending, Entry, Lowered};
 
 /// The batch that is being run.
 #[derive(Clone, Copy)]
 pub(super) struct Work<'a> {
     pub entries: &'a [Entry],
     pub bases: &'a [&'a Arc<Base>],
-    /// A replay has none.
-    pub plan: Option<&'a Plan<'a>>,
+    /// Why it is run now.
+    pub cause: Ending,
 }
 
 /// One call of a backend, in terms that hold for any batch with the same outline.
@@ -43,19 +41,20 @@ pub(super) struct Launch {
     /// The bases that nothing needs afterwards.
     pub spent: Vec<BaseId>,
     pub memo: Memo,
+    /// Only while an observer or a profile watches.
+    pub summary: Option<Box<Summary>>,
 }
 
 /// A group as a kernel.
 pub(super) struct Ready {
-    pub group: usize,
     pub lowered: Lowered,
     /// Once it has been compiled.
     pub program: Option<Arc<Program>>,
 }
 
 impl Ready {
-    pub fn new(group: usize, lowered: Lowered) -> Ready {
-        Ready { group, lowered, program: None }
+    pub fn new(lowered: Lowered) -> Ready {
+        Ready { lowered, program: None }
     }
 
     pub fn has_work(&self) -> bool {
@@ -83,7 +82,7 @@ impl Runtime {
             let raised = raised.and_then(|raised| raised.ok_or_else(|| declined(self, &entry.instruction.action)));
             raised.map(|raised| outcome.warn(raised, entry.instruction.action.name(), entry))
         } else if let Some(consumer) = launch.consumer {
-            self.run_fed(state, work, &mut launch.stages, &work.entries[consumer], outcome);
+            self.run_fed(state, work, &mut launch.stages, &work.entries[consumer], launch.summary.as_deref(), outcome);
             Ok(())
         } else if launch.stages.is_empty() {
             Ok(())
@@ -103,6 +102,10 @@ impl Runtime {
             }
         }
         launch.spent.iter().for_each(|&base| work.bases[base].storage_mut(&mut state.key).release(self));
+        if let Some((observer, summary)) = self.observer.get().zip(launch.summary.as_deref()) {
+            let origins: Vec<_> = summary.roots.iter().map(|&root| work.entries[root].origin).collect();
+            observer.launched(&origins, summary.ending.unwrap_or(work.cause));
+        }
         true
     }
 
@@ -124,17 +127,7 @@ impl Runtime {
             && matches!(inputs[0], Operand::Scalar(scalar) if scalar.bytes().iter().all(|&byte| byte == 0))
             && self.fuses
             && self.host.is_none()
-            && !profile::is_on()
             && out.base.storage(&state.key).host.as_ref().is_some_and(Buffer::clear_if_unused)
-    }
-
-    /// Whether an entry that nothing joined is offered to the backend as it is, which takes less setting up.
-    fn suits_no_kernel(&self, entry: &Entry) -> bool {
-        match entry.instruction.action {
-            Action::Map(..) => entry.size() / UNPLANNED_FACTOR < self.eager_below(),
-            Action::Fold { .. } => entry.instruction.out.size() == 1 && self.eager_below() > 0,
-            _ => false,
-        }
     }
 
     fn run_entry(&self, state: &mut State, entry: &Entry) -> Result<Option<Flags>> {
@@ -183,16 +176,10 @@ impl Runtime {
         let (first, ready) = (&work.entries[launch.entry], &mut launch.stages[..]);
         if launch.is_alone && self.leaves_zeros(state, &first.instruction.map(|view| view), first.fresh) {
             state.stats.kernels += 1;
+            if let Some(timer) = self.start_timer(first.side)? {
+                self.finish_zeros(timer, &first.instruction.out, first.side)?;
+            }
             return self.settle(state, &first.instruction.out.base, first.side, true);
-        }
-        if launch.is_alone
-            && work.plan.is_none()
-            && self.host.is_none()
-            && self.suits_no_kernel(first)
-            && let Some(raised) = self.run_entry(state, first)?
-        {
-            outcome.warn(raised, first.instruction.action.name(), first);
-            return Ok(());
         }
         let side = first.side;
         let compiler = self.backend(side).compiler().expect("only a backend with a compiler has a queue");
@@ -208,8 +195,8 @@ impl Runtime {
         // a launch is repeated only for a batch with the same outline.
         let report = unsafe { compiler.launch_again(&stages, &orders, &mut launch.memo) }?;
         drop((stages, orders));
-        if let Some((timers, plan)) = timer.zip(submission).zip(work.plan) {
-            self.finish_launch(timers.into(), plan, ready, report.compilations)?;
+        if let Some((timers, summary)) = timer.zip(submission).zip(launch.summary.as_deref()) {
+            self.finish_launch(timers.into(), work, summary, ready, report.compilations)?;
         }
 
         stats.kernels += 1;

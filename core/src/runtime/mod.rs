@@ -45,7 +45,7 @@ use queue::Queue;
 pub const DEFAULT_EAGER_BELOW: usize = 4000;
 
 /// Up to this many times that size, the operations of a line that gains nothing by waiting run at once too.
-const HURRIED_FACTOR: usize = 32;
+const EAGER_LINE_FACTOR: usize = 32;
 
 /// The system's allocator reuses smaller blocks well by itself.
 const POOL_HOST_BUFFERS_FROM: usize = 32 << 10;
@@ -59,8 +59,8 @@ pub struct Runtime {
     eager_below: AtomicUsize,
     /// Every operation is planned alone, as soon as it is recorded.
     fusion_is_off: AtomicBool,
-    /// A copy of [`payoff::Payoff::hurries_some`], to be read without the lock.
-    hurries_some: AtomicBool,
+    /// A copy of [`payoff::Payoff::has_eager_lines`], to be read without the lock.
+    has_eager_lines: AtomicBool,
     /// The queue may have work on held memory. It changes under the lock.
     has_held_work: AtomicBool,
     /// How many instructions have been queued. It changes under the lock.
@@ -116,7 +116,7 @@ impl Runtime {
             host,
             eager_below: AtomicUsize::new(DEFAULT_EAGER_BELOW),
             fusion_is_off: AtomicBool::new(false),
-            hurries_some: AtomicBool::new(false),
+            has_eager_lines: AtomicBool::new(false),
             has_held_work: AtomicBool::new(false),
             queued: AtomicU64::new(0),
             observer: OnceLock::new(),

@@ -1,10 +1,12 @@
 //! Counters, and the hook that sees every instruction, launch and read.
 
+mod summary;
 mod tracing;
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use ndfuse_types::Scalar;
+pub(super) use summary::Summary;
 
 use super::{Export, Runtime, Side};
 use crate::array::{Base, Layout, View};

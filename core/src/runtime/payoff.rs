@@ -17,7 +17,7 @@ const SHORT_BATCH: usize = 32;
 /// A line runs at once after waiting has not paid this many times in a row.
 const PATIENCE: u8 = 16;
 /// What runs at once cannot show that it would have fused, so after this many operations every line waits again.
-const HURRIED_OPERATIONS: u32 = 4096;
+const EAGER_OPERATIONS: u32 = 4096;
 const MOST_LINES: usize = 256;
 
 /// A line, an operation on it, and the power of two in its size. Names are told apart by their addresses.
@@ -38,19 +38,19 @@ pub(super) struct Payoff {
 impl Payoff {
     /// Whether any line may run at once.
     #[inline]
-    pub fn hurries_some(&self) -> bool {
+    pub fn has_eager_lines(&self) -> bool {
         self.allowance > 0
     }
 
     /// Whether an operation of this size from this line should run at once.
     #[inline]
-    pub fn hurries(&mut self, line: Line, action: Action, size: usize) -> bool {
-        let hurries = self.hurries_some() && self.losses.get(&site(line, action, size)) == Some(&PATIENCE);
-        self.allowance -= u32::from(hurries);
-        if hurries && self.allowance == 0 {
+    pub fn is_eager(&mut self, line: Line, action: Action, size: usize) -> bool {
+        let is_eager = self.has_eager_lines() && self.losses.get(&site(line, action, size)) == Some(&PATIENCE);
+        self.allowance -= u32::from(is_eager);
+        if is_eager && self.allowance == 0 {
             self.losses.clear();
         }
-        hurries
+        is_eager
     }
 
     /// Learns from a flush that did these entries in so many launches and loop nests. Those of `limit` elements always
@@ -81,7 +81,7 @@ impl Payoff {
             let losses = self.losses.entry(site).or_default();
             *losses = PATIENCE.min(*losses + 1);
             if *losses == PATIENCE && self.allowance == 0 {
-                self.allowance = HURRIED_OPERATIONS;
+                self.allowance = EAGER_OPERATIONS;
             }
         }
     }

@@ -3,6 +3,7 @@
 use super::Side;
 use super::feed::launch_into;
 use super::launch::{Ready, stages};
+use super::observe::Summary;
 use super::profile::Ended;
 use crate::array::{Layout, View};
 use crate::backend::{Arg, Backend, Buffer};
@@ -73,7 +74,7 @@ impl Recorder<'_> {
             let entry = &entries[first.roots[0]];
             match backend.compiler().filter(|_| entry.has_kernel()) {
                 Some(compiler) => {
-                    let lower = |group| Ready::new(group, plan.lower(group, &plan.groups[group].roots));
+                    let lower = |group| Ready::new(plan.lower(group, &plan.groups[group].roots));
                     let consumer =
                         plan.consumer(groups).map(|at| entries[at].instruction.map(|view| (number(view), view)));
                     let with_kernels = groups.start..groups.end - usize::from(consumer.is_some());
@@ -100,7 +101,7 @@ impl Recorder<'_> {
                 }
             }
             let origins: Vec<_> = plan.entries_of(groups.clone()).iter().map(|&at| entries[at].origin).collect();
-            audience.launched(&origins, Ended::of(&plan, groups.end - 1, caller));
+            audience.launched(&origins, Summary::of(&plan, groups.clone()).ended(entries, Ending::Read, caller));
         }
         Ok((0..entries.len()).filter(|&at| plan.stays[at] && !plan.recomputes(at)).count())
     }

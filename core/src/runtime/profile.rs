@@ -1,7 +1,6 @@
 //! Timing the work of every runtime in the process. Unlike an observer, a listener changes nothing that runs.
 
 mod bandwidth;
-mod ended;
 mod event;
 mod hooks;
 

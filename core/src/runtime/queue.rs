@@ -72,12 +72,15 @@ impl Queue {
             storage.readers += 1;
         }
         self.largest_result = self.largest_result.max(if fresh { out.base.bytes } else { 0 });
-        self.work = self.work.saturating_add(self.entries.last().map_or(0, work));
+        self.work = self.work.saturating_add(work(&self.entries));
     }
 
     /// Takes the entries that a flush has left, whose inputs may only now have been given memory.
     pub fn put_back(&mut self, entries: Vec<Entry>) {
-        self.work = entries.iter().filter(|entry| entry.is_owed).map(work).fold(0, u64::saturating_add);
+        self.work = (0..entries.len())
+            .filter(|&at| entries[at].is_owed)
+            .map(|at| work(&entries[..=at]))
+            .fold(0, u64::saturating_add);
         let results = entries.iter().filter(|entry| entry.fresh).map(|entry| entry.instruction.out.base.bytes);
         self.largest_result = results.max().unwrap_or(0);
         let read = entries.iter().flat_map(|entry| entry.instruction.reads()).map(|view| view.base.bytes);
@@ -154,9 +157,21 @@ impl Queue {
     }
 }
 
+/// The additions of the last of these entries. It moves no memory if it goes on with the formula of the one before,
+/// as the second addition in `u[2:] + u[:-2] + u[1:-1]` does.
 #[inline]
-fn work(entry: &Entry) -> u64 {
-    (entry.work() as u64).saturating_add(TRAFFIC_COST.saturating_mul(entry.size() as u64))
+fn work(entries: &[Entry]) -> u64 {
+    let Some((entry, earlier)) = entries.split_last() else { return 0 };
+    let continues = |previous: &Entry| {
+        let Instruction { out, .. } = &previous.instruction;
+        let is_result = |view: &View| view.shares_base(out) && view.layout.same_elements(&out.layout);
+        let is_at_hand =
+            |view: &View| is_result(view) || previous.instruction.reads().any(|read| read.shares_base(view));
+        previous.fresh && entry.instruction.reads().any(is_result) && entry.instruction.reads().all(is_at_hand)
+    };
+    let (size, is_large) = (entry.size() as u64, |size| size >= MOST_WORK / (16 * MOST_ENTRIES as u64));
+    let is_fused = is_large(size) && entry.fresh && earlier.last().is_some_and(continues);
+    (entry.work() as u64).saturating_add(if is_fused { 0 } else { TRAFFIC_COST.saturating_mul(size) })
 }
 
 /// A clone that is one block copy. Building it a field at a time stalls the wider loads that then move it.

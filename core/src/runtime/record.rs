@@ -9,7 +9,7 @@ use super::execute::Outcome;
 use super::held::ADDRESS_IS_OUT;
 use super::profile::Kind;
 use super::stop::Brake;
-use super::{DEFAULT_EAGER_BELOW, HURRIED_FACTOR, Runtime, Side, State};
+use super::{DEFAULT_EAGER_BELOW, EAGER_LINE_FACTOR, Runtime, Side, State};
 use crate::array::{Base, Layout, Overlap, Stale, View, memory_order, overlap};
 use crate::bytecode::{Action, Instruction, Operand, Warning};
 use crate::error::{Error, Result};
@@ -41,7 +41,9 @@ impl Recorder<'_> {
             observer.recorded(instruction, &self.caller.origin());
         }
         match instruction.action {
-            Action::Map(_, signature) if !fresh && self.must_stage(instruction) => self.stage(instruction, signature),
+            Action::Map(_, signature) if !fresh && self.needs_temporary(instruction) => {
+                self.through_temporary(instruction, signature)
+            }
             _ => self.dispatch(instruction, fresh),
         }
         .inspect_err(|error| self.hand_over_error(error))
@@ -59,7 +61,7 @@ impl Recorder<'_> {
 
     /// Whether writing the output could change an input before it is read.
     #[inline]
-    fn must_stage(&self, instruction: &Instruction<&View>) -> bool {
+    fn needs_temporary(&self, instruction: &Instruction<&View>) -> bool {
         let out = instruction.out;
         instruction.reads().any(|input| {
             if input.shares_base(out) {
@@ -73,13 +75,13 @@ impl Recorder<'_> {
 
     /// Computes into a new array and copies that. The planner takes the array out again where it can.
     #[cold]
-    fn stage(&self, instruction: &Instruction<&View>, signature: Signature) -> Result<()> {
+    fn through_temporary(&self, instruction: &Instruction<&View>, signature: Signature) -> Result<()> {
         let out = instruction.out;
         let order = memory_order(out.ndim(), [&out.layout].into_iter());
-        let staged = self.result(Layout::dense_in(signature.output, out.shape(), order.into_iter()))?;
-        self.dispatch(&Instruction { out: &staged, ..instruction.clone() }, true)?;
+        let temporary = self.result(Layout::dense_in(signature.output, out.shape(), order.into_iter()))?;
+        self.dispatch(&Instruction { out: &temporary, ..instruction.clone() }, true)?;
         let action = Action::Map(Op::Copy, Signature::uniform(signature.output));
-        self.dispatch(&Instruction::new(action, out, [Operand::Array(&staged)]), false)
+        self.dispatch(&Instruction::new(action, out, [Operand::Array(&temporary)]), false)
     }
 
     #[inline]
@@ -90,7 +92,7 @@ impl Recorder<'_> {
             _ => instruction.arrays().map(|view| view.size()).max().unwrap_or(0),
         };
         if !runtime.fuses {
-            return self.run_unplanned(instruction, fresh, size);
+            return self.run_without_queue(instruction, fresh, size);
         }
         let (eager_below, on_host) = (runtime.eager_below.load(Relaxed), runtime.memory(Side::Device).is_none());
         let small = size < eager_below;
@@ -98,13 +100,13 @@ impl Recorder<'_> {
             Action::Fold { .. } => instruction.out.size() == 1,
             action => action == Action::Matmul,
         };
-        let (mut declined, mut is_hurried, mut is_boundary) = (false, false, false);
-        let is_due = small || (on_host && size / UNFUSED_EAGER_FACTOR < eager_below && gains_little());
-        if is_due || (size / HURRIED_FACTOR < eager_below && runtime.hurries_some.load(Relaxed)) {
-            let (is_timed, line) = (self.note_line(), (!is_due).then(|| self.caller.place()));
+        let (mut declined, mut is_eager_line, mut is_boundary) = (false, false, false);
+        let is_always_eager = small || (on_host && size / UNFUSED_EAGER_FACTOR < eager_below && gains_little());
+        if is_always_eager || (size / EAGER_LINE_FACTOR < eager_below && runtime.has_eager_lines.load(Relaxed)) {
+            let (is_timed, line) = (self.note_line(), (!is_always_eager).then(|| self.caller.place()));
             let mut state = runtime.lock();
-            is_hurried = line.is_some_and(|line| state.caches.payoff.hurries(line, instruction.action, size));
-            if (is_due || is_hurried) && runtime.is_ready_on_host(&state, instruction) {
+            is_eager_line = line.is_some_and(|line| state.caches.payoff.is_eager(line, instruction.action, size));
+            if (is_always_eager || is_eager_line) && runtime.is_ready_on_host(&state, instruction) {
                 let raised = runtime.run_eagerly(&mut state, instruction, runtime.host_side(), fresh, is_timed)?;
                 drop(state);
                 match raised {
@@ -118,12 +120,12 @@ impl Recorder<'_> {
                 is_boundary = runtime.is_boundary_write(&state, instruction.out);
             }
         }
-        // A small write or a hurried line that had to wait clears the way, so that those after it in a loop need not.
-        let clears_the_way = (small && !fresh && on_host && !is_boundary) || is_hurried;
+        // A small write or an eager line that had to wait clears the way, so that those after it in a loop need not.
+        let clears_the_way = (small && !fresh && on_host && !is_boundary) || is_eager_line;
         self.enqueue(instruction, fresh, declined, declined || clears_the_way)
     }
 
-    fn run_unplanned(&self, instruction: &Instruction<&View>, fresh: bool, size: usize) -> Result<()> {
+    fn run_without_queue(&self, instruction: &Instruction<&View>, fresh: bool, size: usize) -> Result<()> {
         let runtime = self.runtime;
         let (mut outcome, is_timed) = (Ok(None), self.note_line());
         let mut work = || {
@@ -283,7 +285,7 @@ impl Runtime {
         is_timed: bool,
     ) -> Result<Option<Flags>> {
         let raised = if is_timed {
-            self.run_raw_timed(state, instruction, (side, Kind::Immediate), fresh)?
+            self.run_raw_timed(state, instruction, (side, Kind::Eager), fresh)?
         } else {
             self.run_raw(state, instruction, side, fresh)?
         };

@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::execute::Outcome;
 use super::launch::{Launch, Work};
-use super::{Runtime, State};
-use crate::plan::{Entry, Outline};
+use super::{Runtime, State, profile};
+use crate::plan::{Argument, Entry, Outline};
 
 /// The words of all the outlines in a generation. An instruction has about 15, and a full queue about 40,000.
 const WORDS_IN_A_GENERATION: usize = 1 << 17;
@@ -81,11 +81,15 @@ impl Runtime {
     ) -> usize {
         for (done, launch) in schedule.launches.iter_mut().enumerate() {
             let side = work.entries[launch.entry].side;
+            let mut make_resident = |argument: &Argument| {
+                profile::work_for(work.entries[argument.entry].origin);
+                self.make_resident(state, work.bases[argument.base], side, argument.overwritten)
+            };
             let mut arguments =
                 launch.stages.iter().flat_map(|stage| &stage.lowered.arguments).filter(|arg| !arg.local);
             if outcome.failure.is_some()
                 || outcome.brake.stops_before(launch.additions)
-                || arguments.any(|arg| self.make_resident(state, work.bases[arg.base], side, arg.overwritten).is_err())
+                || arguments.any(|argument| make_resident(argument).is_err())
                 || !self.perform(state, work, launch, outcome)
             {
                 return done;

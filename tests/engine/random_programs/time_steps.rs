@@ -26,7 +26,7 @@ struct Generator {
 
 pub fn generate(seed: u64, most_statements: usize) -> Program {
     let mut rng = SmallRng::seed_from_u64(seed);
-    let (row, size) = (*ROWS.choose(&mut rng).unwrap(), rng.random_range(20_000..70_000));
+    let (row, size) = (*ROWS.choose(&mut rng).unwrap(), rng.random_range(20_000..100_000));
     let mut shape = [&[size / row.iter().product::<usize>()], row].concat();
     let is_fortran = rng.random_bool(0.15);
     if is_fortran {
@@ -138,8 +138,10 @@ impl Generator {
                 let folded = Expr { form: Form::Fold(fold, axes), parts: vec![self.stencil(GRIDS)] };
                 let parts = vec![self.window(to), leaf(Form::Target), folded];
                 vec![
+                    statement(Act::Flush, inner, vec![]),
                     statement(Act::Let(GRIDS), Region::Inner(1), vec![self.costly(from)]),
                     statement(Act::Update(Op::Subtract), Region::Inner(2), parts),
+                    statement(Act::Delete(GRIDS), inner, vec![]),
                 ]
             }
         };

@@ -86,9 +86,20 @@ pub struct Walker<'a> {
 }
 
 pub fn splat(scalar: &Scalar) -> Splat {
-    let mut splat = Splat([0; 32]);
-    splat.0.chunks_exact_mut(scalar.bytes().len()).for_each(|lane| lane.copy_from_slice(scalar.bytes()));
-    splat
+    // With a constant size each copy is a move, and no call of `memcpy`.
+    fn repeat<const SIZE: usize>(bytes: &[u8]) -> Splat {
+        let mut splat = Splat([0; 32]);
+        splat.0.as_chunks_mut::<SIZE>().0.iter_mut().for_each(|lane| lane.copy_from_slice(&bytes[..SIZE]));
+        splat
+    }
+    let bytes = scalar.bytes();
+    match bytes.len() {
+        1 => repeat::<1>(bytes),
+        2 => repeat::<2>(bytes),
+        4 => repeat::<4>(bytes),
+        8 => repeat::<8>(bytes),
+        _ => repeat::<16>(bytes),
+    }
 }
 
 /// The bytes of one slot. The extra line keeps neighbours from sharing cache sets exactly.
@@ -152,11 +163,42 @@ impl<'a> Walker<'a> {
     pub unsafe fn run(&mut self, origins: &Origins, part: &Part) -> Result<()> {
         // SAFETY: the caller's promise is passed on.
         unsafe {
+            if self.program.folds.is_empty() && self.run_as_one_tile(origins, part) {
+                return Ok(());
+            }
             if let Some(accumulators) = self.walk(origins, part)? {
                 self.finish(origins, part, &accumulators);
             }
         }
         Ok(())
+    }
+
+    /// Spares a small part the set-up of a walk. False if it needs one after all: it has several tiles, or has raised an
+    /// exception that must be traced.
+    #[inline]
+    unsafe fn run_as_one_tile(&mut self, origins: &Origins, part: &Part) -> bool {
+        let (nest, watched) = (self.nest, self.program.watched);
+        if nest.axes.iter().enumerate().any(|(number, axis)| part.extent(nest, number) > axis.tile) {
+            return false;
+        }
+        let mut cursor = Cursor::new(nest, origins, 0);
+        if part.range.start > 0 {
+            cursor.advance(nest, part.axis, part.range.start as isize, 0);
+        }
+        self.gathered.clear();
+        self.program.gathers.iter().for_each(|_| self.gathered.push((std::ptr::null_mut(), 0, 0)));
+        let (rows, cols) = (part.extent(nest, nest.down), part.extent(nest, nest.axes.len() - 1));
+        if watched.any() {
+            Flags::take();
+        }
+        // SAFETY: the cursor is at the part, which is one tile.
+        unsafe {
+            self.compute_tile(&cursor, rows, cols, None);
+            self.scatter_tile(&cursor, rows, cols);
+        }
+        let is_done = self.checks_each_step || !watched.any() || !(Flags::take() & watched).any();
+        self.checks_each_step |= !is_done;
+        is_done
     }
 
     /// Runs a part, and leaves its reductions unfinished.
@@ -276,8 +318,9 @@ impl Cursor {
     /// At index zero.
     #[inline]
     fn new(nest: &Nest, origins: &Origins, accumulator: isize) -> Cursor {
-        let mut args = origins.clone();
-        args.extend(nest.tracks.origins.iter().map(|&origin| std::ptr::without_provenance_mut(origin as usize)));
+        let mut args = Origins::new();
+        origins.iter().for_each(|&origin| args.push(origin));
+        nest.tracks.origins.iter().for_each(|&origin| args.push(std::ptr::without_provenance_mut(origin as usize)));
         Cursor { args, position: 0, accumulator }
     }
 

@@ -8,7 +8,7 @@ use ndfuse_core::kernel::FoldOrder;
 use smallvec::SmallVec;
 
 use crate::MachineCode;
-use crate::interpret::{LONGEST_SUMMED, Origins, splat};
+use crate::interpret::{LONGEST_SUMMED, Origins, slot_bytes, splat};
 use crate::jit::Splat;
 use crate::nest::Nest;
 use crate::program::{Access, Program};
@@ -17,12 +17,18 @@ use crate::variants::{Variant, Variants};
 
 /// The tile of a fold that reads its operand where it lies. A launch can be stopped between tiles.
 const LONGEST_TILE: usize = 1 << 16;
+/// The tile of a loop that keeps its values in registers.
+const LARGE_TILE: usize = 1 << 12;
 
 pub(super) struct Bound {
     pub nest: Nest,
     pub variant: Arc<Variant>,
     /// About how long one thread takes for it.
     pub nanoseconds: usize,
+    /// The bytes of its slots.
+    pub room: usize,
+    /// It has stores that go round the caches.
+    pub streams: bool,
     /// Its tiles were chosen for machine code.
     has_code: bool,
 }
@@ -55,6 +61,12 @@ impl Bound {
         let program @ Program { slots, steps, folds, .. } = &variant.program;
         if *slots == 0 && folds.is_empty() && steps.len() == 1 {
             nest.lengthen_tiles();
+        } else if is_one_loop(&variant) {
+            nest.lengthen_tiles();
+            if nest.along().tile == nest.along().extent && !nest.flat {
+                let (most, down) = (LARGE_TILE / nest.along().tile, &mut nest.axes[nest.down]);
+                down.tile = down.tile.max(most).min(down.extent);
+            }
         } else if folds.is_empty() && steps.iter().filter(|step| step.is_backup).count() > 1 {
             nest.shorten_tiles();
         }
@@ -65,7 +77,8 @@ impl Bound {
         }
         let widest = program.operands.iter().map(|operand| operand.dtype.size()).max().unwrap_or(1);
         let (nanoseconds, has_code) = (nanoseconds(nest.size(), program.cost, widest), variant.code().is_some());
-        Bound { nest, variant, nanoseconds, has_code }
+        let room = program.slots * slot_bytes(&nest, program);
+        Bound { nest, variant, nanoseconds, room, streams: accesses.contains(&Access::Streamed), has_code }
     }
 
     /// Counts another run. Says whether the stage has got machine code since it was bound.
@@ -78,6 +91,19 @@ impl Bound {
         self.variant.warm(self.nest.size(), mode, report);
         self.variant.code().is_some()
     }
+}
+
+/// Whether a tile is one call of machine code, which touches no slot.
+fn is_one_loop(variant: &Variant) -> bool {
+    let (program, Some(code)) = (&variant.program, variant.code()) else { return false };
+    program.segments.len() == 1
+        && code.entry(0).is_some()
+        && program.folds.is_empty()
+        && program.scatters.is_empty()
+        && program.gathers.iter().all(|&(_, slot)| code.bypasses(slot))
+        && program.index.is_none()
+        && !program.has_addresses()
+        && !program.steps.iter().any(|step| step.is_backup)
 }
 
 /// Whether a stage stores an argument that the launch does not otherwise touch.
@@ -104,10 +130,14 @@ unsafe impl Sync for Arguments {}
 impl Arguments {
     #[inline]
     pub fn of(stage: &Stage<'_>) -> Arguments {
-        let origins = stage.args.iter().map(|arg| match arg.place {
-            Place::Buffer(buffer) => Arg { buffer, layout: arg.layout }.host_origin(),
-            Place::Local(_) => std::ptr::null_mut(),
-        });
-        Arguments { scalars: stage.scalars.iter().map(splat).collect(), origins: origins.collect() }
+        let mut arguments = Arguments { scalars: SmallVec::new(), origins: Origins::new() };
+        stage.scalars.iter().for_each(|scalar| arguments.scalars.push(splat(scalar)));
+        for arg in &stage.args {
+            arguments.origins.push(match arg.place {
+                Place::Buffer(buffer) => Arg { buffer, layout: arg.layout }.host_origin(),
+                Place::Local(_) => std::ptr::null_mut(),
+            });
+        }
+        arguments
     }
 }

@@ -2,11 +2,13 @@
 
 use std::sync::OnceLock;
 
+use ndfuse_core::{Flags, Result, Stop};
 use smallvec::SmallVec;
 
 use super::{FEWEST_TASKS, Job, TASK_ELEMENTS, wanted_tasks};
-use crate::interpret::{Accumulators, Part};
+use crate::interpret::{Accumulators, Origins, Part, Walker};
 use crate::nest::{Axis, FOLD_TILE, NARROWEST_STRIP, Nest};
+use crate::scratch::Scratch;
 
 /// With this many tasks an axis is good enough, and those further in are not considered.
 const ENOUGH_TASKS: usize = 16;
@@ -24,7 +26,7 @@ pub(super) struct Cut {
     axis: usize,
     /// The indices of the axis in each task, unless the tasks are the nodes of a sum's row.
     chunk: usize,
-    tasks: usize,
+    pub tasks: usize,
 }
 
 impl Cut {
@@ -43,43 +45,81 @@ impl Cut {
         choose_cut(nest, threads)
     }
 
-    /// # Safety
-    /// The job's one stage is that which this was made for, and its buffers are its own to use as the kernel does.
-    pub unsafe fn run(&self, job: &Job<'_>) {
-        let (&Cut { axis, chunk, tasks }, nest, arguments) = (self, &job.stages[0].nest, &job.arguments[0]);
-        let row = nest.sums.filter(|_| nest.axes[axis].in_row);
-        let part = |task: usize| match row {
+    /// Up to this many tasks of a nest that folds all its axes, and whose sums have one long row.
+    pub fn of_fold(nest: &Nest, most: usize) -> Cut {
+        if let Some(axis) = nest.row_axis() {
+            return Cut { axis, chunk: 0, tasks: 1 << most.ilog2() };
+        }
+        let (extent, chunk) = (nest.axes[nest.outer].extent, nest.axes[nest.outer].extent.div_ceil(most));
+        Cut { axis: nest.outer, chunk, tasks: extent.div_ceil(chunk) }
+    }
+
+    #[inline]
+    pub fn part(&self, nest: &Nest, task: usize) -> Part {
+        let Cut { axis, chunk, tasks } = *self;
+        match nest.sums.filter(|_| nest.axes[axis].in_row) {
             Some(sums) => Part { axis, range: sums.node(task, tasks) },
             None => Part { axis, range: task * chunk..nest.axes[axis].extent.min((task + 1) * chunk) },
-        };
-        if tasks == 1 || !nest.axes[axis].folded {
-            // SAFETY: the parts write different elements of the launch's arguments.
-            return job.share(tasks, |walkers, mut tasks| unsafe {
-                tasks.try_for_each(|task| walkers[0].run(&{ arguments }.origins, &part(task)))
-            });
         }
+    }
+
+    /// # Safety
+    /// The job's one stage is that which this was made for, and its buffers are its own to use as the kernel does.
+    #[inline]
+    pub unsafe fn run(&self, job: &Job<'_>) {
+        let (nest, arguments) = (&job.stages[0].nest, &job.arguments[0]);
+        // SAFETY: the parts write different elements of the launch's arguments.
+        unsafe {
+            if self.tasks == 1 {
+                job.on_this_thread(Stop::current(), |walkers| walkers[0].run(&arguments.origins, &self.part(nest, 0)))
+            } else if nest.axes[self.axis].folded {
+                self.fold(job, None, |_, _, _, _| Ok(()))
+            } else {
+                job.share(self.tasks, |walkers, mut tasks| {
+                    tasks.try_for_each(|task| walkers[0].run(&{ arguments }.origins, &self.part(nest, task)))
+                })
+            }
+        }
+    }
+
+    /// Runs the job's last stage, which is cut along a folded axis. Before each task, `feed` may compute its inputs in a
+    /// thread's `room`, and point the origins to them.
+    ///
+    /// # Safety
+    /// As for [`Cut::run`], once `feed` has run.
+    pub unsafe fn fold(
+        &self,
+        job: &Job<'_>,
+        room: Option<usize>,
+        feed: impl Fn(&mut [Walker<'_>], usize, Option<&Scratch>, &mut Origins) -> Result<()> + Sync,
+    ) {
+        let (last, tasks) = (job.stages.len() - 1, self.tasks);
+        let (nest, arguments) = (&job.stages[last].nest, &job.arguments[last]);
         let partials: SmallVec<[OnceLock<Accumulators>; 4]> = (0..tasks).map(|_| OnceLock::new()).collect();
         job.share(tasks, |walkers, tasks| {
+            let (room, mut origins) =
+                (room.map(Scratch::new).transpose()?, Origins::from_slice(&{ arguments }.origins));
             for task in tasks {
+                feed(walkers, task, room.as_ref(), &mut origins)?;
                 // SAFETY: the parts store different elements, and each folds into accumulators of its own.
-                let accumulators = unsafe { walkers[0].walk(&{ arguments }.origins, &part(task)) }?;
+                let accumulators = unsafe { walkers[last].walk(&origins, &self.part(nest, task)) }?;
                 _ = accumulators.map(|accumulators| partials[task].set(accumulators));
             }
             Ok(())
         });
         let Some(partials) = partials.iter().map(OnceLock::get).collect::<Option<SmallVec<[_; 4]>>>() else { return };
-        job.share(1, |walkers, _| {
-            ndfuse_core::Flags::take();
-            if row.is_some() {
+        job.on_this_thread(Stop::current(), |walkers| {
+            Flags::take();
+            if nest.axes[self.axis].in_row {
                 for gap in (0..tasks.ilog2()).map(|level| 1 << level) {
-                    let join = |node: &[&Accumulators]| walkers[0].merge(node[0], node[gap], |folder| folder.join);
+                    let join = |node: &[&Accumulators]| walkers[last].merge(node[0], node[gap], |folder| folder.join);
                     partials.chunks(2 * gap).for_each(join);
                 }
             } else {
-                partials[1..].iter().for_each(|later| walkers[0].merge(partials[0], later, |folder| folder.merge));
+                partials[1..].iter().for_each(|later| walkers[last].merge(partials[0], later, |folder| folder.merge));
             }
             // SAFETY: the first part's accumulators now hold the whole result, which only this thread stores.
-            unsafe { walkers[0].finish(&{ arguments }.origins, &part(0), partials[0]) };
+            unsafe { walkers[last].finish(&arguments.origins, &self.part(nest, 0), partials[0]) };
             Ok(())
         });
     }
@@ -99,7 +139,10 @@ fn choose_cut(nest: &Nest, threads: usize) -> Cut {
             Some(sums) if !folded && axis + 1 == nest.axes.len() && sums.rows > 1 => {
                 extent.div_ceil(threads).min(WIDEST_STRIP).next_multiple_of(NARROWEST_STRIP).max(tile)
             }
-            _ if !folded => extent.div_ceil(wanted_tasks(nest.size())).next_multiple_of(tile),
+            _ if !folded => {
+                let grain = if nest.tile_size() > 2 * FOLD_TILE { tile.div_ceil(FEWEST_TASKS) } else { tile };
+                extent.div_ceil(wanted_tasks(nest.size())).next_multiple_of(grain)
+            }
             _ if nest.is_sequential => return None,
             None => extent
                 .div_ceil(folded_tasks(nest.size(), folded_elements, threads))

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use ndfuse_core::backend::{Arg, Buffer, Place, Report, Stage, StageArg};
 use ndfuse_core::bytecode::{Instruction, Operand};
 use ndfuse_core::{Flags, Result};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::bind::{Arguments, Bound};
 use super::{Job, Outcome, TASK_ELEMENTS};
@@ -60,7 +60,7 @@ pub unsafe fn launch_into(
     }
     let bound = [Bound::new(std::slice::from_ref(stage), 0, None, (Some(axis), None), mode, &mut report)];
     let is_parallel = rows > block && threads.would_help(bound[0].nanoseconds.saturating_add(picks));
-    let (arguments, outcome) = (smallvec![Arguments::of(stage)], Mutex::new(Outcome { report, failure: None }));
+    let (arguments, outcome) = (&[Arguments::of(stage)], Mutex::new(Outcome { report, failure: None }));
     let job = Job { threads, is_parallel, stages: &bound, arguments, outcome };
     let feed = Feed { job, locals, bytes, rows, block, picks_in_row: picks / rows };
     // SAFETY: nothing is read through this buffer, since each block sets the origins of the local arrays.

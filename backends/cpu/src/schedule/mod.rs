@@ -2,11 +2,13 @@
 //!
 //! `bind` gives each stage its loops and its program. A lone stage has no dependences between its tiles, so `cut` shares
 //! it out along whichever axis is best. Stages that depend on each other run as a `wavefront`, which keeps what passes
-//! between them in `rings`. All that does not change when a launch is repeated is kept as its [`Schedule`].
+//! between them in `rings`, or in `pieces` if they end in a fold to one value.
+//! All that does not change when a launch is repeated is kept as its [`Schedule`].
 
 mod bind;
 mod cut;
 mod feed;
+mod pieces;
 mod rings;
 mod wavefront;
 
@@ -17,11 +19,12 @@ use cut::Cut;
 pub use feed::launch_into;
 use ndfuse_core::backend::{Place, Report, Stage};
 use ndfuse_core::kernel::FoldOrder;
-use ndfuse_core::{Error, Result};
+use ndfuse_core::{Error, Result, Stop};
+use pieces::Pieces;
 use smallvec::SmallVec;
 use wavefront::Sweep;
 
-use crate::interpret::{Walker, slot_bytes};
+use crate::interpret::Walker;
 use crate::scratch::Scratch;
 use crate::threads::{Tasks, Threads};
 use crate::{MachineCode, short_circuit, stream};
@@ -54,6 +57,7 @@ pub struct Schedule {
 enum Division {
     Cut(Cut),
     Wavefront(Box<Sweep>),
+    Pieces(Box<Pieces>),
 }
 
 /// Runs the stages. The `schedule` is that of an earlier run of this launch, or is made here.
@@ -93,21 +97,35 @@ pub unsafe fn launch(
             let tasks = Division::Cut(Cut::new(&mut bound[0].nest, threads));
             return Schedule { stages: bound, threads, tasks };
         }
-        let mut sweep = Sweep::new(stages, orders);
+        let feeding = Pieces::sweep(stages, orders);
+        let (is_fed, mut sweep) = (feeding.is_some(), feeding.unwrap_or_else(|| Sweep::new(stages, orders, false)));
         let bind = |at| Bound::new(stages, at, orders[at], sweep.binding(at), mode, &mut report);
         bound.extend((0..stages.len()).map(bind));
         let threads = threads_for(&bound);
-        sweep.divide(threads);
-        Schedule { stages: bound, threads, tasks: Division::Wavefront(Box::new(sweep)) }
+        let tasks = if is_fed {
+            Division::Pieces(Box::new(Pieces::new(sweep, &bound[stages.len() - 1].nest)))
+        } else {
+            sweep.divide(threads);
+            Division::Wavefront(Box::new(sweep))
+        };
+        Schedule { stages: bound, threads, tasks }
     });
-    let (arguments, outcome) =
-        (stages.iter().map(Arguments::of).collect(), Mutex::new(Outcome { report, failure: None }));
+    let (lone, several);
+    let arguments: &[Arguments] = if stages.len() == 1 {
+        lone = Arguments::of(first);
+        std::slice::from_ref(&lone)
+    } else {
+        several = stages.iter().map(Arguments::of).collect::<Vec<_>>();
+        &several
+    };
+    let outcome = Mutex::new(Outcome { report, failure: None });
     let job = Job { threads, is_parallel: schedule.threads > 1, stages: &schedule.stages, arguments, outcome };
     // SAFETY: the schedule fits these stages, and the caller's promises are passed on.
     unsafe {
         match &schedule.tasks {
             Division::Cut(cut) => cut.run(&job),
             Division::Wavefront(sweep) => sweep.run(&job)?,
+            Division::Pieces(pieces) => pieces.run(&job),
         }
     }
     let Outcome { mut report, failure } = job.outcome.into_inner().unwrap_or_else(PoisonError::into_inner);
@@ -126,32 +144,53 @@ struct Job<'a> {
     threads: &'a Threads,
     is_parallel: bool,
     stages: &'a [Bound],
-    arguments: SmallVec<[Arguments; 1]>,
+    arguments: &'a [Arguments],
     outcome: Mutex<Outcome>,
 }
 
 impl Job<'_> {
     /// Runs `work` on one or more threads, each with its tasks and a walker for every stage.
     fn share(&self, tasks: usize, work: impl Fn(&mut [Walker<'_>], Tasks<'_>) -> Result<()> + Sync) {
-        self.threads.run(tasks, self.is_parallel, &|tasks| {
-            let room = |stage: &Bound| stage.variant.program.slots * slot_bytes(&stage.nest, &stage.variant.program);
-            let mut walkers = SmallVec::<[Walker<'_>; 1]>::new();
-            let done = Scratch::new(self.stages.iter().map(room).max().unwrap_or(0)).and_then(|slots| {
-                walkers.extend(self.stages.iter().zip(&self.arguments).map(|(Bound { nest, variant, .. }, own)| {
-                    Walker::new(nest, &variant.program, variant.code(), &own.scalars, &slots, tasks.stop)
-                }));
-                work(&mut walkers, tasks)
-            });
+        self.threads
+            .run(tasks, self.is_parallel, &|tasks| self.on_this_thread(tasks.stop, |walkers| work(walkers, tasks)));
+    }
+
+    /// Runs `work` with a walker for every stage, and notes its exceptions and its failure.
+    #[inline]
+    fn on_this_thread(&self, stop: Stop, work: impl FnOnce(&mut [Walker<'_>]) -> Result<()>) {
+        let slots = match Scratch::new(self.stages.iter().map(|stage| stage.room).max().unwrap_or(0)) {
+            Ok(slots) => slots,
+            Err(error) => return self.note(&[], Err(error)),
+        };
+        let walker = |at: usize| {
+            let Bound { nest, variant, .. } = &self.stages[at];
+            Walker::new(nest, &variant.program, variant.code(), &self.arguments[at].scalars, &slots, stop)
+        };
+        // A walker is large, and a lone one is never moved.
+        let (mut lone, mut several);
+        let walkers: &mut [Walker<'_>] = if self.stages.len() == 1 {
+            lone = walker(0);
+            std::slice::from_mut(&mut lone)
+        } else {
+            several = (0..self.stages.len()).map(walker).collect::<Vec<_>>();
+            &mut several
+        };
+        let done = work(walkers);
+        if self.stages.iter().any(|stage| stage.streams) {
             stream::fence();
-            if done.is_ok() && walkers.iter().all(|walker| walker.raised.is_empty()) {
-                return;
-            }
-            let mut outcome = self.outcome.lock().unwrap_or_else(PoisonError::into_inner);
-            for (stage, walker) in walkers.iter().enumerate() {
-                outcome.report.raised.extend(walker.raised.iter().map(|&(site, flags)| (stage, site, flags)));
-            }
-            outcome.failure = outcome.failure.take().or(done.err());
-        });
+        }
+        if done.is_err() || walkers.iter().any(|walker| !walker.raised.is_empty()) {
+            self.note(walkers, done);
+        }
+    }
+
+    #[cold]
+    fn note(&self, walkers: &[Walker<'_>], done: Result<()>) {
+        let mut outcome = self.outcome.lock().unwrap_or_else(PoisonError::into_inner);
+        for (stage, walker) in walkers.iter().enumerate() {
+            outcome.report.raised.extend(walker.raised.iter().map(|&(site, flags)| (stage, site, flags)));
+        }
+        outcome.failure = outcome.failure.take().or(done.err());
     }
 
     fn has_failed(&self) -> bool {

@@ -54,6 +54,10 @@ impl Rings {
         })
     }
 
+    pub fn all_have_windows(&self) -> bool {
+        self.rings.iter().all(|ring| ring.window.is_some())
+    }
+
     /// Gives each ring its place, for blocks of this many rows. Values pass between none but these tasks.
     pub fn lay_out(&mut self, wavefront: &Wavefront, tasks: &[Task], block: usize) {
         // The extra line keeps neighbours from sharing cache sets exactly.

@@ -18,26 +18,26 @@ use ndfuse_core::array::memory_order;
 use ndfuse_core::backend::wavefront::{Footprint, LoopNest, Operand, Pass, Wavefront};
 use ndfuse_core::backend::{Buffer, Place, Stage};
 use ndfuse_core::kernel::FoldOrder;
-use ndfuse_core::{Dims, Error, Layout, Result};
+use ndfuse_core::{Axes, Dims, Error, Layout, Result};
 use smallvec::SmallVec;
 
-use super::rings::{Memory, Ring, Rings};
+use super::rings::{Memory, Rings};
 use super::{Job, TASK_ELEMENTS, wanted_tasks};
 use crate::interpret::{Origins, Part, Walker};
 use crate::scratch::Scratch;
 use crate::strided::{self, Run};
 
 /// A block of all the arrays should stay in the second-level cache, but one of fewer elements is mostly set-up.
-const BLOCK_BYTES: usize = 256 << 10;
-const SMALLEST_BLOCK: usize = 1 << 11;
+const BLOCK_BYTES: usize = 384 << 10;
+const SMALLEST_BLOCK: usize = 1 << 13;
 /// A thread gets up to this many bands, to even out the load, provided that each is this many seams wide.
 const BANDS_FOR_A_THREAD: usize = 8;
 const SEAMS_IN_A_BAND: usize = 8;
 
 /// The rows whose intervals start in one range and end in another.
 pub(super) struct Task {
-    starts: Range<isize>,
-    ends: Range<isize>,
+    pub starts: Range<isize>,
+    pub ends: Range<isize>,
 }
 
 impl Task {
@@ -66,12 +66,12 @@ struct Store {
 }
 
 pub(super) struct Sweep {
-    wavefront: Wavefront,
+    pub wavefront: Wavefront,
     /// For each pass.
     ring_args: Vec<SmallVec<[RingArg; 4]>>,
     /// For each stage.
     stores: Vec<Option<Store>>,
-    rings: Rings,
+    pub rings: Rings,
     /// The rows in a block, and the elements of the largest stage.
     block: usize,
     size: usize,
@@ -82,10 +82,13 @@ pub(super) struct Sweep {
 }
 
 impl Sweep {
-    /// One that must still be [divided](Sweep::divide).
-    pub fn new(stages: &[Stage<'_>], orders: &[Option<&FoldOrder>]) -> Sweep {
+    /// One that must still be [divided](Sweep::divide). With `cuts_fold` the last stage has rows though it folds them, and
+    /// the caller runs it.
+    pub fn new(stages: &[Stage<'_>], orders: &[Option<&FoldOrder>], cuts_fold: bool) -> Sweep {
         let mut arrays = Vec::new();
-        let nests: Vec<_> = stages.iter().zip(orders).map(|(stage, order)| nest(stage, *order, &mut arrays)).collect();
+        let mut nests: Vec<_> =
+            stages.iter().zip(orders).map(|(stage, order)| nest(stage, *order, &mut arrays)).collect();
+        nests.last_mut().filter(|_| cuts_fold).into_iter().for_each(|fold| fold.folded = Axes::NONE);
         let (wavefront, mut rings) = (Wavefront::new(&nests), Rings::default());
         let is_local = |array: usize| !matches!(arrays.get(array), Some(Array::Buffer(_)));
         let mut ring_args = |pass: &Pass| {
@@ -165,7 +168,7 @@ impl Sweep {
                         let block =
                             Task { starts: starts.clone(), ends: start..ends.end.min(start + self.block as isize) };
                         // SAFETY: blocks run in order, and whatever else they depend on is in bands that have run.
-                        unsafe { self.run_block(job, walkers, &block, &memory) }?;
+                        unsafe { self.run_block(job, walkers, 0..self.wavefront.passes.len(), &block, &memory) }?;
                     }
                     Ok(())
                 })
@@ -174,10 +177,30 @@ impl Sweep {
         Ok(())
     }
 
+    /// Makes the origins of a pass's local arrays lead to their rings, from this row on. Returns the row up to which
+    /// they do.
+    #[inline]
+    pub fn point_into_rings(&self, pass: usize, start: isize, memory: &Memory, origins: &mut Origins) -> isize {
+        let mut end = isize::MAX;
+        for &RingArg { arg, ring, row, offset } in &self.ring_args[pass] {
+            let (address, contiguous) = self.rings[ring].locate(start + row, memory);
+            origins[arg] = address.wrapping_offset(offset - start * self.rings[ring].pitch());
+            end = end.min(start.saturating_add(contiguous));
+        }
+        end
+    }
+
     /// # Safety
     /// All that the block's rows depend on has run, outside the block, and no other thread runs rows that conflict.
-    unsafe fn run_block(&self, job: &Job<'_>, walkers: &mut [Walker<'_>], block: &Task, memory: &Memory) -> Result<()> {
-        for (pass, ring_args) in self.wavefront.passes.iter().zip(&self.ring_args) {
+    pub unsafe fn run_block(
+        &self,
+        job: &Job<'_>,
+        walkers: &mut [Walker<'_>],
+        passes: Range<usize>,
+        block: &Task,
+        memory: &Memory,
+    ) -> Result<()> {
+        for (number, pass) in passes.clone().zip(&self.wavefront.passes[passes]) {
             let Range { mut start, end } = block.rows(pass);
             if start >= end {
                 continue;
@@ -190,15 +213,8 @@ impl Sweep {
             };
             // The rows are taken in pieces that are contiguous in every ring.
             while start < end {
-                let mut rows = start..end;
-                for &RingArg { arg, ring, row, offset } in ring_args {
-                    let ring: &Ring = &self.rings[ring];
-                    let (address, contiguous) = ring.locate(start + row, memory);
-                    origins[arg] = address.wrapping_offset(offset - start * ring.pitch());
-                    rows.end = rows.end.min(start.saturating_add(contiguous));
-                }
-                start = rows.end;
-                let rows = rows.start as usize..rows.end as usize;
+                let next = end.min(self.point_into_rings(number, start, memory, &mut origins));
+                let rows = std::mem::replace(&mut start, next) as usize..next as usize;
                 // SAFETY: the origins lead to these rows of every argument, and the caller vouches for the order.
                 unsafe {
                     match store {

@@ -53,7 +53,7 @@ pub enum Kind {
     /// Loop nests from the planner.
     Fused,
     /// One operation that ran as it was recorded.
-    Immediate,
+    Eager,
     /// One planned operation that cannot fuse, such as a matrix product.
     Library,
     /// Indexing by arrays or a mask that ran at once.

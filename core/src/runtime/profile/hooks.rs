@@ -7,13 +7,14 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use ndfuse_types::Flags;
 use smallvec::SmallVec;
 
-use super::{CALLER, Ended, Event, Kind, Launch, SUBJECT, Span, Step, Timer, Work, emit, is_on, name_of};
+use super::{CALLER, Event, Kind, Launch, SUBJECT, Span, Step, Timer, Work, emit, is_on, name_of};
 use crate::array::{Base, Layout, View};
 use crate::bytecode::{Action, Instruction, Origin};
 use crate::error::Result;
-use crate::plan::{Entry, Plan};
+use crate::plan::{Entry, Lowered};
 use crate::record::Recorder;
-use crate::runtime::launch::Ready;
+use crate::runtime::launch::{self, Ready};
+use crate::runtime::observe::Summary;
 use crate::runtime::{Runtime, Side, State};
 
 /// Smaller arrays that bring their own memory are not worth the cost of counting.
@@ -219,62 +220,61 @@ impl Runtime {
         Ok(())
     }
 
+    /// Ends the timer of an array of zeros that was left to the system's zero pages, and so moved no bytes.
+    #[cold]
+    pub(in crate::runtime) fn finish_zeros(&self, timer: Timer, out: &View, side: Side) -> Result<()> {
+        let single = Single { name: "fill", kind: Kind::Library, side, reads: &[], writes: &[], elements: 0 };
+        out.runtime().finish_single(timer, &single, false)
+    }
+
     /// Ends the timer of a planned launch. `submission` began just before the backend was called.
     #[cold]
     pub(in crate::runtime) fn finish_launch(
         &self,
         [timer, submission]: [Timer; 2],
-        plan: &Plan<'_>,
+        work: launch::Work<'_>,
+        summary: &Summary,
         ready: &[Ready],
         compilations: u64,
     ) -> Result<()> {
-        let (first, mut last) = (&plan.groups[ready[0].group], ready[ready.len() - 1].group);
-        let consumer =
-            plan.launches.iter().find(|launch| launch.contains(&last)).and_then(|launch| plan.consumer(launch));
-        last += usize::from(consumer.is_some());
+        let root = &work.entries[summary.roots[0]];
         // A backend that has compiled, but has not said for how long, spent the call on that: its device runs later.
         let call @ Span { own, length, .. } = submission.span();
-        if compilations > 0 && own == length && self.memory(first.side).is_some() {
+        if compilations > 0 && own == length && self.memory(root.side).is_some() {
             submission.finish(call, SUBJECT.get(), Work::Compilation);
         }
-        self.wait_for(first.side)?;
+        self.wait_for(root.side)?;
         let (span, mut traffic) = (timer.span(), Traffic::default());
         for Ready { lowered, .. } in ready {
-            for (at, argument) in lowered.arguments.iter().enumerate().filter(|(_, a)| !plan.lives[a.base].local) {
+            for (at, argument) in lowered.arguments.iter().enumerate().filter(|(_, a)| !a.local) {
                 for (written, _) in [(false, lowered.kernel.loads(at)), (true, argument.written)].iter().filter(|a| a.1)
                 {
                     let touched = lowered.addresses.touched(&lowered.kernel, at, &argument.layout);
-                    traffic.add(plan.batch.bases[argument.base], *written, &touched, usize::MAX);
+                    traffic.add(work.bases[argument.base], *written, &touched, usize::MAX);
                 }
             }
         }
-        if let Some(Entry { instruction, .. }) = consumer.map(|at| &plan.batch.entries[at]) {
-            let is_stored = |view: &&View| plan.batch.id(&view.base).is_some_and(|base| !plan.lives[base].local);
-            instruction
-                .reads()
-                .filter(is_stored)
-                .for_each(|view| traffic.add(&view.base, false, &view.layout, usize::MAX));
-            traffic.add(
-                &instruction.out.base,
-                true,
-                &instruction.out.layout,
-                plan.groups[last - 1].shape.iter().product(),
-            );
+        if let Some(Entry { instruction, .. }) = summary.consumer.map(|at| &work.entries[at]) {
+            let Lowered { arguments, shape, .. } = &ready[0].lowered;
+            let is_local = |view: &View| {
+                arguments.iter().any(|a| a.local && std::sync::Arc::ptr_eq(work.bases[a.base], &view.base))
+            };
+            let stored = instruction.reads().filter(|view| !is_local(view));
+            stored.for_each(|view| traffic.add(&view.base, false, &view.layout, usize::MAX));
+            traffic.add(&instruction.out.base, true, &instruction.out.layout, shape.iter().product());
         }
-        let entries = plan.entries_of(ready.iter().map(|stage| stage.group).chain([last]));
-        let steps: Vec<_> = entries.iter().map(|&at| step_of(&plan.batch.entries[at])).collect();
-        let root = &plan.batch.entries[first.roots[0]];
+        let steps: Vec<_> = summary.entries.iter().map(|&at| step_of(&work.entries[at])).collect();
         let launch = Launch {
             runtime: root.instruction.out.runtime(),
             kind: Kind::Fused,
-            on_host: first.side == Side::Host,
-            is_fallback: first.side == Side::Host
+            on_host: root.side == Side::Host,
+            is_fallback: root.side == Side::Host
                 && (root.origin.strict || self.side_for(&root.instruction.map(|view| view)) == Side::Host),
             steps: &steps,
-            shape: first.shape,
+            shape: &ready[0].lowered.shape,
             stages: &ready.iter().map(|stage| &stage.lowered.kernel).collect::<Vec<_>>(),
             bytes: traffic.bytes(),
-            ended: Some(Ended::of(plan, last, CALLER.get())),
+            ended: Some(summary.ended(work.entries, work.cause, CALLER.get())),
         };
         timer.finish(span, root.origin.into(), Work::Launch(launch));
         Ok(())

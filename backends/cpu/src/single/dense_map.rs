@@ -1,4 +1,4 @@
-//! Elementwise instructions on vectors and scalars, with nothing to cast: the commonest, and so with the least set-up.
+//! An elementwise instruction on vectors or on the rows of matrices, as one call of its tile loop.
 
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use ndfuse_core::backend::Arg;
 use ndfuse_core::bytecode::{Instruction, Operand};
 use ndfuse_core::{DType, Flags, Layout, Op, Signature};
-use ndfuse_tiles::{MapLoop, Source, Strided, Target, copy_tile, map_loop};
+use ndfuse_tiles::{MapLoop, Source, Strided, Target, cast_loop, copy_tile, map_loop};
 
-use super::LARGEST_ELEMENT;
+use crate::scratch::Scratch;
 use crate::threads::{Threads, nanoseconds, turn_round};
 
 /// Dense vectors are taken in pieces this long, the last first on every other pass.
@@ -18,6 +18,13 @@ const MOST_TASKS: usize = 32;
 /// Elements that lie apart are gathered this many at a time, and past this many a kernel's threads are better.
 const GATHERED_ELEMENTS: usize = 256;
 const MOST_SPACED_ELEMENTS: usize = 1 << 13;
+const LARGEST_ELEMENT: usize = 16;
+/// A matrix with more than a few rows, all shorter than this, is better packed into one by a kernel.
+const SHORTEST_ROW: usize = 8;
+const FEW_ROWS: usize = 48;
+/// From this many additions, in a large enough matrix, a kernel's threads repay its launch.
+const MOST_ADDITIONS: usize = 40_000;
+const SMALL_MATRIX: usize = 4096;
 
 /// An array as one run of elements, and the bytes in each.
 #[derive(Clone, Copy)]
@@ -70,9 +77,79 @@ unsafe impl Sync for Pass {}
 /// `None` if the instruction is not of this kind.
 ///
 /// # Safety
-/// As for [`super::map`].
+/// As for [`crate::Cpu::run_single`].
 #[inline]
-pub unsafe fn map(
+pub unsafe fn run(
+    threads: &Threads,
+    op: Op,
+    signature: &Signature,
+    instruction: &Instruction<Arg<'_>>,
+) -> Option<Flags> {
+    // SAFETY: the caller's promises are passed on.
+    unsafe { on_vectors(threads, op, signature, instruction).or_else(|| on_rows(op, signature, instruction)) }
+}
+
+/// For up to two axes, where each operand's rows are contiguous or one repeated element. Small inputs may be cast.
+#[inline(never)]
+unsafe fn on_rows(op: Op, signature: &Signature, instruction: &Instruction<Arg<'_>>) -> Option<Flags> {
+    let (out, dtype) = (instruction.out.layout, op.computes_in(signature));
+    let (along, rows, cols) = match (&out.shape[..], &out.strides[..]) {
+        (&[cols], _) => (1, 1, cols),
+        (&[rows, cols], &[_, 1]) => (1, rows, cols),
+        (&[cols, rows], _) => (0, rows, cols),
+        _ => return None,
+    };
+    let is_long =
+        rows * cols > SMALL_MATRIX && (rows * cols).saturating_mul(op.cost().max(1) as usize) >= MOST_ADDITIONS;
+    if is_long || (cols < SHORTEST_ROW && rows > FEW_ROWS) {
+        return None;
+    }
+    let tile = |array: &Arg<'_>, wanted: DType| {
+        let [step, pitch] = [along, 1 - along].map(|axis| array.layout.broadcast_stride(axis, 2));
+        let source = Source { ptr: array.host_origin(), pitch: pitch * wanted.size() as isize, repeated: step == 0 };
+        (array.layout.dtype == wanted && (step == 0 || step == 1)).then_some(source)
+    };
+    let mut sources = [Source { ptr: std::ptr::null(), pitch: 0, repeated: true }; 3];
+    let (mut converted, mut raised) = ([const { None::<Scratch> }; 3], Flags::NONE);
+    for (at, (input, &wanted)) in instruction.inputs.iter().zip(&signature.inputs).enumerate() {
+        let input = match input {
+            Operand::Array(input) => input,
+            Operand::Scalar(scalar) => {
+                sources[at].ptr = scalar.bytes().as_ptr();
+                continue;
+            }
+        };
+        let (from, pitch) = (input.layout.dtype, (cols * wanted.size()) as isize);
+        sources[at] = tile(input, from).filter(|_| from == wanted || rows * cols <= SMALL_MATRIX)?;
+        if from != wanted {
+            let ptr = converted[at].insert(Scratch::new(rows * cols * wanted.size()).ok()?).ptr();
+            // SAFETY: the source is the input's tile, and the scratch memory holds one of the wanted type.
+            let convert = || unsafe { cast_loop(from, wanted)(Target { ptr, pitch }, &[sources[at]; 3], rows, cols) };
+            raised |= watch(from.cast_raises(wanted), convert);
+            sources[at] = Source { ptr, pitch, repeated: false };
+        }
+    }
+    // A copy that converts is a loop of its own.
+    let (run, raises, made) = match op {
+        Op::Copy if dtype != out.dtype => (cast_loop(dtype, out.dtype), dtype.cast_raises(out.dtype), out.dtype),
+        _ => (map_loop(op, dtype)?, op.raises(dtype), signature.output),
+    };
+    let Source { ptr, pitch, .. } = tile(&instruction.out, made).filter(|out| !out.repeated || cols == 1)?;
+    // SAFETY: the sources and the target are `rows` by `cols` elements of the loop's types.
+    Some(raised | watch(raises, || unsafe { run(Target { ptr: ptr.cast_mut(), pitch }, &sources, rows, cols) }))
+}
+
+/// Which of these exceptions the work raises.
+#[inline]
+fn watch(raises: Flags, work: impl FnOnce()) -> Flags {
+    let take = || if raises.any() { Flags::take() & raises } else { Flags::NONE };
+    take();
+    work();
+    take()
+}
+
+#[inline]
+unsafe fn on_vectors(
     threads: &Threads,
     op: Op,
     signature: &Signature,
