@@ -19,6 +19,6 @@ pub use bytecode::{Axes, Caller, Origin, Warning};
 pub use error::{Error, Result, panic_text};
 pub use ir::{bytecode, kernel};
 pub use ndfuse_types::{DType, Flags, Kind, Number, Op, Scalar, Signature};
-pub use plan::Ending;
+pub use plan::FusionBreak;
 pub use record::{Input, Order, Recorder};
 pub use runtime::*;

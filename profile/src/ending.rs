@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use ndfuse_core::Ending;
+use ndfuse_core::FusionBreak;
 use ndfuse_core::profile::Ended;
 
 /// What a front end knows of the reads and flushes that it is about to ask for.
@@ -30,7 +30,7 @@ impl Cause {
     }
 
     pub(crate) fn of(ended: &Ended) -> Option<Cause> {
-        let applies = matches!(ended.ending, Ending::Read | Ending::Flush);
+        let applies = matches!(ended.ending, FusionBreak::Read | FusionBreak::Flush);
         // A thread that is ending may have lost the variable.
         CAUSE.try_with(|cause| cause.borrow().clone().filter(|_| applies)).ok().flatten()
     }
@@ -43,24 +43,24 @@ impl Drop for Blame {
 }
 
 /// A word for programs, and a clause that can follow "because".
-pub fn describe_ending(ending: Ending, operation: Option<&str>, cause: Option<&Cause>) -> (&'static str, String) {
+pub fn describe_ending(ending: FusionBreak, operation: Option<&str>, cause: Option<&Cause>) -> (&'static str, String) {
     let next = format!("a later {}", operation.unwrap_or("operation"));
     match (ending, cause) {
         (_, Some(Cause::Fallback(name))) => ("fallback", format!("{name} fell back to NumPy")),
         (_, Some(Cause::Library(name))) => ("library", format!("{name} ran in NumPy's library")),
         (_, Some(Cause::Profile)) => ("profile", "a profile started or ended".into()),
-        (Ending::Read, _) => ("read", "the program read an array".into()),
-        (Ending::Flush, _) => ("flush", "the program asked for a flush, or read a clock".into()),
-        (Ending::Indexing, _) => ("indexing", "indexing by an array or a mask needed its values".into()),
-        (Ending::Urgent, _) => ("small", "a small operation could not wait".into()),
-        (Ending::Exposed, _) => ("shared", "an operation was on memory that other code can see".into()),
-        (Ending::Strict, _) => ("strict", "an operation was under an error state that raises".into()),
-        (Ending::FusionOff, _) => ("unfused", "fusion is switched off".into()),
-        (Ending::QueueFull, _) => ("queue", "the queue was full".into()),
-        (Ending::Overlap, _) => ("overlap", format!("{next} uses the same memory through another view")),
-        (Ending::Result, _) => ("result", format!("{next} needs its finished result")),
-        (Ending::Mismatch, _) => ("mismatch", format!("{next} cannot share its loop")),
-        (Ending::Limit, _) => ("limit", "it reached the limit of operations or arrays".into()),
+        (FusionBreak::Read, _) => ("read", "the program read an array".into()),
+        (FusionBreak::Flush, _) => ("flush", "the program asked for a flush, or read a clock".into()),
+        (FusionBreak::Indexing, _) => ("indexing", "indexing by an array or a mask needed its values".into()),
+        (FusionBreak::Urgent, _) => ("small", "a small operation could not wait".into()),
+        (FusionBreak::Exposed, _) => ("shared", "an operation was on memory that other code can see".into()),
+        (FusionBreak::Strict, _) => ("strict", "an operation was under an error state that raises".into()),
+        (FusionBreak::FusionOff, _) => ("unfused", "fusion is switched off".into()),
+        (FusionBreak::QueueFull, _) => ("queue", "the queue was full".into()),
+        (FusionBreak::Overlap, _) => ("overlap", format!("{next} uses the same memory through another view")),
+        (FusionBreak::Result, _) => ("result", format!("{next} needs its finished result")),
+        (FusionBreak::Mismatch, _) => ("mismatch", format!("{next} cannot share its loop")),
+        (FusionBreak::Limit, _) => ("limit", "it reached the limit of operations or arrays".into()),
         _ => ("other", "the planner chose so".into()),
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ndfuse_codegen::{Device, dialect};
 use ndfuse_core::bytecode::Instruction;
-use ndfuse_core::{Ending, Observer, Origin, Runtime, View};
+use ndfuse_core::{FusionBreak, Observer, Origin, Runtime, View};
 use ndfuse_profile::describe_ending;
 use ndfuse_trace::Replay;
 
@@ -102,7 +102,7 @@ impl Observer for Witness {
         self.0.pages().instructions += 1;
     }
 
-    fn launched(&self, origins: &[Origin], ending: Ending) {
+    fn launched(&self, origins: &[Origin], ending: FusionBreak) {
         self.0.end_launch(origins, describe_ending(ending, None, None).1);
     }
 }

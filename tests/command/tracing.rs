@@ -66,12 +66,12 @@ fn stencil(on: Recorder<'_>) -> Result<f64> {
     Ok(sum(on, &grid)? + sum(on, &named)?)
 }
 
-struct Launches(Arc<Mutex<Vec<(usize, Ending)>>>);
+struct Launches(Arc<Mutex<Vec<(usize, FusionBreak)>>>);
 
 impl Observer for Launches {
     fn recorded(&self, _: &Instruction<&View>, _: &Origin) {}
 
-    fn launched(&self, origins: &[Origin], ending: Ending) {
+    fn launched(&self, origins: &[Origin], ending: FusionBreak) {
         self.0.lock().unwrap().push((origins.len(), ending));
     }
 }
@@ -88,7 +88,7 @@ fn the_run_its_trace_and_its_replay_fuse_alike() {
     let counts = |stats: Stats| (stats.kernels, stats.allocations, stats.peak_bytes);
     assert_eq!([counts(stats), counts(again.stats())], [counts(plain.stats()); 2]);
     let [planned, replayed] = launches.map(|launches| launches.lock().unwrap().clone());
-    assert!(planned == replayed && planned.iter().any(|&(_, ending)| ending == Ending::QueueFull));
+    assert!(planned == replayed && planned.iter().any(|&(_, ending)| ending == FusionBreak::QueueFull));
 }
 
 #[test]

@@ -3,14 +3,14 @@
 use std::sync::{Arc, Mutex};
 
 use ndfuse_core::bytecode::Instruction;
-use ndfuse_core::{Axes, Ending, Observer, Op, Origin, View};
+use ndfuse_core::{Axes, FusionBreak, Observer, Op, Origin, View};
 
 use crate::support::{Script, Shorthand, cpu, float, range};
 
 #[derive(Default)]
 struct Log {
     recorded: Vec<u32>,
-    launched: Vec<(Vec<u32>, Ending)>,
+    launched: Vec<(Vec<u32>, FusionBreak)>,
 }
 
 struct Logger(Arc<Mutex<Log>>);
@@ -20,7 +20,7 @@ impl Observer for Logger {
         self.0.lock().unwrap().recorded.push(origin.line);
     }
 
-    fn launched(&self, origins: &[Origin], ending: Ending) {
+    fn launched(&self, origins: &[Origin], ending: FusionBreak) {
         self.0.lock().unwrap().launched.push((origins.iter().map(|origin| origin.line).collect(), ending));
     }
 }
@@ -43,7 +43,10 @@ fn an_observer_sees_every_instruction_and_why_each_kernel_ended() {
 
     let log = log.lock().unwrap();
     assert_eq!(log.recorded, [1, 2, 3, 4]);
-    assert_eq!(log.launched, [(vec![2], Ending::Overlap), (vec![3], Ending::Result), (vec![4], Ending::Read)]);
+    assert_eq!(
+        log.launched,
+        [(vec![2], FusionBreak::Overlap), (vec![3], FusionBreak::Result), (vec![4], FusionBreak::Read)]
+    );
 }
 
 #[test]

@@ -10,7 +10,7 @@ use super::expand::visit_tree;
 use super::inline::{Role, Roles};
 use super::peak::Segments;
 use super::select::Fate;
-use super::{BaseId, Batch, Ending};
+use super::{BaseId, Batch, FusionBreak};
 use crate::array::{Overlap, View, overlap};
 use crate::backend::{Abilities, Shift};
 use crate::bytecode::{Action, Axes};
@@ -54,7 +54,7 @@ pub(crate) struct Group<'a> {
     pub order: Option<FoldOrder>,
     pub shift: Option<Shift>,
     pub side: Side,
-    pub ending: Ending,
+    pub ending: FusionBreak,
     /// The first entry that could not join it, if that is why it ended.
     pub ended_by: Option<usize>,
     /// It holds one root that shares with no other.
@@ -81,24 +81,24 @@ impl<'a> Group<'a> {
         self.operations == 1
     }
 
-    fn end(&mut self, ending: Ending, refused: &Group<'a>) {
+    fn end(&mut self, ending: FusionBreak, refused: &Group<'a>) {
         if self.ended_by.is_none() {
             (self.ending, self.ended_by) = (ending, Some(refused.roots[0]));
         }
     }
 
     /// Why the group cannot take in another, if it cannot.
-    pub(super) fn refusal(&self, other: &Group<'a>) -> Option<Ending> {
+    pub(super) fn refusal(&self, other: &Group<'a>) -> Option<FusionBreak> {
         let folds_differ = self.folded.zip(other.folded).is_some_and(|(a, b)| a != b)
             || self.order.as_ref().zip(other.order.as_ref()).is_some_and(|(a, b)| a != b);
         if self.closed || other.closed || folds_differ || self.shape != other.shape || self.consumer != other.consumer {
-            Some(Ending::Mismatch)
+            Some(FusionBreak::Mismatch)
         } else if self.segment != other.segment
             || self.operations + other.operations > MOST_OPERATIONS
             || self.arguments + self.new_arguments(other) > MOST_ARGUMENTS
             || duration::are_too_long([self, other].into_iter())
         {
-            Some(Ending::Limit)
+            Some(FusionBreak::Limit)
         } else {
             None
         }
@@ -158,7 +158,7 @@ pub(super) fn gather<'a>(
     Roles { roles, shifts, .. }: &Roles,
     segments: &Segments,
     consumers: &[Option<usize>],
-    ending: Ending,
+    ending: FusionBreak,
     abilities: Abilities,
 ) -> Vec<Group<'a>> {
     let (mut groups, mut histories) = (Vec::<Group<'a>>::new(), vec![History::default(); batch.bases.len()]);
@@ -179,7 +179,13 @@ pub(super) fn gather<'a>(
     groups
 }
 
-fn group_of_one<'a>(batch: &Batch<'a>, roles: &[Role], root: usize, shift: Option<Shift>, ending: Ending) -> Group<'a> {
+fn group_of_one<'a>(
+    batch: &Batch<'a>,
+    roles: &[Role],
+    root: usize,
+    shift: Option<Shift>,
+    ending: FusionBreak,
+) -> Group<'a> {
     let entry = &batch.entries[root];
     let (folded, order) = match (entry.instruction.action, entry.instruction.reads().next()) {
         (Action::Fold { fold, dtype, axes }, Some(operand)) => {
@@ -266,7 +272,7 @@ fn find_place<'a>(
                 }
                 _ => {
                     earliest = group + 1;
-                    groups[group].end(if earlier.late { Ending::Result } else { Ending::Overlap }, root);
+                    groups[group].end(if earlier.late { FusionBreak::Result } else { FusionBreak::Overlap }, root);
                 }
             }
         }

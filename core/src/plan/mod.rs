@@ -122,7 +122,7 @@ pub(crate) enum Goal<'a> {
 /// Why a kernel took in no further instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Ending {
+pub enum FusionBreak {
     /// The program read an array.
     Read,
     /// The program asked for a flush.
@@ -185,7 +185,7 @@ pub(crate) struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     /// Whatever this reads of the batch and the goal must be in their [`Outline`].
-    pub fn new(batch: Batch<'a>, goal: Goal<'_>, ending: Ending, abilities: Abilities) -> Plan<'a> {
+    pub fn new(batch: Batch<'a>, goal: Goal<'_>, ending: FusionBreak, abilities: Abilities) -> Plan<'a> {
         let fates = select::select(&batch, goal);
         let request = (goal, ending, abilities);
         let plan = Plan::in_segments(batch, &fates, &Segments::default(), request);
@@ -199,7 +199,7 @@ impl<'a> Plan<'a> {
         batch: Batch<'a>,
         fates: &[Fate],
         segments: &Segments,
-        (goal, ending, abilities): (Goal<'_>, Ending, Abilities),
+        (goal, ending, abilities): (Goal<'_>, FusionBreak, Abilities),
     ) -> Plan<'a> {
         let assigned = inline::assign_roles(&batch, fates, segments, goal, abilities);
         let consumers = if abilities.feeds { feed::find_consumers(&batch, fates, &assigned.roles) } else { Vec::new() };

@@ -13,7 +13,7 @@ use super::{Runtime, Side, State};
 use crate::array::{Index, Stale, Storage, View};
 use crate::backend::{Buffer, DeviceMemory};
 use crate::error::{Error, Result};
-use crate::plan::{Ending, Goal};
+use crate::plan::{FusionBreak, Goal};
 use crate::record::{Input, Recorder, check_writable};
 
 /// An array's memory on the host. While one lives, operations on its base finish before they return.
@@ -50,8 +50,8 @@ impl Recorder<'_> {
         let runtime = self.runtime;
         self.announce(|| Event::Flush);
         self.run_stoppable(|state, outcome| {
-            runtime.flush(state, Goal::Everything, Ending::Flush, outcome);
-            outcome.brake.check()?;
+            runtime.flush(state, Goal::Everything, FusionBreak::Flush, outcome);
+            outcome.cancellation.check()?;
             runtime.device.memory().map_or(Ok(()), |memory| memory.sync())?;
             outcome.failure.take().map_or(Ok(()), Err)
         })
@@ -201,8 +201,8 @@ impl Recorder<'_> {
         drop(state);
         self.run_stoppable(|state, outcome| {
             let goal = if for_writing { Goal::Claim(&view.base) } else { Goal::Value(&view.base) };
-            runtime.flush(state, goal, Ending::Read, outcome);
-            outcome.brake.check()?;
+            runtime.flush(state, goal, FusionBreak::Read, outcome);
+            outcome.cancellation.check()?;
             access(state)
         })
     }

@@ -10,7 +10,7 @@ use crate::array::{Base, Layout, Stale, Storage, View};
 use crate::backend::Buffer;
 use crate::bytecode::Instruction;
 use crate::error::{Error, Result};
-use crate::plan::{Ending, Goal};
+use crate::plan::{FusionBreak, Goal};
 use crate::record::{Order, Recorder};
 
 /// The buffer that a base has left. It goes back to the pool when this is dropped.
@@ -66,7 +66,7 @@ impl Recorder<'_> {
                     "other code is using this array's memory, so it cannot move: {advice}"
                 )));
             }
-            runtime.flush(state, Goal::Claim(base), Ending::Read, outcome);
+            runtime.flush(state, Goal::Claim(base), FusionBreak::Read, outcome);
             runtime.make_resident(state, base, Side::Host, false)?;
             let (new, old) = (allocate(base.bytes)?, runtime.buffer(base.storage(&state.key), Side::Host));
             assert!(new.is_foreign() && !new.host_ptr().is_null() && new.bytes() >= base.bytes);

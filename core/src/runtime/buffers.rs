@@ -4,7 +4,7 @@ use super::Side;
 use crate::array::View;
 use crate::backend::Arg;
 use crate::error::Result;
-use crate::plan::{Ending, Goal};
+use crate::plan::{FusionBreak, Goal};
 use crate::record::{Recorder, check_writable};
 
 impl Recorder<'_> {
@@ -26,8 +26,8 @@ impl Recorder<'_> {
             observer.lent_on_device();
         }
         self.run_locked(|state, outcome| {
-            reads.iter().for_each(|view| runtime.flush(state, Goal::Value(&view.base), Ending::Read, outcome));
-            writes.iter().for_each(|view| runtime.flush(state, Goal::Claim(&view.base), Ending::Read, outcome));
+            reads.iter().for_each(|view| runtime.flush(state, Goal::Value(&view.base), FusionBreak::Read, outcome));
+            writes.iter().for_each(|view| runtime.flush(state, Goal::Claim(&view.base), FusionBreak::Read, outcome));
             arrays.clone().try_for_each(|view| runtime.make_resident(state, &view.base, Side::Device, false))?;
             let args = arrays.clone().map(|view| Arg {
                 buffer: runtime.buffer(view.base.storage(&state.key), Side::Device),

@@ -13,13 +13,13 @@ use super::observe::Summary;
 use super::profile::{self, Timer};
 use super::queue::{Queue, SOFT_LENGTH};
 use super::replay::{Schedule, Schedules};
-use super::stop::Brake;
+use super::stop::Cancellation;
 use super::{EAGER_LINE_FACTOR, Runtime, State};
 use crate::array::Base;
 use crate::backend::Abilities;
 use crate::bytecode::Warning;
 use crate::error::{Error, panic_text};
-use crate::plan::{BaseId, Bases, Batch, Ending, Entry, Goal, Plan};
+use crate::plan::{BaseId, Bases, Batch, Entry, FusionBreak, Goal, Plan};
 
 /// What a flush has to tell its caller once the lock is released.
 #[derive(Default)]
@@ -30,7 +30,7 @@ pub(super) struct Outcome {
     pub failure: Option<Error>,
     /// The serial number of the earliest entry that was skipped.
     pub first_skipped: Option<u64>,
-    pub brake: Brake,
+    pub cancellation: Cancellation,
     /// How many loop nests have shared a launch with an earlier one.
     pub chained: usize,
 }
@@ -58,19 +58,19 @@ pub(super) type Stays = SmallVec<[Option<bool>; 64]>;
 impl Runtime {
     /// Makes room in a full queue.
     pub(super) fn shorten_queue(&self, state: &mut State, outcome: &mut Outcome) {
-        self.flush(state, Goal::Backlog, Ending::QueueFull, outcome);
+        self.flush(state, Goal::Backlog, FusionBreak::QueueFull, outcome);
         if state.queue.entries.len() > SOFT_LENGTH / 4 {
-            self.flush(state, Goal::Everything, Ending::QueueFull, outcome);
+            self.flush(state, Goal::Everything, FusionBreak::QueueFull, outcome);
         }
         // What is left was left on purpose, and must not make each next instruction look overdue.
-        if !outcome.brake.has_stopped {
+        if !outcome.cancellation.has_stopped {
             state.queue.work = 0;
         }
     }
 
-    /// Reaches the goal, unless the outcome's brake stops it.
-    pub(super) fn flush(&self, state: &mut State, goal: Goal<'_>, ending: Ending, outcome: &mut Outcome) {
-        let has_work = !state.queue.entries.is_empty() && !outcome.brake.has_stopped;
+    /// Reaches the goal, unless the outcome's cancellation stops it.
+    pub(super) fn flush(&self, state: &mut State, goal: Goal<'_>, ending: FusionBreak, outcome: &mut Outcome) {
+        let has_work = !state.queue.entries.is_empty() && !outcome.cancellation.has_stopped;
         let Some(compiler) = self.device.compiler().filter(|_| has_work) else { return };
         let (timer, mut entries) = (Timer::start(), std::mem::take(&mut state.queue.entries));
         let mut schedules = state.caches.schedules.take().unwrap_or_default();
@@ -84,7 +84,7 @@ impl Runtime {
             }
             Stays::new()
         });
-        if self.host.is_none() && ending != Ending::Flush {
+        if self.host.is_none() && ending != FusionBreak::Flush {
             let done = entries.iter().zip(&stays).filter(|(_, stay)| **stay != Some(false)).map(|(entry, _)| entry);
             let was_planned = state.stats.plans != plans;
             let limit = self.eager_below().saturating_mul(EAGER_LINE_FACTOR);
@@ -117,7 +117,7 @@ impl Runtime {
         &self,
         state: &mut State,
         entries: &[Entry],
-        (goal, ending, abilities): (Goal<'_>, Ending, Abilities),
+        (goal, ending, abilities): (Goal<'_>, FusionBreak, Abilities),
         schedules: &mut Schedules,
         outcome: &mut Outcome,
     ) -> Stays {
@@ -164,7 +164,7 @@ impl Runtime {
         let (members, entry) = (&plan.groups[groups.clone()], plan.groups[groups.start].roots[0]);
         let consumer = plan.consumer(&groups);
         let (additions, is_repeatable) = (plan.work(members), consumer.is_none() && plan.are_repeatable(members));
-        if outcome.brake.stops_before(additions) {
+        if outcome.cancellation.stops_before(additions) {
             return None;
         }
         let with_kernels = groups.clone().filter(|&group| work.entries[plan.groups[group].roots[0]].has_kernel());

@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak};
 use super::{Runtime, Side};
 use crate::array::{Base, Layout, View};
 use crate::error::Result;
-use crate::plan::{Ending, Goal};
+use crate::plan::{FusionBreak, Goal};
 use crate::record::Recorder;
 
 /// The bit of [`Base::holders`] that says that a bare address may be out. The bits below it count the [`Hold`]s.
@@ -130,8 +130,8 @@ impl Recorder<'_> {
             return Ok(());
         }
         self.run_stoppable(|state, outcome| {
-            runtime.flush(state, Goal::Held, Ending::Exposed, outcome);
-            outcome.brake.check()?;
+            runtime.flush(state, Goal::Held, FusionBreak::Exposed, outcome);
+            outcome.cancellation.check()?;
             runtime.has_held_work.store(false, Relaxed);
             outcome.failure.take().map_or(Ok(()), Err)
         })

@@ -14,7 +14,7 @@ use crate::array::{Base, View};
 use crate::backend::{Arg, Buffer, Memo, Place, Program, Stage, StageArg};
 use crate::bytecode::{Action, Instruction, Operand};
 use crate::error::Result;
-use crate::plan::{BaseId, Ending, Entry, Lowered};
+use crate::plan::{BaseId, Entry, FusionBreak, Lowered};
 
 /// The batch that is being run.
 #[derive(Clone, Copy)]
@@ -22,7 +22,7 @@ pub(super) struct Work<'a> {
     pub entries: &'a [Entry],
     pub bases: &'a [&'a Arc<Base>],
     /// Why it is run now.
-    pub cause: Ending,
+    pub cause: FusionBreak,
 }
 
 /// One call of a backend, in terms that hold for any batch with the same outline.
@@ -71,7 +71,7 @@ impl Runtime {
         launch: &mut Launch,
         outcome: &mut Outcome,
     ) -> bool {
-        let (entry, stop, warned) = (&work.entries[launch.entry], outcome.brake.stop, outcome.warnings.len());
+        let (entry, stop, warned) = (&work.entries[launch.entry], outcome.cancellation.stop, outcome.warnings.len());
         // A device with a host beside it may be several processes, which must keep in step.
         let entered = (stop.0.is_some() && launch.is_repeatable && self.host.is_none()).then(|| stop.enter());
         let result = if let Err(error) = self.prepare_alone(state, entry) {
@@ -91,7 +91,7 @@ impl Runtime {
         };
         if entered.is_some() && stop.is_asked() {
             outcome.warnings.truncate(warned);
-            outcome.brake.has_stopped = true;
+            outcome.cancellation.has_stopped = true;
             return false;
         }
         if let Err(error) = result {

@@ -9,7 +9,7 @@ use super::execute::Outcome;
 use super::{Export, Runtime, Side, State};
 use crate::array::{Base, Fence, Stale, View};
 use crate::error::{Error, Result};
-use crate::plan::{Ending, Goal};
+use crate::plan::{FusionBreak, Goal};
 use crate::record::{Recorder, check_writable};
 use mirror::Mirror;
 
@@ -209,7 +209,7 @@ impl Runtime {
             return Err(Error::Value(format!("a base cannot be lent more than {MOST_DEVICE_LOANS} times at once")));
         }
         let goal = if for_writing { Goal::Claim(base) } else { Goal::Value(base) };
-        self.flush(state, goal, Ending::Read, outcome);
+        self.flush(state, goal, FusionBreak::Read, outcome);
         self.make_resident(state, base, Side::Device, false)?;
         let hidden = || Error::Device(format!("device '{}' does not lend its memory", self.device()));
         let raw = self.buffer(base.storage(&state.key), Side::Device).raw().ok_or_else(hidden)?;

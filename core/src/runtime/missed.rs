@@ -9,7 +9,7 @@ use super::State;
 use super::execute::Outcome;
 use crate::array::Base;
 use crate::error::Error;
-use crate::plan::{Ending, Entry, Goal};
+use crate::plan::{Entry, FusionBreak, Goal};
 use crate::record::Recorder;
 
 impl Outcome {
@@ -43,7 +43,7 @@ impl Recorder<'_> {
             let mut next = 0;
             while let Some(base) = state.missed.get(next).map(std::sync::Weak::upgrade) {
                 if let Some(base) = base.filter(|base| has_missed(state, base)) {
-                    runtime.flush(state, Goal::Claim(&base), Ending::Read, outcome);
+                    runtime.flush(state, Goal::Claim(&base), FusionBreak::Read, outcome);
                 }
                 next += 1;
             }

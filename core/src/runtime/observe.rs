@@ -12,7 +12,7 @@ use super::{Export, Runtime, Side};
 use crate::array::{Base, Layout, View};
 use crate::bytecode::{Instruction, Origin};
 use crate::error::Result;
-use crate::plan::Ending;
+use crate::plan::FusionBreak;
 use crate::record::Recorder;
 
 /// What a runtime has done since it started.
@@ -49,7 +49,7 @@ pub trait Observer: Send + Sync {
     fn recorded(&self, instruction: &Instruction<&View>, origin: &Origin);
 
     /// A planned kernel ran, which took in nothing further for this reason.
-    fn launched(&self, origins: &[Origin], ending: Ending);
+    fn launched(&self, origins: &[Origin], ending: FusionBreak);
 
     /// The program asked for a flush, which is about to begin.
     fn flushing(&self, _origin: &Origin) {}

@@ -9,7 +9,7 @@ use crate::array::{Layout, View};
 use crate::backend::{Arg, Backend, Buffer};
 use crate::bytecode::{Instruction, Origin};
 use crate::error::Result;
-use crate::plan::{Batch, Ending, Goal, Plan};
+use crate::plan::{Batch, FusionBreak, Goal, Plan};
 use crate::record::Recorder;
 
 /// An array of a queued instruction.
@@ -50,7 +50,8 @@ impl Recorder<'_> {
         let Some(compiler) = self.runtime.device.compiler() else { return Ok(0) };
         let entries = &state.queue.entries;
         let views = typed_arena::Arena::new();
-        let plan = Plan::new(Batch::new(entries, &views), Goal::Value(&view.base), Ending::Read, compiler.abilities());
+        let plan =
+            Plan::new(Batch::new(entries, &views), Goal::Value(&view.base), FusionBreak::Read, compiler.abilities());
         let number = |view: &View| plan.batch.id(&view.base).expect("the batch has numbered every base");
         let computed = plan.entries_of(0..plan.groups.len());
         for &at in &computed {
@@ -101,7 +102,7 @@ impl Recorder<'_> {
                 }
             }
             let origins: Vec<_> = plan.entries_of(groups.clone()).iter().map(|&at| entries[at].origin).collect();
-            audience.launched(&origins, Summary::of(&plan, groups.clone()).ended(entries, Ending::Read, caller));
+            audience.launched(&origins, Summary::of(&plan, groups.clone()).ended(entries, FusionBreak::Read, caller));
         }
         Ok((0..entries.len()).filter(|&at| plan.stays[at] && !plan.recomputes(at)).count())
     }

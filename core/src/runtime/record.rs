@@ -8,12 +8,12 @@ use smallvec::SmallVec;
 use super::execute::Outcome;
 use super::held::ADDRESS_IS_OUT;
 use super::profile::Kind;
-use super::stop::Brake;
+use super::stop::Cancellation;
 use super::{DEFAULT_EAGER_BELOW, EAGER_LINE_FACTOR, Runtime, Side, State};
 use crate::array::{Base, Layout, Overlap, Stale, View, memory_order, overlap};
 use crate::bytecode::{Action, Instruction, Operand, Warning};
 use crate::error::{Error, Result};
-use crate::plan::{Ending, Goal};
+use crate::plan::{FusionBreak, Goal};
 use crate::record::Recorder;
 
 /// A base up to this size may be moved from the device for the sake of a small operation.
@@ -187,23 +187,23 @@ impl Recorder<'_> {
             let exposed = instruction.arrays().any(|view| must_finish(&view.base));
             if urgent || exposed {
                 let ending = match () {
-                    () if runtime.fusion_is_off.load(Relaxed) => Ending::FusionOff,
-                    () if exposed => Ending::Exposed,
-                    () if origin.strict => Ending::Strict,
-                    () => Ending::Urgent,
+                    () if runtime.fusion_is_off.load(Relaxed) => FusionBreak::FusionOff,
+                    () if exposed => FusionBreak::Exposed,
+                    () if origin.strict => FusionBreak::Strict,
+                    () => FusionBreak::Urgent,
                 };
                 // What cannot be left in the queue is taken back if it makes a new array, and otherwise finished.
-                let may_wait = ending == Ending::Urgent;
+                let may_wait = ending == FusionBreak::Urgent;
                 if !may_wait && !fresh {
-                    outcome.brake = Brake::default();
+                    outcome.cancellation = Cancellation::default();
                 }
                 runtime.flush(state, Goal::Value(&out.base), ending, outcome);
-                if outcome.brake.has_stopped && !may_wait && out.base.storage(&state.key).writers > 0 {
+                if outcome.cancellation.has_stopped && !may_wait && out.base.storage(&state.key).writers > 0 {
                     state.queue.pop(&mut state.key);
                     is_queued = false;
                 }
             }
-            outcome.brake.check()?;
+            outcome.cancellation.check()?;
             out.base.storage(&state.key).failure.as_deref().cloned().map_or(Ok(()), Err)
         })
     }

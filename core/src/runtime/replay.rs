@@ -88,7 +88,7 @@ impl Runtime {
             let mut arguments =
                 launch.stages.iter().flat_map(|stage| &stage.lowered.arguments).filter(|arg| !arg.local);
             if outcome.failure.is_some()
-                || outcome.brake.stops_before(launch.additions)
+                || outcome.cancellation.stops_before(launch.additions)
                 || arguments.any(|argument| make_resident(argument).is_err())
                 || !self.perform(state, work, launch, outcome)
             {

@@ -47,7 +47,7 @@ impl Stop {
 
 /// What the flushes of one call know of stopping. By default they run to their end.
 #[derive(Default)]
-pub(super) struct Brake {
+pub(super) struct Cancellation {
     source: Option<fn() -> Stop>,
     work: usize,
     pub stop: Stop,
@@ -55,7 +55,7 @@ pub(super) struct Brake {
     pub has_stopped: bool,
 }
 
-impl Brake {
+impl Cancellation {
     /// Whether to stop before a launch of this many additions.
     #[inline]
     pub fn stops_before(&mut self, work: usize) -> bool {
@@ -74,7 +74,7 @@ impl Brake {
 }
 
 impl Recorder<'_> {
-    /// As [`Recorder::run_locked`], for work that checks the brake after its flushes, and may then be called again.
+    /// As [`Recorder::run_locked`], for work that checks for cancellation after its flushes, and may be called again.
     pub(super) fn run_stoppable<T: Send>(
         &self,
         mut work: impl FnMut(&mut State, &mut Outcome) -> Result<T> + Send,
@@ -82,7 +82,7 @@ impl Recorder<'_> {
         let (source, mut failure) = (self.caller.stop_source(), None);
         loop {
             let result = self.run_locked(|state, outcome| {
-                (outcome.brake.source, outcome.failure) = (source, failure.take());
+                (outcome.cancellation.source, outcome.failure) = (source, failure.take());
                 work(state, outcome).inspect_err(|_| failure = outcome.failure.take())
             });
             if !matches!(result, Err(Error::Interrupted)) {

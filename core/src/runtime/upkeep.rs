@@ -6,7 +6,7 @@ use super::observe::Event;
 use super::{Runtime, Side};
 use crate::backend::pool::Pool;
 use crate::error::Result;
-use crate::plan::{Ending, Goal};
+use crate::plan::{FusionBreak, Goal};
 use crate::record::Recorder;
 
 impl Recorder<'_> {
@@ -15,8 +15,8 @@ impl Recorder<'_> {
         let runtime = self.runtime;
         self.announce(|| Event::Flush);
         self.run_stoppable(|state, outcome| {
-            runtime.flush(state, Goal::Everything, Ending::Flush, outcome);
-            outcome.brake.check()?;
+            runtime.flush(state, Goal::Everything, FusionBreak::Flush, outcome);
+            outcome.cancellation.check()?;
             outcome.failure.take().map_or(Ok(()), Err)
         })
     }
@@ -29,8 +29,8 @@ impl Recorder<'_> {
             return Ok(());
         }
         self.run_stoppable(|state, outcome| {
-            self.runtime.flush(state, Goal::Evaluated, Ending::Flush, outcome);
-            outcome.brake.check()
+            self.runtime.flush(state, Goal::Evaluated, FusionBreak::Flush, outcome);
+            outcome.cancellation.check()
         })
     }
 
@@ -50,7 +50,7 @@ impl Recorder<'_> {
         drop(state);
         self.run_stoppable(|state, outcome| {
             self.runtime.shorten_queue(state, outcome);
-            outcome.brake.check()
+            outcome.cancellation.check()
         })
     }
 

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ndfuse_core::bytecode::Instruction;
-use ndfuse_core::{Ending, Export, Observer, Origin, Scalar, View};
+use ndfuse_core::{Export, FusionBreak, Observer, Origin, Scalar, View};
 
 use crate::error::{Checked, printable};
 use file::TraceFile;
@@ -93,7 +93,7 @@ impl Observer for Tracer {
         self.event(|session| session.instruction(instruction, origin));
     }
 
-    fn launched(&self, _: &[Origin], _: Ending) {}
+    fn launched(&self, _: &[Origin], _: FusionBreak) {}
 
     fn flushing(&self, origin: &Origin) {
         self.event(|session| session.flush(origin));

@@ -6,7 +6,7 @@ use crate::array::{Key, Stale, Stamp, View};
 use crate::backend::{Arg, Surveyor};
 use crate::bytecode::Instruction;
 use crate::error::Result;
-use crate::plan::{Ending, Goal};
+use crate::plan::{FusionBreak, Goal};
 use crate::record::Recorder;
 use crate::runtime::profile::Kind;
 use crate::runtime::record::declined;
@@ -115,13 +115,13 @@ impl Recorder<'_> {
         self.run_stoppable(|state, outcome| {
             for view in arrays.clone() {
                 if view.base.storage(&state.key).writers > 0 {
-                    runtime.flush(state, Goal::Value(&view.base), Ending::Indexing, outcome);
+                    runtime.flush(state, Goal::Value(&view.base), FusionBreak::Indexing, outcome);
                 }
             }
             if let Some(out) = out.filter(|out| is_read(state, out)) {
-                runtime.flush(state, Goal::Claim(&out.base), Ending::Indexing, outcome);
+                runtime.flush(state, Goal::Claim(&out.base), FusionBreak::Indexing, outcome);
             }
-            outcome.brake.check()?;
+            outcome.cancellation.check()?;
             work(state)
         })
     }

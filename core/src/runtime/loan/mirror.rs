@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use crate::array::View;
 use crate::backend::Buffer;
 use crate::error::Result;
-use crate::plan::{Ending, Goal};
+use crate::plan::{FusionBreak, Goal};
 use crate::record::Recorder;
 use crate::runtime::execute::Outcome;
 use crate::runtime::{Side, State, out_of_memory};
@@ -66,7 +66,7 @@ impl Mirror {
             if given == copy {
                 return Ok(());
             }
-            runtime.flush(state, Goal::Claim(base), Ending::Read, outcome);
+            runtime.flush(state, Goal::Claim(base), FusionBreak::Read, outcome);
             let present = download(&self.view, state, outcome)?;
             // SAFETY: the buffer is new.
             let present = unsafe { contents(&present) };
@@ -118,7 +118,7 @@ fn carry_changes(new: &[u8], old: &mut [u8], other: &mut [u8], size: usize) -> R
 /// What the view's base holds on the device.
 fn download(view: &View, state: &mut State, outcome: &mut Outcome) -> Result<Buffer> {
     let (runtime, base, room) = (view.runtime(), &view.base, room_for(view)?);
-    runtime.flush(state, Goal::Value(base), Ending::Read, outcome);
+    runtime.flush(state, Goal::Value(base), FusionBreak::Read, outcome);
     runtime.make_resident(state, base, Side::Device, false)?;
     state.stats.transfers += 1;
     let memory = runtime.memory(Side::Device).expect("the base has been shared on the device");

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::bytecode::Line;
-use crate::plan::{Ending, Entry, Plan};
+use crate::plan::{Entry, FusionBreak, Plan};
 use crate::runtime::profile::{Ended, name_of};
 
 pub(in crate::runtime) struct Summary {
@@ -13,7 +13,7 @@ pub(in crate::runtime) struct Summary {
     /// The entry that its one stage feeds.
     pub consumer: Option<usize>,
     /// Why the launch took in no more. `None` if only the flush ended it.
-    pub ending: Option<Ending>,
+    pub ending: Option<FusionBreak>,
     /// The entry that could not join it.
     refused: Option<usize>,
 }
@@ -36,12 +36,12 @@ impl Summary {
     }
 
     /// Why it ended, in a flush with this cause, for a call at this line.
-    pub fn ended(&self, entries: &[Entry], cause: Ending, caller: Line) -> Ended {
+    pub fn ended(&self, entries: &[Entry], cause: FusionBreak, caller: Line) -> Ended {
         let Some((ending, entry)) = self.ending.zip(self.refused.map(|at| &entries[at])) else {
             return Ended { ending: cause, line: caller, operation: None };
         };
         // No other view would have let it fuse.
-        let ending = if ending == Ending::Overlap && !entry.has_kernel() { Ending::Mismatch } else { ending };
+        let ending = if ending == FusionBreak::Overlap && !entry.has_kernel() { FusionBreak::Mismatch } else { ending };
         Ended { ending, line: entry.origin.into(), operation: Some(name_of(&entry.instruction)) }
     }
 }

@@ -6,7 +6,7 @@ use ndfuse_types::{DType, Op};
 
 use crate::bytecode::{Action, Fold, Indexing, Instruction, Line};
 use crate::kernel::Kernel;
-use crate::plan::Ending;
+use crate::plan::FusionBreak;
 use crate::runtime::Runtime;
 
 #[derive(Clone, Copy, Debug)]
@@ -90,7 +90,7 @@ pub struct Step<'a> {
 /// Why a kernel took in no further operations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ended {
-    pub ending: Ending,
+    pub ending: FusionBreak,
     /// That of the operation that could not join it, or else of the call that made it run.
     pub line: Line,
     /// The operation that could not join it.
