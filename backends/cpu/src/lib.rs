@@ -7,7 +7,7 @@
 mod indexed;
 mod interpret;
 mod jit;
-mod matmul;
+mod linalg;
 mod methods;
 mod nest;
 mod program;
@@ -16,6 +16,7 @@ mod schedule;
 mod scratch;
 mod short_circuit;
 mod single;
+mod stacks;
 mod stream;
 mod strided;
 mod sums;
@@ -94,7 +95,7 @@ impl Backend for Cpu {
                 Action::Random { distribution, call } => {
                     Ok(Some(random::fill(&self.threads, distribution, call, 0, instruction)))
                 }
-                Action::Matmul => matmul::matmul(&self.threads, instruction).map(Some),
+                Action::Matmul => linalg::matmul(&self.threads, instruction).map(Some),
                 _ => unreachable!("every variant is listed"),
             }
         }

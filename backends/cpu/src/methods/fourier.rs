@@ -8,7 +8,7 @@ use ndfuse_core::backend::Arg;
 use num_complex::Complex;
 use rustfft::{Fft, FftDirection, FftNum, FftPlanner};
 
-use super::{block, share, working_memory};
+use crate::stacks::{block, share, working_memory};
 use crate::strided::{self, Run};
 use crate::threads::Threads;
 

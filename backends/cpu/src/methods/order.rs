@@ -3,7 +3,7 @@
 use ndfuse_core::backend::Arg;
 use ndfuse_core::{DType, Kind, Result};
 
-use super::{block, share, working_memory};
+use crate::stacks::{block, share, working_memory};
 use crate::threads::Threads;
 
 /// Searches that advance together, so that their cache misses overlap.

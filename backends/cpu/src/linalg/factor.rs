@@ -6,7 +6,7 @@ use ndfuse_core::Result;
 use ndfuse_core::backend::Arg;
 use num_complex::{Complex, ComplexFloat};
 
-use super::{block, copy_matrix, share, working_memory};
+use crate::stacks::{block, copy_matrix, share, working_memory};
 use crate::threads::Threads;
 
 /// Up to this many columns are eliminated by plain loops.

@@ -1,0 +1,6 @@
+//! Matrix products and factorisations.
+
+pub mod factor;
+mod matmul;
+
+pub use matmul::matmul;
