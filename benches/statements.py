@@ -15,7 +15,7 @@ import ndfuse
 GROUPS = {
     "moves": [
         "np.roll(u, 1, 0) + np.roll(u, -1, 0) + np.roll(u, 1, 1) + np.roll(u, -1, 1) - 4 * u",
-        "(np.roll(u, 1, 0) + np.roll(u, -1, 0) + np.roll(u, 1, 1) + np.roll(u, -1, 1) - 4 * u).sum()",
+        "(np.roll(u, 1, 0) + np.roll(u, -1, 0) + np.roll(u, 1, 1) + np.roll(u, -1, 1) - 3 * u).sum()",
         "np.roll(np.roll(u, 1, 0), 1, 1) * v",
         "(lambda p: p[2:, 1:-1] + p[:-2, 1:-1] + p[1:-1, 2:] + p[1:-1, :-2])(np.pad(u, 1, 'edge'))",
         "np.concatenate([u * 2, v + 1]) * 3",
