@@ -5,6 +5,7 @@ A time is the least of several calls, and ends when the result has been computed
 
 import argparse
 import time
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -47,10 +48,9 @@ def inputs(np: ModuleType, n: int) -> dict[str, Any]:
     return {"np": np, "n": n, "rng": rng, "legacy": np.random.RandomState(0), **arrays}
 
 
-def call(statement: str, names: dict[str, Any]) -> tuple[float, Any]:
-    code = compile(statement, "statement", "eval")
+def call(function: Callable[[], Any]) -> tuple[float, Any]:
     start = time.perf_counter()
-    result = eval(code, names)
+    result = function()
     ndfuse.flush()
     return time.perf_counter() - start, result
 
@@ -64,8 +64,9 @@ def main() -> None:
     engines = [inputs(np, options.side) for np in (numpy, ndfuse)]
     print("| ms | NumPy | ndfuse | over NumPy |\n|---|---:|---:|---:|")
     for statement in (one for group, listed in GROUPS.items() if options.group in (None, group) for one in listed):
-        numpy.testing.assert_allclose(*(call(statement, names)[1] for names in engines), rtol=1e-13)
-        times = [[call(statement, names)[0] for names in engines] for _ in range(options.calls)]
+        functions = [eval(f"lambda: {statement}", names) for names in engines]
+        numpy.testing.assert_allclose(*(call(function)[1] for function in functions), rtol=1e-13)
+        times = [[call(function)[0] for function in functions] for _ in range(options.calls)]
         theirs, ours = map(min, zip(*times, strict=True))
         print(f"| `{statement}` | {theirs * 1e3:.2f} | {ours * 1e3:.2f} | {theirs / ours:.1f}x |", flush=True)
 

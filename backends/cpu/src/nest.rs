@@ -58,6 +58,8 @@ impl Axis {
     }
 }
 
+type Limits = SmallVec<[(usize, Range<isize>); 2]>;
+
 /// What a nest follows besides its arguments, as if they were further arguments with no memory: first the kernel's
 /// positions, as int64 arrays, and then the index along each axis that a window cuts.
 #[derive(Clone, Default)]
@@ -66,7 +68,7 @@ pub struct Tracks {
     pub first: usize,
     pub origins: Vec<isize>,
     /// For each window, the range that it allows some of the tracks.
-    pub windows: Vec<SmallVec<[(usize, Range<isize>); 2]>>,
+    pub windows: Vec<Limits>,
     /// Each argument that is gathered from, with its extents and its strides in bytes.
     pub sources: Vec<(usize, Dims<(usize, isize)>)>,
 }

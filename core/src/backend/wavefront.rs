@@ -228,15 +228,15 @@ impl Wavefront {
     /// The window that moves down an array. `None` unless each row of a pass touches just one row of the array.
     pub fn window(&self, array: usize) -> Option<Window> {
         let pitch = self.uses(array).map(|(_, footprint)| footprint.pitch).max().filter(|&pitch| pitch > 0)?;
-        let mut rows = isize::MAX..isize::MIN;
+        let (mut least, mut most) = (isize::MAX, isize::MIN);
         for (pass, Footprint { bytes, pitch: own, .. }) in self.uses(array) {
             let row = bytes.start.div_euclid(pitch);
             if bytes.end > (row + 1) * pitch || (pass.rows > 1 && *own != pitch) {
                 return None;
             }
-            rows = rows.start.min(row - pass.late)..rows.end.max(row - pass.late);
+            (least, most) = (least.min(row - pass.late), most.max(row - pass.late));
         }
-        Some(Window { pitch: pitch as usize, rows })
+        Some(Window { pitch: pitch as usize, rows: least..most })
     }
 }
 

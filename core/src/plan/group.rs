@@ -261,12 +261,10 @@ fn find_place<'a>(
             if !access.writes && !earlier.writes {
                 continue;
             }
+            let is_in_step = !(earlier.late || earlier.scattered || access.scattered);
             match overlap(&access.view.layout, &earlier.view.layout) {
                 Overlap::Disjoint => {}
-                Overlap::Same
-                    if !(earlier.late || earlier.scattered || access.scattered)
-                        && !hides_write(&groups[group], root, &earlier) =>
-                {
+                Overlap::Same if is_in_step && !hides_write(&groups[group], root, &earlier) => {
                     earliest = group;
                     producer = if earlier.writes && !(is_unused && access.writes) { Some(group) } else { producer };
                 }

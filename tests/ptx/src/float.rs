@@ -37,7 +37,11 @@ fn narrowed<From: FloatConvert<To>, To: Float>(value: From, direction: Option<Ro
 /// A result's bits. A GPU has one NaN in float32 and in float16.
 #[inline]
 fn register(instruction: &Instruction, value: f64, direction: Option<Round>) -> u64 {
-    let value = if instruction.has(Modifier::Sat) { value.max(0.0).min(1.0) } else { value };
+    let value = match instruction.has(Modifier::Sat) {
+        true if value > 0.0 => value.min(1.0),
+        true => 0.0,
+        false => value,
+    };
     let exact = || Double::from_bits(value.to_bits().into());
     match (instruction.types[0].bits, direction) {
         (64, _) => value.to_bits(),

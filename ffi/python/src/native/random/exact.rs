@@ -37,7 +37,7 @@ impl Out {
 fn filling(out: &Object<'_>, fill: impl FnOnce(Out) + Send) -> PyResult<()> {
     let py = out.py();
     let exported = || {
-        let out = Source::target(out, runtime_of([out].into_iter())?)?;
+        let out = Source::target(out, runtime_of([out])?)?;
         out.layout().is_c_contiguous().then_some(()).or_decline()?;
         record(py, out.runtime(), |recorder| Ok(recorder.export(&out, true)?))
     };
