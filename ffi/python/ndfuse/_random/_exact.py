@@ -44,18 +44,18 @@ def _draw(generator: Any, name: str, parameters: tuple[float, float], out: Any, 
             generator.bit_generator.state = {**state, "uinteger": upper[0], "has_uint32": int(upper[1])}
         else:
             _, key, used, has_spare, spare = generator.get_state()
-            before = (key.tobytes(), used, spare if has_spare else None)
-            key, used, spare = draw_as_random_state(name, parameters, out, threads, before)
+            legacy = (key.tobytes(), used, spare if has_spare else None)
+            key, used, spare = draw_as_random_state(name, parameters, out, threads, legacy)
             # NumPy reads a list several times as fast as an array.
             generator.set_state(("MT19937", memoryview(key).cast("I").tolist(), used, spare is not None, spare or 0.0))
 
 
 @functools.cache
-def _agrees(kind: type, name: str) -> bool:
-    ours, theirs = (kind(MT19937(1) if kind is RandomState else PCG64(1)) for _ in range(2))
+def _agrees(is_legacy: bool, name: str) -> bool:
+    ours, theirs = (RandomState(1) if is_legacy else Generator(PCG64(1)) for _ in range(2))
     arguments = _TRIALS.get(name, (0.3, 1.7))
     first, second = (*arguments, 0, 0)[:2]
-    wanted = getattr(theirs, "randint" if (kind, name) == (RandomState, "integers") else name)(*arguments, _TRIAL_SIZE)
+    wanted = getattr(theirs, "randint" if is_legacy and name == "integers" else name)(*arguments, _TRIAL_SIZE)
     got = numpy.empty_like(wanted)
     try:
         _draw(ours, name, (first, second - 1 if name == "integers" else second), got, 1)
@@ -70,7 +70,7 @@ def fill(method: Any, name: str, parameters: tuple[float, float], out: Any, thre
     generator = getattr(method, "__self__", None)
     kind, bits = type(generator), type(getattr(generator, "_bit_generator", None))
     is_known = (kind, bits) == (Generator, PCG64) or ((kind, bits) == (RandomState, MT19937) and name in _LEGACY)
-    if not is_known or not _agrees(kind, name):
+    if not is_known or not _agrees(kind is RandomState, name):
         return False
     _draw(generator, name, parameters, out, threads)
     return True
