@@ -76,6 +76,13 @@ fn kept(file: &str) -> &'static str {
 }
 
 impl Report {
+    /// Adds what a front end says of its hot loops.
+    #[doc(hidden)]
+    pub fn with_loops(mut self, texts: Vec<String>) -> Report {
+        self.notes.extend(texts.into_iter().map(|text| Note { kind: "loop", package: None, text }));
+        self
+    }
+
     /// Divides the time outside ndfuse's work. `None` says that the front end could take no samples.
     #[doc(hidden)]
     pub fn with_samples(mut self, samples: Option<&[Sampled]>) -> Report {

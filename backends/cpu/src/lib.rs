@@ -31,6 +31,7 @@ use ndfuse_core::bytecode::{Action, Instruction};
 use ndfuse_core::kernel::{FoldOrder, Kernel};
 use ndfuse_core::{Flags, Result};
 
+pub use linalg::multiply_if_small;
 use schedule::Schedule;
 use single::Kernels;
 use threads::Threads;

@@ -2,6 +2,7 @@
 
 mod access;
 mod adopt;
+mod borrowed;
 mod buffers;
 mod cache;
 mod execute;

@@ -4,7 +4,7 @@
 
 Every name of `numpy` is here. What ndfuse does not compute itself, NumPy computes on the same memory. ndfuse adds:
 
-- `install`, to run the modules that import `numpy` on ndfuse;
+- `install`, to run the modules that import `numpy` on ndfuse, and `compile_loops`, for one function's loops;
 - `use`, `devices`, `configure`, `pool` and `flush`, to steer it;
 - `stats`, `profile` and `explain`, to see inside;
 - `elementwise`, `ElementwiseKernel`, `ReductionKernel` and `RawKernel`, for your own kernels;
@@ -30,6 +30,7 @@ if _typing.TYPE_CHECKING:
     from . import interop as interop
     from . import pool as pool
     from ._config import configure as configure
+    from ._crossings.decorator import compile_loops as compile_loops
     from ._kernels import ElementwiseKernel as ElementwiseKernel
     from ._kernels import RawKernel as RawKernel
     from ._kernels import ReductionKernel as ReductionKernel
@@ -46,6 +47,7 @@ _LAZY = {
     "interop": "interop",
     "pool": "pool",
     "__array_namespace_info__": "_array_api:Info",
+    "compile_loops": "_crossings.decorator:compile_loops",
     "configure": "_config:configure",
     "profile": "_profile:profile",
     "explain": "_profile:explain",

@@ -24,6 +24,7 @@ class _Changes(TypedDict, total=False):
     log: Literal["off", "error", "warn", "info", "debug"] | None
     fallback: Literal["allow", "warn", "error"] | None
     clock_flush: bool | None
+    compile_loops: bool | Literal["auto", "off", "always"] | None
     include: str | None
     cache_dir: "_Path | None"
     trace: "_Path | None"

@@ -35,6 +35,7 @@ class Profile:
 
         self._flush()
         self._process = os.getpid()
+        self._earlier_loops = _native.hot_loops()
         self._sampling = Sampling()
         self._session = _native.ProfileSession()
         return self
@@ -50,7 +51,8 @@ class Profile:
                 self._flush()
         finally:
             self._sampling.stop()
-            self._finished = session.stop(lambda file: "".join(linecache.getlines(file)), self._sampling.found)
+            loops = [_described(loop) for loop in _native.hot_loops() if loop not in self._earlier_loops]
+            self._finished = session.stop(lambda file: "".join(linecache.getlines(file)), self._sampling.found, loops)
             # A child of a fork would write over its parent's report.
             for file in self._files if os.getpid() == self._process else ():
                 self.save(file)
@@ -105,6 +107,15 @@ class Profile:
     def _print(self) -> None:
         if self._finished is not None and os.getpid() == self._process and sys.stderr is not None:
             print(self, file=sys.stderr)
+
+
+def _described(loop: "_native.HotLoop") -> str:
+    name, notes = f"The loop at {os.path.basename(loop['file'])}:{loop['line']}", loop["notes"]
+    if not loop["is_compiled"]:
+        return f"{name} is left to Python at line {notes[0][0]}, because {notes[0][1]}."
+    threads = ", and has run on several threads" if loop["batches"] else ""
+    steps = "".join(f" Python runs line {line}, because {reason}." for line, reason in notes)
+    return f"{name} was compiled in {1000 * loop['compile_seconds']:.1f} ms{threads}.{steps}"
 
 
 def _checked(file: _Path) -> str:

@@ -36,6 +36,7 @@ mod compat;
 
 // Layer: runner. The rewritten program, and the commands.
 mod crossing;
+mod loops;
 mod runner;
 
 use pyo3::prelude::*;
@@ -54,6 +55,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     caller::install(module)?;
     program::add_functions(module)?;
     crossing::install(module)?;
+    loops::install(module)?;
     runner::install(module)?;
     config::install(module)?;
     dist::install(module)?;

@@ -1,8 +1,9 @@
 //! What the binding must know of the program that calls it. Only the runner can tell, so it installs the answers here.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 
+use ndfuse::config::MachineCode;
 use pyo3::prelude::*;
 
 use crate::Object;
@@ -56,7 +57,24 @@ pub fn arm_guards(py: Python<'_>) {
     }
 }
 
+const CHOICES: [MachineCode; 3] = [MachineCode::Auto, MachineCode::Off, MachineCode::Always];
+static COMPILE_LOOPS: AtomicU8 = AtomicU8::new(0);
+
+/// The setting of this name, which each turn of a loop may ask for.
+#[inline]
+pub fn compile_loops() -> MachineCode {
+    CHOICES[usize::from(COMPILE_LOOPS.load(Relaxed))]
+}
+
+pub fn read_setting() -> PyResult<()> {
+    let setting = ndfuse::runtime::settings::one::<MachineCode>("compile_loops")
+        .map_err(|error| crate::boundary::exception(&error))?;
+    COMPILE_LOOPS.store(CHOICES.iter().position(|&choice| choice == setting).unwrap_or(0) as u8, Relaxed);
+    Ok(())
+}
+
 pub fn add_functions(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    read_setting()?;
     module.add_function(wrap_pyfunction!(stands_for_numpy, module)?)?;
     module.add_function(wrap_pyfunction!(arm_guards, module)?)
 }

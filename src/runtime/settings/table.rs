@@ -57,13 +57,13 @@ macro_rules! choices {
 }
 
 choices! {
-    /// When the CPU's kernels become machine code.
+    /// When the CPU's kernels, or Python's loops, become machine code.
     MachineCode {
-        /// Once a kernel has enough work to repay it.
+        /// Once one has enough work to repay it.
         Auto = "auto",
         /// Never.
         Off = "off",
-        /// From their first launch.
+        /// From their first run.
         Always = "always",
     }
 }
@@ -142,6 +142,8 @@ settings! {
     fallback: Fallback = "allow", Fallback::KIND, Always;
     /// In Python code with crossings, whether reading a clock finishes pending work.
     clock_flush: bool = "on", Kind::Switch, Start;
+    /// In Python code with crossings, when loops are compiled. Results are the same.
+    compile_loops: MachineCode = "auto", MachineCode::KIND, Always;
     /// Installed Python packages that count as part of the program, as with `--include`. Commas separate them.
     include: Option<String> = "", Kind::Packages, Start;
     /// The folder of compiled GPU kernels and rewritten Python modules, in place of `ndfuse` in the user's cache folder.

@@ -3,4 +3,4 @@
 pub mod factor;
 mod matmul;
 
-pub use matmul::matmul;
+pub use matmul::{matmul, multiply_if_small};

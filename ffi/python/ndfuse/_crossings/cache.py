@@ -22,7 +22,8 @@ _MOST_FILES = 4000
 
 @functools.cache
 def _version() -> bytes:
-    sources = (os.stat(os.path.join(os.path.dirname(__file__), name)) for name in ("rewrite.py", "expressions.py"))
+    names = "rewrite.py", "expressions.py", "hooks.py", "operators.py"
+    sources = (os.stat(os.path.join(os.path.dirname(__file__), name)) for name in names)
     facts = [(one.st_mtime_ns, one.st_size) for one in sources], sys.flags.optimize, sys._xoptions
     return importlib.util.MAGIC_NUMBER + ascii(facts).encode()
 

@@ -11,23 +11,11 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from .linking import GUARD
+from .operators import ADDITIONS, OPERATORS
 
 _Node = TypeVar("_Node", bound=ast.AST)
 # The checked form and the plain one. They are one object if there is nothing to check.
 Forms = tuple[Any, Any]
-
-# Numbered as in `src/crossing/operators.rs`.
-_ARITHMETIC = "Add Sub Mult MatMult Div FloorDiv Mod LShift RShift BitOr BitXor BitAnd Pow".split()  # noqa: SIM905
-_OTHERS = "Lt LtE Eq NotEq Gt GtE In NotIn USub UAdd Invert".split()  # noqa: SIM905
-IN_PLACE = len(_ARITHMETIC)
-OPERATORS = {getattr(ast, name): at for at, name in enumerate(_ARITHMETIC)}
-OPERATORS |= {getattr(ast, name): 2 * IN_PLACE + at for at, name in enumerate(_OTHERS)}
-
-# What `ndfuse` has and `numpy` lacks. A program that the runner runs may use them under NumPy's name.
-ADDITIONS = frozenset(
-    """DevicePhilox ElementwiseKernel RawKernel ReductionKernel array_api configure devices dist elementwise explain
-    flush interop open_shared pool profile stats use""".split()  # noqa: SIM905
-)
 
 _LOAD = ast.Load()
 _LITERALS = (ast.Constant, ast.Tuple, ast.List, ast.Set, ast.Dict, ast.JoinedStr, ast.ListComp, ast.Lambda)

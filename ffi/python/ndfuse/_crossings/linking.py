@@ -5,46 +5,69 @@ from types import CodeType
 from typing import Any
 
 from .._compat import bytecode
-from .._native import new_guard
+from .._native import new_guard, new_site
 
 # Constants that stand for guards until the code is linked: with a number, or alone for checks that always run.
 GUARD = "\0ndfuse guard"
+# One that stands for a loop's site, with the loop's line and column.
+SITE = "\0ndfuse loop"
 
 
-class _Origin:
+class Module:
+    """What Python compiled from one source."""
+
+    def __init__(self, code: CodeType, source: tuple[Any, str] | None) -> None:
+        self.code = code
+        # Its text or its tree, and its mode, if they are known. A hot loop needs them.
+        self.source = source
+
+
+class Origin:
     """The last constant of rewritten code."""
 
-    def __init__(self, module: CodeType) -> None:
+    def __init__(self, module: Module) -> None:
         self.module = module
         self.code: CodeType | None = None
 
 
-def linked(code: CodeType, original: CodeType) -> CodeType:
-    """Return rewritten code with guards for the constants that stand for them."""
+def linked(code: CodeType, original: CodeType, source: tuple[Any, str] | None) -> CodeType:
+    """Return rewritten code with guards and sites for the constants that stand for them."""
     bytecode.install(original_of)
-    constants = list(_constants_of(code))
+    return _linked(code, Module(original, source))
+
+
+def _linked(code: CodeType, module: Module) -> CodeType:
+    constants = list(constants_of(code))
     names = {value: at for at, value in enumerate(constants) if type(value) is str and value.startswith(GUARD)}
     # A region's name lists the guards inside it, of which the compiler drops those in dead code.
     for name in sorted(names, key=len):
         inside = [constants[names[GUARD + number]] for number in name.split(",")[1:] if GUARD + number in names]
         constants[names[name]] = new_guard(inside)
-    constants = [linked(value, original) if type(value) is CodeType else value for value in constants]
-    return code.replace(co_consts=(*constants, _Origin(original)))
+    for at, value in enumerate(constants):
+        if type(value) is CodeType:
+            constants[at] = _linked(value, module)
+        elif type(value) is str and value.startswith(SITE):
+            constants[at] = new_site(*map(int, value.removeprefix(SITE).split(",")))
+    return code.replace(co_consts=(*constants, Origin(module)))
 
 
 # `bytecode` may hide the real constants.
-_constants_of = vars(CodeType)["co_consts"].__get__
+constants_of = vars(CodeType)["co_consts"].__get__
 _positions_of = vars(CodeType)["co_positions"]
 
 
 def has_crossings(code: CodeType) -> bool:
-    constants = _constants_of(code)
-    return bool(constants) and type(constants[-1]) is _Origin
+    constants = constants_of(code)
+    return bool(constants) and type(constants[-1]) is Origin
+
+
+def origin_of(code: CodeType) -> Origin | None:
+    return constants_of(code)[-1] if has_crossings(code) else None
 
 
 def nested(code: CodeType) -> Iterator[CodeType]:
     yield code
-    for value in _constants_of(code):
+    for value in constants_of(code):
         if type(value) is CodeType:
             yield from nested(value)
 
@@ -53,10 +76,10 @@ def original_of(code: CodeType) -> CodeType:
     """Return what Python compiled from the same source."""
     if not has_crossings(code):
         return code
-    origin: _Origin = _constants_of(code)[-1]
+    origin: Origin = constants_of(code)[-1]
     if origin.code is None:
         name = code.co_qualname, code.co_firstlineno
-        alike = [one for one in nested(origin.module) if (one.co_qualname, one.co_firstlineno) == name]
+        alike = [one for one in nested(origin.module.code) if (one.co_qualname, one.co_firstlineno) == name]
         # Lambdas on one line differ in their columns. Where Python keeps none, the code stands for itself.
         places = set(_positions_of(code))
         alike = alike if len(alike) == 1 else [one for one in alike if places.issuperset(_spans(one))]

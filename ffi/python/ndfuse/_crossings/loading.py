@@ -21,7 +21,7 @@ from typing import Any
 from .._native import adopt_all_arrays, hook_builtins
 from .._ownership import Owner, owner_of_file
 from . import cache, policy
-from .linking import has_crossings, linked, nested
+from .linking import Module, has_crossings, linked, nested
 
 _compile = builtins.compile
 FUTURE_FLAGS = sum(getattr(__future__, name).compiler_flag for name in ("annotations", "barry_as_FLUFL"))
@@ -98,13 +98,14 @@ def _from_text(source: Any, is_eval: bool, flags: int) -> CodeType | None:
         # Python raises it again, from the program's own line.
         return None
     code = _rewrite(original, source, mode)
-    return linked(code, original) if code else original
+    return linked(code, original, (source, mode)) if code else original
 
 
 def compile_script(source: bytes, name: str) -> CodeType:
     """Compile a script. Python does so at every start, and not doing so makes up for the time that ndfuse takes."""
     entry = cache.Entry(name, source)
     if code := entry.read():
+        _compiled.append((code, source, "exec", -1))
         return code
     try:
         with quietly("error"):
@@ -119,12 +120,37 @@ def compile_script(source: bytes, name: str) -> CodeType:
 
 def with_crossings(original: CodeType, variables: Mapping[str, Any]) -> CodeType | None:
     """Return the code rewritten, unless its source cannot be found."""
-    entry = cache.Entry(original.co_filename, original)
+    entry, found = cache.Entry(original.co_filename, original), _source_of(original)
     if not (code := entry.read()):
-        found = _source_of(original) or _recompile(original, variables)
+        found = found or _recompile(original, variables)
         if code := found and _rewrite(original, *found):
             entry.write(code)
-    return code and linked(code, original)
+    return code and linked(code, original, found and found[:2])
+
+
+def source_of(module: Module, variables: Mapping[str, Any]) -> Any:
+    """Return the text or the tree that a module was compiled from, or `None` if that has changed or gone."""
+    if module.source is None:
+        found = _recompile(module.code, variables)
+        module.source = found[:2] if found else (None, "")
+    return module.source[0]
+
+
+def tree_of(module: Module) -> Any:
+    """Return the syntax tree of a module whose source has been found."""
+    source, mode = module.source or (None, "")
+    if source is not None and not hasattr(source, "_fields"):
+        module.source = (source := parsed(source, mode, module)), mode
+    return source
+
+
+def parsed(text: Any, mode: str, module: Module) -> Any:
+    with quietly():
+        return _compile(text, module.code.co_filename, mode, _flags_of(module.code) | _ONLY_AST, dont_inherit=True)
+
+
+def _flags_of(code: CodeType) -> int:
+    return code.co_flags & FUTURE_FLAGS | (_TOP_LEVEL_AWAIT if code.co_flags & _IS_COROUTINE else 0)
 
 
 def _source_of(original: CodeType) -> tuple[Any, str, int] | None:
@@ -140,6 +166,18 @@ def _recompile(original: CodeType, variables: Mapping[str, Any]) -> tuple[Any, s
         with contextlib.suppress(OSError, SyntaxError, ValueError), quietly():
             recompile(original.co_filename, variables)
         if found := _source_of(original):
+            return found
+    return None
+
+
+def module_with(code: CodeType, variables: Mapping[str, Any]) -> CodeType | None:
+    """Return the code of the module in which a function's code was compiled, if its source can be found."""
+    for recompile in (None, _compile_file, *recompilers):
+        with contextlib.suppress(OSError, SyntaxError, ValueError), quietly():
+            if recompile:
+                recompile(code.co_filename, variables)
+        modules = (one[0] for one in reversed(_compiled.copy()) if one[0].co_filename == code.co_filename)
+        if found := next((module for module in modules if code in nested(module)), None):
             return found
     return None
 
@@ -168,7 +206,7 @@ def quietly(action: str = "ignore") -> Any:
 def _rewrite(original: CodeType, source: Any, mode: str, optimize: int = -1) -> CodeType | None:
     from .rewrite import rewritten
 
-    flags = original.co_flags & FUTURE_FLAGS | (_TOP_LEVEL_AWAIT if original.co_flags & _IS_COROUTINE else 0)
+    flags = _flags_of(original)
     # The trees have no cycles, and searching them for some would double the time.
     was_collecting = gc.isenabled()
     gc.disable()

@@ -13,8 +13,6 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from .expressions import (
-    IN_PLACE,
-    OPERATORS,
     Expressions,
     Forms,
     Start,
@@ -25,7 +23,9 @@ from .expressions import (
     member,
     placed,
 )
+from .hooks import with_sites
 from .linking import nested
+from .operators import IN_PLACE, OPERATORS
 
 # A longer body is not copied, since that slows the rewrite more than it saves.
 _MOST_REGION_GUARDS = 24
@@ -35,7 +35,7 @@ def rewritten(tree: Any, code: CodeType) -> Any:
     """Return a new tree for a module, an expression or an interactive statement, which compiles to `code`."""
     if type(tree) is ast.Expression:
         return changed(tree, body=Expressions({}, set()).guarded(tree.body))
-    return changed(tree, body=_Statements(Expressions(*_imported_names(tree, code))).block(tree.body))
+    return changed(tree, body=with_sites(_Statements(Expressions(*_imported_names(tree, code))).block(tree.body)))
 
 
 def _imported_names(tree: Any, code: CodeType) -> tuple[dict[str, str], set[str]]:

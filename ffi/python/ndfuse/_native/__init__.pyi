@@ -9,6 +9,7 @@ from .config import *  # noqa: F403
 from .crossing import *  # noqa: F403
 from .dist import *  # noqa: F403
 from .kernels import *  # noqa: F403
+from .loops import *  # noqa: F403
 from .mpi import *  # noqa: F403
 from .profile import *  # noqa: F403
 from .sharing import *  # noqa: F403

@@ -20,7 +20,7 @@ class ProfileReport:
 @final
 class ProfileSession:
     def stop(
-        self, find_source: Callable[[str], str], find_samples: Callable[[], list[_Sampled] | None]
+        self, find_source: Callable[[str], str], find_samples: Callable[[], list[_Sampled] | None], loops: list[str]
     ) -> ProfileReport: ...
 
 def call_after_return(function: Callable[[], object]) -> None: ...

@@ -42,6 +42,11 @@ pub fn record<T>(py: Python<'_>, runtime: &'static Runtime, work: impl FnOnce(Re
     result
 }
 
+/// The floating-point exceptions that NumPy's error state does not ignore.
+pub fn watched_exceptions(py: Python<'_>) -> PyResult<Flags> {
+    Ok(errstate::current(py)?.0)
+}
+
 /// Where the program is.
 pub fn line(py: Python<'_>) -> Line {
     source::current_line(py).ok().flatten().map_or(Line::UNKNOWN, |(file, number)| Line { file, number })

@@ -71,6 +71,7 @@ fn change_settings(changes: Vec<(String, Option<Object<'_>>)>) -> PyResult<()> {
     if values.iter().any(|&(key, _)| key == "device") {
         device::follow_settings();
     }
+    crate::program::read_setting()?;
     caller::report::read_setting()
 }
 

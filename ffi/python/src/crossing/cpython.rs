@@ -2,6 +2,7 @@
 
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 use smallvec::SmallVec;
 
 use crate::Object;
@@ -101,10 +102,21 @@ impl<'py> Frame<'py> {
 #[inline]
 pub fn call_with<'py>(function: &Object<'py>, all: &[Object<'py>], like: Call<'_, 'py>) -> Native<Object<'py>> {
     assert_eq!(all.len(), like.positional.len() + like.values.len());
-    let names = like.names.map_or(std::ptr::null_mut(), |names| names.as_ptr());
+    vectorcall(function, all, like.names)
+}
+
+/// Calls `function` with these arguments, of which the last have these names.
+#[inline]
+pub fn vectorcall<'py>(
+    function: &Object<'py>,
+    all: &[Object<'py>],
+    names: Option<&Bound<'py, PyTuple>>,
+) -> Native<Object<'py>> {
+    let positional = all.len().checked_sub(names.map_or(0, |names| names.len())).expect("each name has a value");
+    let names = names.map_or(std::ptr::null_mut(), |names| names.as_ptr());
     // SAFETY: `Bound` is a transparent wrapper of an object pointer, and there is one value for each of the names.
     unsafe {
-        let result = PyObject_Vectorcall(function.as_ptr(), all.as_ptr().cast(), like.positional.len(), names);
+        let result = PyObject_Vectorcall(function.as_ptr(), all.as_ptr().cast(), positional, names);
         Ok(Bound::from_owned_ptr_or_err(function.py(), result)?)
     }
 }

@@ -140,7 +140,7 @@ pub fn arm_all(py: Python<'_>) {
 }
 
 /// A value that Python is about to test, format, unpack or iterate over.
-fn used<'py>(site: Site<'_, 'py>, value: &Object<'py>) -> Native<Object<'py>> {
+pub(super) fn used<'py>(site: Site<'_, 'py>, value: &Object<'py>) -> Native<Object<'py>> {
     let kind = kind_of(value)?;
     site.meet(kind);
     if !kind.is_harmless() {
@@ -156,7 +156,7 @@ fn finished<'py>(site: Site<'_, 'py>, value: &Object<'py>) -> Native<Object<'py>
 }
 
 /// An operand of `is`, for which an array and its export are one object.
-fn identity<'py>(site: Site<'_, 'py>, value: &Object<'py>) -> Native<Object<'py>> {
+pub(super) fn identity<'py>(site: Site<'_, 'py>, value: &Object<'py>) -> Native<Object<'py>> {
     let kind = kind_of(value)?;
     site.meet(if kind == Kind::NumpyArray { kind } else { Kind::Scalar });
     match kind {
@@ -257,7 +257,7 @@ unsafe extern "C" fn deallocate(object: *mut PyObject) {
 
 /// A guard, with the new ones that are `inside` its region.
 #[pyfunction]
-fn new_guard<'py>(py: Python<'py>, inside: Vec<Object<'py>>) -> PyResult<Object<'py>> {
+pub(super) fn new_guard<'py>(py: Python<'py>, inside: Vec<Object<'py>>) -> PyResult<Object<'py>> {
     let (armed, state) = (Cell::new(std::ptr::null_mut()), Cell::new(State::New));
     let (points, epoch, region, unvisited) = Default::default();
     let guard = Guard { header: Header::blank(), armed, state, points, epoch, region, unvisited };

@@ -6,6 +6,7 @@
 
 mod builtins;
 mod calls;
+pub mod checked;
 mod convert;
 mod cpython;
 mod guard;

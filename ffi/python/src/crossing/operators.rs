@@ -37,11 +37,11 @@ const ARITHMETIC: [[Binary; 2]; 13] = [
     [power, power_in_place],
 ];
 const POWER: u8 = 12;
-const IN_PLACE: u8 = 13;
-const COMPARISONS: u8 = 2 * IN_PLACE;
-const IN: u8 = COMPARISONS + 6;
+pub const IN_PLACE: u8 = 13;
+pub const COMPARISONS: u8 = 2 * IN_PLACE;
+pub const IN: u8 = COMPARISONS + 6;
 const NOT_IN: u8 = IN + 1;
-const UNARY: u8 = NOT_IN + 1;
+pub const UNARY: u8 = NOT_IN + 1;
 
 unsafe extern "C" fn power(base: *mut PyObject, exponent: *mut PyObject) -> *mut PyObject {
     // SAFETY: the caller holds the GIL, and passes live objects.
@@ -54,7 +54,7 @@ unsafe extern "C" fn power_in_place(base: *mut PyObject, exponent: *mut PyObject
 }
 
 #[inline]
-fn apply<'py>(operator: u8, operands: &[Object<'py>]) -> Native<Object<'py>> {
+pub fn apply<'py>(operator: u8, operands: &[Object<'py>]) -> Native<Object<'py>> {
     // SAFETY: the operands are live objects, and each function gives a new reference, or null with an error set.
     unsafe {
         let (py, result) = match (operator, operands) {

@@ -29,8 +29,13 @@ impl ProfileSession {
     }
 
     /// `find_source` gives a file's text, or nothing if it has none. `find_samples` gives the fields of each
-    /// [`Sampled`], and is called only once the clock has stopped.
-    fn stop(&mut self, find_source: &Object<'_>, find_samples: &Object<'_>) -> PyResult<ProfileReport> {
+    /// [`Sampled`], and is called only once the clock has stopped. `loops` has a sentence for each hot loop.
+    fn stop(
+        &mut self,
+        find_source: &Object<'_>,
+        find_samples: &Object<'_>,
+        loops: Vec<String>,
+    ) -> PyResult<ProfileReport> {
         let session = self.0.take().ok_or_else(|| PyRuntimeError::new_err("the profile has already stopped"))?;
         let find =
             |file: &str| find_source.call1((file,)).ok()?.extract().ok().filter(|text: &String| !text.is_empty());
@@ -39,7 +44,7 @@ impl ProfileSession {
             let sampled = |(line, package, in_numpy, seconds)| Sampled { line, package, seconds, in_numpy };
             let samples: Option<Vec<_>> = find_samples.call0()?.extract()?;
             let samples: Option<Vec<_>> = samples.map(|samples| samples.into_iter().map(sampled).collect());
-            Ok(ProfileReport(report.with_samples(samples.as_deref()).with_sources(find)))
+            Ok(ProfileReport(report.with_samples(samples.as_deref()).with_loops(loops).with_sources(find)))
         })
     }
 }

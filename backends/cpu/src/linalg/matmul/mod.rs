@@ -167,6 +167,24 @@ pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> R
     Ok(unsafe { reported(raised.into_inner() | Flags::take().bits(), out) })
 }
 
+/// `out = a @ b` on the calling thread, as [`matmul`] computes it. Each matrix is an address and the elements between its
+/// rows and between its columns. Says whether the product was small enough for that.
+///
+/// # Safety
+/// The matrices hold elements of this type in these shapes, none of which is empty, and `out` is dense and its own.
+#[doc(hidden)]
+#[inline]
+pub unsafe fn multiply_if_small(dtype: DType, matrices: [(*mut u8, isize, isize); 3], shape: [usize; 3]) -> bool {
+    let (matrix, [rows, inner, cols]) = (|(ptr, row, col)| Matrix { ptr, row, col }, shape);
+    let (out, a, b) = (matrix(matrices[0]), matrix(matrices[1]), matrix(matrices[2]));
+    let is_small = rows.max(cols).saturating_mul(inner * rows.min(cols).max(THIN_PRODUCT_WEIGHT)) < PARALLEL_PRODUCTS;
+    if is_small {
+        // SAFETY: the caller vouches for the matrices.
+        unsafe { multiply(dtype, Product { out, a, b, rows, inner, cols }) };
+    }
+    is_small
+}
+
 /// A stack times one matrix as one tall product, if its rows are evenly spaced.
 fn without_stack(out: &Layout, a: &Layout, b: &Layout) -> Option<[Layout; 3]> {
     let last = out.ndim() - 1;

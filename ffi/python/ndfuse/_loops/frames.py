@@ -1,0 +1,76 @@
+"""What makes compiled loops look like Python's own: the places of instructions, and frames for inlined calls."""
+
+import opcode
+import sys
+from types import CodeType
+from typing import Any
+
+from .. import _native
+from .._crossings.linking import constants_of
+
+_positions_of = vars(CodeType)["co_positions"]
+_real = {name: vars(CodeType)[name].__get__ for name in ("co_code", "co_linetable")}
+
+
+def idle() -> None:
+    """Do nothing. On its way in, Python lets other threads run and delivers what they have sent."""
+
+
+def checks_layout() -> bool:
+    """Return whether frames are laid out as `src/loops/frame.rs` expects."""
+
+    def probe(first: object, second: object) -> bool:
+        return _native.is_frame_readable(first, second)
+
+    return sys.version_info < (3, 14) and probe(object(), object())
+
+
+class Positions:
+    """Finds the instruction of running code that a traceback would show for a node."""
+
+    def __init__(self, code: CodeType) -> None:
+        positions = list(enumerate(_positions_of(code)))
+        self._exact = {position: at for at, position in reversed(positions)}
+        # The call of a method that is not on the line of its receiver starts at its name.
+        self._by_end = {(position[1], position[3]): at for position, at in self._exact.items()}
+        # Of the first line, the last instruction is taken, since a frame that is at its first is not shown.
+        self._by_line = {position[0]: at for at, position in positions}
+        self._last = len(positions) - 1
+
+    def of(self, position: tuple[Any, ...]) -> int:
+        at = self._exact.get(position) or self._by_end.get((position[1], position[3]))
+        return at or self._by_line.get(position[0], self._last)
+
+
+def position_in(code: CodeType, other: CodeType, offset: int) -> int:
+    """Return the instruction of `code` that stands where the one at this offset of `other` does."""
+    return Positions(code).of(list(_positions_of(other))[offset // 2])
+
+
+def comprehension_in(code: CodeType, node: Any) -> CodeType | None:
+    """Return the code of the comprehension's own frame, if it has one and that can be told from any other's."""
+    name, element = f"<{'listcomp' if type(node).__name__ == 'ListComp' else 'genexpr'}>", node.elt
+    place = element.lineno, element.end_lineno, element.col_offset, element.end_col_offset
+    inner = (one for one in constants_of(code) if type(one) is CodeType and one.co_name == name)
+    return next((one for one in inner if place in _positions_of(one)), None)
+
+
+def shell_of(code: CodeType) -> CodeType:
+    """Return code with this one's name, variables and positions, which only calls the loop compiler back."""
+    stub = constants_of(compile("lambda: 'module'.resume_call()", "", "eval"))[0]
+    instructions = _real["co_code"](stub)
+    variables = tuple(dict.fromkeys((*code.co_varnames, *code.co_cellvars, *code.co_freevars)))
+    constants = [_native if constant == "module" else constant for constant in constants_of(stub)]
+    shell: CodeType = stub.replace(
+        co_code=instructions + bytes([opcode.opmap["NOP"], 0]) * (len(_real["co_code"](code)) // 2),
+        # The last constant marks code with crossings.
+        co_consts=(*constants, constants_of(code)[-1]),
+        co_filename=code.co_filename,
+        co_firstlineno=code.co_firstlineno,
+        co_linetable=_real["co_linetable"](code),
+        co_name=code.co_name,
+        co_nlocals=len(variables),
+        co_qualname=code.co_qualname,
+        co_varnames=variables,
+    )
+    return shell

@@ -1,0 +1,372 @@
+//! The types that machine code gives to values. A value is a list of *words*, whose meaning each type states.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use ndfuse_core::{DType, Kind};
+use ndfuse_loops::Ty;
+use smallvec::SmallVec;
+
+use super::boxing::{self, Words};
+use super::{Identity, Owned};
+
+/// A value has at most this many words.
+pub const MOST_WORDS: usize = 47;
+/// An extent up to this is taken for a constant.
+const LARGEST_FIXED_EXTENT: u64 = 4;
+/// A profile whose type has changed this often gives up on it.
+const MOST_CHANGES: u8 = 4;
+
+/// A kind of number. `None` is one, since it often stands for a number that is yet to be found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Num {
+    None,
+    Bool,
+    /// One that fits 64 bits.
+    Int,
+    Float,
+    Complex,
+    /// Any but float16.
+    Numpy(DType),
+}
+
+impl Num {
+    const PYTHONS: [Num; 5] = [Num::None, Num::Bool, Num::Int, Num::Float, Num::Complex];
+
+    pub fn tag(self) -> u32 {
+        match self {
+            Num::Numpy(dtype) => Num::PYTHONS.len() as u32 + dtype as u32,
+            _ => Num::PYTHONS.iter().position(|&kind| kind == self).unwrap_or(0) as u32,
+        }
+    }
+
+    pub fn of_tag(tag: u32) -> Num {
+        Num::PYTHONS
+            .get(tag as usize)
+            .copied()
+            .unwrap_or_else(|| Num::Numpy(DType::ALL[tag as usize - Num::PYTHONS.len()]))
+    }
+
+    pub fn dtype(self) -> DType {
+        match self {
+            Num::None | Num::Bool => DType::Bool,
+            Num::Int => DType::I64,
+            Num::Float => DType::F64,
+            Num::Complex => DType::C128,
+            Num::Numpy(dtype) => dtype,
+        }
+    }
+
+    pub fn is_numpys(self) -> bool {
+        matches!(self, Num::Numpy(_))
+    }
+
+    pub fn is_complex(self) -> bool {
+        self.dtype().kind() == Kind::Complex
+    }
+
+    fn size(self) -> usize {
+        if self == Num::None { 0 } else { 1 + usize::from(self.is_complex()) }
+    }
+}
+
+/// The type of an element, or of each part of one, in machine code. An integer is extended to 64 bits.
+pub fn machine_type(dtype: DType) -> Ty {
+    match dtype.real() {
+        DType::F32 => Ty::F32,
+        DType::F64 => Ty::F64,
+        _ => Ty::Int,
+    }
+}
+
+/// A set of kinds, by their tags.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Kinds(u32);
+
+impl Kinds {
+    pub fn iter(self) -> impl Iterator<Item = Num> + Clone {
+        (0..u32::BITS - self.0.leading_zeros()).filter(move |tag| self.0 >> tag & 1 == 1).map(Num::of_tag)
+    }
+
+    pub fn contains(self, kind: Num) -> bool {
+        self.0 >> kind.tag() & 1 == 1
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct ArrayType {
+    pub dtype: DType,
+    pub ndim: usize,
+    pub is_writable: bool,
+    /// It is NumPy's own array, whose operators are NumPy's too.
+    pub is_numpys: bool,
+}
+
+/// The words of an array before its extents and its strides in bytes.
+pub mod array_word {
+    /// The object whose memory it is on, or else the address of a temporary's header plus one.
+    pub const OWNER: usize = 0;
+    /// [`WHOLE`], [`UNNAMED`], or a number that tells this view from any other, as `is` would.
+    pub const SERIAL: usize = 1;
+    pub const DATA: usize = 2;
+    pub const SHAPE: usize = 3;
+
+    /// It is its owner, not a view of that.
+    pub const WHOLE: i64 = 0;
+    /// It is a view that only one place on the stack has.
+    pub const UNNAMED: i64 = 1;
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Type {
+    /// Its value, or the two parts of that.
+    Number(Num),
+    /// One of several kinds: its tag, its value if it is an integer, and its two parts as float64.
+    Mixed(Kinds),
+    /// No words.
+    Constant(Identity),
+    /// Its address, as for the next two.
+    Object,
+    Sequence {
+        is_list: bool,
+    },
+    /// An object that is expected to have the profile's type, and is unboxed when it is first used.
+    Boxed(Expected),
+    /// The words of each item, as for the next two.
+    Tuple(Rc<[Type]>),
+    /// A list that has yet to be made.
+    Display(Rc<[Type]>),
+    Slice(Rc<[Type]>),
+    /// Start, stop and step.
+    Range,
+    /// See [`array_word`].
+    Array(ArrayType),
+    /// A function of the program: its address, and that of its receiver. `globals` is an address that is only compared.
+    Function {
+        code: Identity,
+        globals: u64,
+        is_bound: bool,
+    },
+    /// A generator's method: its address, that of its `bitgen_t`, and that of NumPy's own method.
+    Draw(Rc<str>),
+    /// A method that has yet to be bound: the words of its receiver.
+    Method(Identity, Rc<Type>),
+    /// An iterator over a range: the next number, the stop and the step.
+    Counter,
+    /// An iterator over an array, a list or a tuple: the next index, and the words of that.
+    Items {
+        of: Rc<Type>,
+        is_reversed: bool,
+    },
+    /// The next count, and the words of the inner iterator.
+    Enumerate(Rc<Type>),
+    Zip(Rc<[Type]>),
+    /// A variable of an inlined function that has no value, or whose value is no longer needed.
+    Unbound,
+}
+
+#[derive(Clone)]
+pub struct Expected(pub Rc<Profile>);
+
+impl PartialEq for Expected {
+    fn eq(&self, other: &Expected) -> bool {
+        self.0.seen() == other.0.seen()
+    }
+}
+
+impl Type {
+    pub const NONE: Type = Type::Number(Num::None);
+
+    /// The types whose words follow its own first ones.
+    pub fn parts(&self) -> &[Type] {
+        match self {
+            Type::Tuple(parts) | Type::Display(parts) | Type::Slice(parts) | Type::Zip(parts) => parts,
+            Type::Method(_, part) | Type::Items { of: part, .. } | Type::Enumerate(part) => std::slice::from_ref(part),
+            _ => &[],
+        }
+    }
+
+    /// How many words come before those of its parts.
+    pub fn own_size(&self) -> usize {
+        match self {
+            Type::Number(kind) => kind.size(),
+            Type::Mixed(_) => 4,
+            Type::Object | Type::Sequence { .. } | Type::Boxed(_) | Type::Items { .. } | Type::Enumerate(_) => 1,
+            Type::Range | Type::Counter | Type::Draw(_) => 3,
+            Type::Array(array) => array_word::SHAPE + 2 * array.ndim,
+            Type::Function { .. } => 2,
+            _ => 0,
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        self.own_size() + self.parts().iter().map(Type::size).sum::<usize>()
+    }
+
+    pub fn word_types(&self) -> SmallVec<[Ty; 8]> {
+        let own = (0..self.own_size()).map(|at| match self {
+            Type::Number(kind) => machine_type(kind.dtype()),
+            Type::Mixed(_) if at >= 2 => Ty::F64,
+            _ => Ty::Int,
+        });
+        own.chain(self.parts().iter().flat_map(Type::word_types)).collect()
+    }
+
+    pub fn kinds(&self) -> Option<Kinds> {
+        match *self {
+            Type::Number(kind) => Some(Kinds(1 << kind.tag())),
+            Type::Mixed(kinds) => Some(kinds),
+            _ => None,
+        }
+    }
+
+    /// Whether its words hold no address, so that they stay true whatever Python does.
+    pub fn is_plain(&self) -> bool {
+        match self {
+            Type::Number(_) | Type::Mixed(_) | Type::Constant(_) | Type::Range | Type::Counter | Type::Unbound => true,
+            Type::Tuple(_)
+            | Type::Display(_)
+            | Type::Slice(_)
+            | Type::Zip(_)
+            | Type::Items { .. }
+            | Type::Enumerate(_) => self.parts().iter().all(Type::is_plain),
+            _ => false,
+        }
+    }
+
+    pub fn has_array(&self) -> bool {
+        matches!(self, Type::Array(_)) || self.parts().iter().any(Type::has_array)
+    }
+
+    pub fn is_iterator(&self) -> bool {
+        matches!(self, Type::Counter | Type::Items { .. } | Type::Enumerate(_) | Type::Zip(_))
+    }
+
+    /// The same, with other parts.
+    pub fn with_parts(&self, mut parts: Vec<Type>) -> Type {
+        match self {
+            Type::Tuple(_) => Type::Tuple(parts.into()),
+            Type::Display(_) => Type::Display(parts.into()),
+            Type::Slice(_) => Type::Slice(parts.into()),
+            Type::Zip(_) => Type::Zip(parts.into()),
+            Type::Method(name, _) => Type::Method(name.clone(), parts.remove(0).into()),
+            &Type::Items { is_reversed, .. } => Type::Items { of: parts.remove(0).into(), is_reversed },
+            Type::Enumerate(_) => Type::Enumerate(parts.remove(0).into()),
+            _ => self.clone(),
+        }
+    }
+
+    /// A type that has the values of both, if they differ only in their kinds of number.
+    pub fn join(&self, other: &Type) -> Option<Type> {
+        if self == other {
+            return Some(self.clone());
+        }
+        if let (Some(a), Some(b)) = (self.kinds(), other.kinds()) {
+            return Some(Type::Mixed(Kinds(a.0 | b.0)));
+        }
+        let (parts, others) = (self.parts(), other.parts());
+        if parts.is_empty() || parts.len() != others.len() || self.with_parts(others.to_vec()) != *other {
+            return None;
+        }
+        let joined = parts.iter().zip(others).map(|(a, b)| a.join(b)).collect::<Option<_>>()?;
+        Some(self.with_parts(joined)).filter(|joined| joined.size() <= MOST_WORDS)
+    }
+
+    /// Those of a value's words that are worth taking for constants: small extents, dense strides, a range's step.
+    fn fixed_words(&self, words: &[u64], fixed: &mut Vec<Option<i64>>) {
+        let start = fixed.len();
+        fixed.resize(start + self.own_size(), None);
+        let mut fix = |at: usize| fixed[start + at] = Some(words[start + at] as i64);
+        match self {
+            Type::Counter | Type::Range => fix(2),
+            Type::Array(array) => {
+                let mut dense = array.dtype.size() as u64;
+                for axis in (array_word::SHAPE..array_word::SHAPE + array.ndim).rev() {
+                    let extent = words[start + axis];
+                    if words[start + axis + array.ndim] == dense && dense != 0 {
+                        fix(axis + array.ndim);
+                    }
+                    if extent <= LARGEST_FIXED_EXTENT {
+                        fix(axis);
+                    }
+                    dense = if extent <= LARGEST_FIXED_EXTENT { dense * extent } else { 0 };
+                }
+            }
+            _ => self.parts().iter().for_each(|part| part.fixed_words(words, fixed)),
+        }
+    }
+}
+
+/// A type, with the value of each word that is a constant.
+#[derive(Clone, PartialEq)]
+pub struct Seen {
+    pub ty: Type,
+    pub fixed: Vec<Option<i64>>,
+}
+
+impl Seen {
+    pub fn any(ty: Type) -> Seen {
+        Seen { fixed: vec![None; ty.size()], ty }
+    }
+
+    pub fn of(object: &Owned) -> Seen {
+        let (ty, mut words, mut fixed) = (boxing::type_of(object), Words::new(), Vec::new());
+        if ty.size() > MOST_WORDS || boxing::unbox(&ty, object, false, &mut words).is_err() {
+            return Seen::any(Type::Object);
+        }
+        ty.fixed_words(&words, &mut fixed);
+        Seen { ty, fixed }
+    }
+
+    /// Appends the object's words, if it is as was seen. With `pins`, arrays are computed so that their words are true.
+    #[inline]
+    pub fn unbox(&self, object: &Owned, pins: bool, words: &mut Words) -> crate::boundary::Native<()> {
+        boxing::unbox(&self.ty, object, pins, words)?;
+        let is_same =
+            self.fixed.iter().zip(&*words).all(|(fixed, &word)| fixed.is_none_or(|fixed| fixed == word as i64));
+        crate::boundary::require(is_same)
+    }
+
+    pub fn join(&self, other: &Seen) -> Option<Seen> {
+        if self.ty != other.ty {
+            return self.ty.join(&other.ty).map(Seen::any);
+        }
+        let fixed = self.fixed.iter().zip(&other.fixed).map(|(&a, &b)| a.filter(|_| a == b)).collect();
+        Some(Seen { ty: self.ty.clone(), fixed })
+    }
+}
+
+/// What has been seen at one place: the join of it all, or else the latest.
+#[derive(Default)]
+pub struct Profile {
+    seen: RefCell<Option<Seen>>,
+    changes: Cell<u8>,
+}
+
+impl Profile {
+    pub fn of(seen: Seen) -> Rc<Profile> {
+        Rc::new(Profile { seen: RefCell::new(Some(seen)), changes: Cell::new(0) })
+    }
+
+    pub fn seen(&self) -> Option<Seen> {
+        self.seen.borrow().clone()
+    }
+
+    pub fn observe(&self, object: &Owned) {
+        let is_known = |seen: &Seen| seen.ty != Type::Object && seen.unbox(object, false, &mut Words::new()).is_ok();
+        if self.changes.get() < MOST_CHANGES && !self.seen().as_ref().is_some_and(is_known) {
+            self.note(Seen::of(object));
+        }
+    }
+
+    pub fn replace(&self, seen: Seen) {
+        drop(self.seen.replace(Some(seen)));
+    }
+
+    fn note(&self, new: Seen) {
+        let joined = self.seen().map_or(Some(new.clone()), |old| old.join(&new));
+        self.changes.update(|changes| changes.saturating_add(joined.is_none().into()));
+        let seen = if self.changes.get() < MOST_CHANGES { joined.unwrap_or(new) } else { Seen::any(Type::Object) };
+        self.replace(seen);
+    }
+}
