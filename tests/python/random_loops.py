@@ -48,7 +48,7 @@ def described(value, seen, is_exact):
 
 def outcome(source, mode, for_numpy=False):
     """Run a program with the setting at `mode`, or on NumPy if that is `None`."""
-    variables, error, places = {"__name__": "program"}, None, []
+    variables, error, places = {"__name__": "program", "__builtins__": __builtins__}, None, []
     ndfuse.configure(compile_loops=mode or "off")
     with warnings.catch_warnings(record=True) as caught, numpy.errstate():
         warnings.simplefilter("always")

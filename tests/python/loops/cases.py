@@ -243,6 +243,26 @@ def a_deep_recursion_through_a_hot_loop_needs_no_c_stack():
 
 
 @check
+def nan_keeps_its_identity_and_an_object_dies_in_time():
+    class Mortal:
+        def __del__(self):
+            deaths.append(1)
+
+    def run(values):
+        for i in range(TURNS):
+            mortal = Mortal()
+            mortal = None
+            values[i], last = len(deaths), np.nan
+            for j in range(30):
+                values[-1] += j
+        return last, mortal
+
+    deaths, values = [], np.zeros(TURNS + 1)
+    assert run(values)[0] is np.nan and values[:-1].tolist() == list(range(1, TURNS + 1))
+    assert loops_of(run)[0]["is_compiled"]
+
+
+@check
 def nothing_is_kept_alive():
     def use(spring, values):
         for i in range(TURNS):

@@ -35,10 +35,25 @@ pub fn is_host(runtime: &Runtime) -> bool {
     runtime.lets_libraries_hold() && runtime.device() == "cpu"
 }
 
+/// Whether it is `math.nan` or `numpy.nan`. Programs find those by identity, as `in` does, so they stay objects.
+#[cold]
+pub fn is_named_nan(object: &Owned) -> bool {
+    let is_in = |module: &str| py().import(module).and_then(|module| module.getattr(intern!(py(), "nan")));
+    static NAMED: UnderGil<Option<Vec<Owned>>> = UnderGil::new(None);
+    if NAMED.with(py(), |named| named.is_none()) {
+        let found = Vec::from_iter(["math", "numpy"].into_iter().filter_map(|module| is_in(module).ok()));
+        NAMED.with(py(), |named| *named = Some(found));
+    }
+    NAMED.with(py(), |named| named.iter().flatten().any(|nan| nan.is(object)))
+}
+
 /// The kind of a number, and the words of its two parts.
 #[inline]
 fn number_of(object: &Owned) -> Option<(Num, [u64; 2])> {
     Some(if let Ok(float) = object.cast_exact::<PyFloat>() {
+        if float.value().is_nan() && is_named_nan(object) {
+            return None;
+        }
         (Num::Float, [float.value().to_bits(), 0])
     } else if let Some(int) = small_int(object) {
         (Num::Int, [int as u64, 0])
@@ -165,6 +180,7 @@ fn is_lasting(object: &Owned) -> bool {
         |class: &Bound<PyType>| unsafe { ffi::PyType_GetFlags(class.as_type_ptr()) } & ffi::Py_TPFLAGS_HEAPTYPE == 0;
     object.is_exact_instance_of::<PyModule>()
         || object.is(py().Ellipsis())
+        || object.is_exact_instance_of::<PyFloat>() && is_named_nan(object)
         || object.is_exact_instance_of::<PyString>() && object.len().is_ok_and(|length| length <= LONGEST_TEXT)
         || object.cast::<PyType>().is_ok_and(is_static)
         || dtype_of_descriptor(object).is_some()

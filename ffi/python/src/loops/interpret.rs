@@ -129,6 +129,12 @@ impl Activation {
         if let Op::SetItem = op {
             is_large = has_large(&self.stack[..self.stack.len() - 2], 1);
         }
+        if let Op::Store(name) = *op
+            && self.unit.names[name].home.read(&self.frame, &self.unit)?.is_some_and(|old| has_finalizer(&old))
+        {
+            // Machine code would let it die later than Python does.
+            feedback.caution.set(Caution::Step);
+        }
         let flow = match self.inlined(instruction)? {
             Some(call) => self.in_frame_of(instruction, |this| this.call(call)).map(|()| Flow::Next)?,
             None => self.in_frame_of(instruction, |this| this.execute(op))?,
@@ -254,6 +260,11 @@ impl Activation {
             work(self).inspect(|_| frame.move_back())
         })
     }
+}
+
+fn has_finalizer(object: &Owned) -> bool {
+    // SAFETY: the object's class is alive.
+    !unsafe { pyo3::ffi::PyType_GetSlot(object.get_type_ptr(), pyo3::ffi::Py_tp_finalize) }.is_null()
 }
 
 /// Calls a shell, in whose frame the work is done.

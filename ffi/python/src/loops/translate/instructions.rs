@@ -26,7 +26,7 @@ impl Translator<'_> {
             return self.natively(instruction);
         }
         let failing = (self.culprit.caution.get() == Caution::Step)
-            .then_some("its values often fail a check: of range, of layout or for a warning");
+            .then_some("its values often fail a check, such as of their range, of their layout or for a warning");
         let reason = match failing.or(self.learned.steps.get(&path).copied()) {
             Some(reason) => reason,
             None => {

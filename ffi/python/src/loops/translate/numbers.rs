@@ -235,6 +235,12 @@ impl<'a> Translator<'a> {
 
     /// The same, for a number that may have several kinds.
     pub(super) fn cast_value(&mut self, value: &Value, to: DType) -> Attempt<Number> {
+        if let Type::Constant(constant) = &value.ty
+            && boxing::is_named_nan(&constant.0)
+        {
+            let nan = Number::real(Num::Float, self.code.float(Ty::F64, constant.0.extract()?));
+            return self.cast(nan, to);
+        }
         if to == DType::F64 {
             return Ok(Number::real(Num::Numpy(to), self.double(value)?));
         }

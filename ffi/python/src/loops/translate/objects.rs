@@ -86,7 +86,10 @@ impl Translator<'_> {
             let is_expected = self.code.is(class, Condition::Equal, wanted.addr() as i64);
             self.guard(is_expected, true, Cause::Surprise)?;
             if kind == Num::Float {
-                return Ok(Number::real(kind, self.code.load(Width::Whole(Ty::F64), object, FLOAT_VALUE)).into());
+                let value = self.code.load(Width::Whole(Ty::F64), object, FLOAT_VALUE);
+                // It may be one that has to stay an object.
+                let is_nan = self.code.compare(Condition::Unordered, value, value);
+                return self.forbid(is_nan).map(|()| Number::real(kind, value).into());
             }
             let value = self.call_c(helpers::value_of_int as _, &[object], Ty::Int);
             let is_large = self.code.is(value, Condition::Equal, i64::MIN);
