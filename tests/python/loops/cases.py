@@ -19,6 +19,8 @@ CHECKS = []
 
 
 def check(function):
+    # Reading a function's code, as pytest and picklers do, changes the attributes of all code.
+    assert function.__code__.co_name == function.__name__
     CHECKS.append(function)
     return function
 

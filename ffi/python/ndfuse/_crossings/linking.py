@@ -51,9 +51,11 @@ def _linked(code: CodeType, module: Module) -> CodeType:
     return code.replace(co_consts=(*constants, Origin(module)))
 
 
-# `bytecode` may hide the real constants.
+# `bytecode` may hide the real attributes.
 constants_of = vars(CodeType)["co_consts"].__get__
-_positions_of = vars(CodeType)["co_positions"]
+positions_of = vars(CodeType)["co_positions"]
+instructions_of = vars(CodeType)["co_code"].__get__
+line_table_of = vars(CodeType)["co_linetable"].__get__
 
 
 def has_crossings(code: CodeType) -> bool:
@@ -81,7 +83,7 @@ def original_of(code: CodeType) -> CodeType:
         name = code.co_qualname, code.co_firstlineno
         alike = [one for one in nested(origin.module.code) if (one.co_qualname, one.co_firstlineno) == name]
         # Lambdas on one line differ in their columns. Where Python keeps none, the code stands for itself.
-        places = set(_positions_of(code))
+        places = set(positions_of(code))
         alike = alike if len(alike) == 1 else [one for one in alike if places.issuperset(_spans(one))]
         origin.code = alike[0] if alike and alike.count(alike[0]) == len(alike) else code
     return origin.code

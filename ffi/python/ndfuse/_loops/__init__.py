@@ -35,6 +35,9 @@ def unit_of(code: CodeType, variables: dict[str, Any], place: tuple[int, int] | 
         return lower(source, loop) if type(loop) in (ast.For, ast.While) else "its source cannot be found"
     except RecursionError:
         return "it is nested too deeply"
+    except Exception as error:
+        # Python can still run the loop.
+        return f"of an internal error in ndfuse: {error!r}"
     finally:
         if was_collecting:
             gc.enable()

@@ -6,10 +6,7 @@ from types import CodeType
 from typing import Any
 
 from .. import _native
-from .._crossings.linking import constants_of
-
-_positions_of = vars(CodeType)["co_positions"]
-_real = {name: vars(CodeType)[name].__get__ for name in ("co_code", "co_linetable")}
+from .._crossings.linking import constants_of, instructions_of, line_table_of, positions_of
 
 
 def idle() -> None:
@@ -29,7 +26,7 @@ class Positions:
     """Finds the instruction of running code that a traceback would show for a node."""
 
     def __init__(self, code: CodeType) -> None:
-        positions = list(enumerate(_positions_of(code)))
+        positions = list(enumerate(positions_of(code)))
         self._exact = {position: at for at, position in reversed(positions)}
         # The call of a method that is not on the line of its receiver starts at its name.
         self._by_end = {(position[1], position[3]): at for position, at in self._exact.items()}
@@ -44,7 +41,7 @@ class Positions:
 
 def position_in(code: CodeType, other: CodeType, offset: int) -> int:
     """Return the instruction of `code` that stands where the one at this offset of `other` does."""
-    return Positions(code).of(list(_positions_of(other))[offset // 2])
+    return Positions(code).of(list(positions_of(other))[offset // 2])
 
 
 def comprehension_in(code: CodeType, node: Any) -> CodeType | None:
@@ -52,22 +49,22 @@ def comprehension_in(code: CodeType, node: Any) -> CodeType | None:
     name, element = f"<{'listcomp' if type(node).__name__ == 'ListComp' else 'genexpr'}>", node.elt
     place = element.lineno, element.end_lineno, element.col_offset, element.end_col_offset
     inner = (one for one in constants_of(code) if type(one) is CodeType and one.co_name == name)
-    return next((one for one in inner if place in _positions_of(one)), None)
+    return next((one for one in inner if place in positions_of(one)), None)
 
 
 def shell_of(code: CodeType) -> CodeType:
     """Return code with this one's name, variables and positions, which only calls the loop compiler back."""
     stub = constants_of(compile("lambda: 'module'.resume_call()", "", "eval"))[0]
-    instructions = _real["co_code"](stub)
+    instructions = instructions_of(stub)
     variables = tuple(dict.fromkeys((*code.co_varnames, *code.co_cellvars, *code.co_freevars)))
     constants = [_native if constant == "module" else constant for constant in constants_of(stub)]
     shell: CodeType = stub.replace(
-        co_code=instructions + bytes([opcode.opmap["NOP"], 0]) * (len(_real["co_code"](code)) // 2),
+        co_code=instructions + bytes([opcode.opmap["NOP"], 0]) * (len(instructions_of(code)) // 2),
         # The last constant marks code with crossings.
         co_consts=(*constants, constants_of(code)[-1]),
         co_filename=code.co_filename,
         co_firstlineno=code.co_firstlineno,
-        co_linetable=_real["co_linetable"](code),
+        co_linetable=line_table_of(code),
         co_name=code.co_name,
         co_nlocals=len(variables),
         co_qualname=code.co_qualname,

@@ -7,7 +7,7 @@ from importlib.util import decode_source
 from types import CodeType
 from typing import Any
 
-from .._crossings.linking import Module, origin_of, original_of
+from .._crossings.linking import Module, origin_of, original_of, positions_of
 from .._crossings.loading import parsed, source_of, tree_of
 
 _IS_FUNCTION = 0x1  # `inspect.CO_OPTIMIZED`
@@ -115,7 +115,7 @@ def _around(code: CodeType, text: Any, module: Module) -> Any:
     if type(text) is not str or code.co_name == "<lambda>" or "\r" in text or "\f" in text:
         return None
     lines, first = text.split("\n"), code.co_firstlineno - 1
-    end = max(position[1] or 0 for position in code.co_positions())
+    end = max(position[1] or 0 for position in positions_of(code))
     margin = lines[first][: len(lines[first]) - len(lines[first].lstrip())]
     while end < len(lines) and (lines[end].startswith((margin + " ", margin + "\t")) or not lines[end].strip()):
         end += 1

@@ -68,6 +68,8 @@ pub struct Version {
     /// The arrays that it touches, if its turns are independent.
     pub independent: Option<Vec<Touched>>,
     pub has_failed_in_parallel: Cell<bool>,
+    /// How much more it must burn on one thread, because other threads have been slow to start.
+    pub pause: Cell<u64>,
     /// How much it has burnt in all, and lately in one turn.
     pub fuel: Cell<u64>,
     pub turn_fuel: Cell<u64>,
@@ -239,6 +241,7 @@ pub fn run(activation: &mut Activation, number: usize, version: &Rc<Version>) ->
     give_back(block);
     policy::note_burnt(burnt);
     version.fuel.update(|fuel| fuel + burnt);
+    version.pause.update(|pause| pause.saturating_sub(burnt));
     unit.loops[number].history.borrow_mut().fuel += burnt;
     if matches!(guard.cause, Cause::Check(..) | Cause::Fetch(_) | Cause::Surprise) {
         policy::note_failure(&unit, number, version, guard);

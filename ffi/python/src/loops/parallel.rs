@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use super::boxing::Boxer;
 use super::interpret::Activation;
@@ -19,6 +20,8 @@ use crate::boundary::{Native, OrDecline};
 /// In units of fuel: a thread's share of a batch, which is some milliseconds, and the least that repays starting one.
 const USUAL_SHARE: u64 = 1 << 25;
 const LEAST_SHARE: u64 = 1 << 22;
+/// After a batch that has not gained, one thread burns this much.
+const PAUSE: u64 = 8 * USUAL_SHARE;
 /// A turn must do this much for each element that is copied for it.
 const LEAST_FUEL_FOR_A_COPY: u64 = 16;
 /// A thread gives up after about a second, so that a signal is heard.
@@ -108,7 +111,7 @@ pub fn run_batch(activation: &mut Activation, version: &Rc<Version>) -> Native<b
     let left = (((stop - first) * step.signum()).max(0) as u64).div_ceil(step.unsigned_abs());
     let (turn_fuel, weighs_gain) =
         (version.turn_fuel.get(), Thresholds::current().is_none_or(|limits| limits.weighs_gain));
-    if weighs_gain && left.saturating_mul(turn_fuel) < 2 * LEAST_SHARE {
+    if weighs_gain && (left.saturating_mul(turn_fuel) < 2 * LEAST_SHARE || version.pause.get() > 0) {
         return Ok(false);
     }
     let most_threads = if weighs_gain { left.saturating_mul(turn_fuel) / LEAST_SHARE } else { left };
@@ -142,13 +145,19 @@ pub fn run_batch(activation: &mut Activation, version: &Rc<Version>) -> Native<b
     }
     machine::give_back(model);
     let Some((own, others)) = shares.split_first_mut() else { return error.map_or(Ok(false), Err) };
-    let code = &version.code;
+    let (code, start, mut own_time) = (&version.code, Instant::now(), Duration::ZERO);
     let have_all_run = std::thread::scope(|scope| {
         let are_started =
             others.iter_mut().all(|share| std::thread::Builder::new().spawn_scoped(scope, || share.run(code)).is_ok());
+        let own_start = Instant::now();
         own.run(code);
+        own_time = own_start.elapsed();
         are_started
     });
+    // On a busy machine, waiting for the others may take longer than doing their work.
+    if start.elapsed() > own_time * threads as u32 {
+        version.pause.set(PAUSE);
+    }
     let has_succeeded =
         have_all_run && shares.iter().all(|share| matches!(version.guards[share.guard].cause, Cause::Finished));
     version.has_failed_in_parallel.set(!has_succeeded);

@@ -215,7 +215,7 @@ impl<'a> Translator<'a> {
         let mut steps = Vec::from_iter(self.steps.into_iter().map(|(_, step)| step));
         steps.dedup_by_key(|step| step.line);
         let globals = address_of(&self.activation.frame.globals);
-        let (fuel, turn_fuel, has_failed_in_parallel) = Default::default();
+        let (fuel, turn_fuel, has_failed_in_parallel, pause) = Default::default();
         Version {
             code,
             globals,
@@ -226,6 +226,7 @@ impl<'a> Translator<'a> {
             _retained: self.retained,
             independent: self.proof.and_then(independence::Proof::conclude),
             has_failed_in_parallel,
+            pause,
             fuel,
             turn_fuel,
         }
