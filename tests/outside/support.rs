@@ -35,6 +35,7 @@ pub static GIT_URL: LazyLock<String> = LazyLock::new(|| {
         "core",
         "backends",
         "ffi",
+        "os",
         "profile",
         "sharing",
         "trace",

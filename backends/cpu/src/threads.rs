@@ -170,7 +170,7 @@ impl Threads {
 
     fn pool(&self) -> &'static Pool {
         let mut pool = self.pool.lock().unwrap_or_else(PoisonError::into_inner);
-        let generation = pool::forks();
+        let generation = ndfuse_os::process::forks();
         pool.take_if(|(made_in, _)| *made_in != generation);
         pool.get_or_insert_with(|| (generation, Pool::start(self.count - 1))).1
     }

@@ -109,8 +109,7 @@ impl Job {
             if self.comm.size() > 1 {
                 self.comm.mpi().before_finalizing(stop_servers)?;
             }
-            // SAFETY: the handler may run at any time.
-            unsafe { libc::atexit(finish) };
+            ndfuse_os::process::at_exit(finish);
         }
         let capacity = all.iter().map(|other| other.capacity).min().unwrap_or(0).saturating_mul(all.len());
         Ok(Ranks::new(name, self.comm, device, client, split_from, capacity))

@@ -17,4 +17,4 @@ pub use command::{Counts, FilePart};
 pub use device::Ranks;
 pub use job::{Job, Member};
 pub use ndfuse_mpi_library::Launcher;
-pub use room::processors;
+pub use ndfuse_os::processors;

@@ -1,4 +1,4 @@
-//! How much memory this machine has, and how many processors.
+//! How much memory this machine has.
 
 fn meminfo(fields: &[&str]) -> Option<usize> {
     let text = std::fs::read_to_string("/proc/meminfo").ok()?;
@@ -40,10 +40,4 @@ pub fn show(bytes: usize) -> String {
             format!("{:.1} {unit}", bytes as f64 / (1u64 << (10 * power)) as f64)
         }
     }
-}
-
-/// How many processors this machine has, whichever of them this process may use.
-pub fn processors() -> usize {
-    // SAFETY: the call only reads a number.
-    usize::try_from(unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }).unwrap_or(1)
 }

@@ -1,12 +1,9 @@
 //! Host memory from the system: the heap for small blocks, huge pages for large ones.
 
 mod heap;
-#[cfg(target_os = "linux")]
-mod mapping;
-#[cfg(target_os = "linux")]
-mod pages;
 
-use std::sync::OnceLock;
+#[cfg(target_os = "linux")]
+use ndfuse_os::{mapping, pages};
 
 pub(super) enum HostBlock {
     Heap(heap::Block),
@@ -30,7 +27,8 @@ impl HostBlock {
     pub(super) fn clear_if_unused(&self, address: *mut u8, bytes: usize) -> bool {
         match self {
             #[cfg(target_os = "linux")]
-            HostBlock::Mapped(mapping) => !pages::seem_resident(address, bytes) && mapping.clear(),
+            // SAFETY: the block is being given to an array whose contents are to be zeros.
+            HostBlock::Mapped(mapping) => !pages::seem_resident(address, bytes) && unsafe { mapping.clear() },
             HostBlock::Heap(block) => block.clear_if_unused(),
         }
     }
@@ -42,20 +40,4 @@ impl HostBlock {
             mapping.expect_sparse_use();
         }
     }
-}
-
-/// The machine's memory and swap in bytes, or `usize::MAX` where that is not known.
-pub(crate) fn physical_memory() -> usize {
-    static BYTES: OnceLock<usize> = OnceLock::new();
-    *BYTES.get_or_init(|| {
-        #[cfg(target_os = "linux")]
-        // SAFETY: the struct is plain integers, and `sysinfo` writes only to it.
-        unsafe {
-            let mut info: libc::sysinfo = std::mem::zeroed();
-            if libc::sysinfo(&mut info) == 0 {
-                return (info.totalram as usize + info.totalswap as usize).saturating_mul(info.mem_unit as usize);
-            }
-        }
-        usize::MAX
-    })
 }

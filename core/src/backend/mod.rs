@@ -13,7 +13,6 @@ use std::any::Any;
 use std::sync::Arc;
 
 pub use buffer::Buffer;
-pub(crate) use host::physical_memory;
 pub use launch::{Arg, Place, Report, Shift, Stage, StageArg};
 use ndfuse_types::{DType, Flags};
 #[doc(hidden)]

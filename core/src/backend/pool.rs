@@ -38,7 +38,7 @@ struct Idle {
     buffers: Vec<(Buffer, u8)>,
     bytes: usize,
     /// The generation of the sweeper that knows of these.
-    watched_by: Option<u64>,
+    watched_by: Option<u32>,
 }
 
 impl Idle {
@@ -144,7 +144,7 @@ impl Pool {
         idle.buffers.push((buffer, 0));
         // The limit may have been lowered below what arrays held.
         idle.shrink_to(self.limit.load(Relaxed).saturating_sub(used));
-        let generation = Some(sweeper::generation());
+        let generation = Some(ndfuse_os::process::forks());
         if idle.bytes >= SWEPT_FROM_BYTES && idle.watched_by != generation {
             idle.watched_by = generation;
             drop(idle);

@@ -36,8 +36,8 @@ pub(crate) use residence::out_of_memory;
 pub use stop::Stop;
 
 use crate::array::{Base, Key};
+use crate::backend::Backend;
 use crate::backend::pool::Pool;
-use crate::backend::{Backend, physical_memory};
 use cache::Caches;
 use profile::Profiler;
 use queue::Queue;
@@ -161,7 +161,7 @@ impl Runtime {
 
     /// The largest array worth trying to allocate, in bytes.
     pub(crate) fn capacity(&self) -> usize {
-        if self.device.memory().is_some() { usize::MAX } else { physical_memory() }
+        if self.device.memory().is_some() { usize::MAX } else { ndfuse_os::physical_memory() }
     }
 
     pub(crate) fn is_foreign(&self, base: &Base) -> bool {

@@ -1,5 +1,6 @@
-//! Floating-point exceptions, and the processor's status register that collects them.
+//! Floating-point exceptions.
 
+use ndfuse_os::float::status as register;
 use serde::{Deserialize, Serialize};
 
 /// A set of floating-point exceptions, numbered as NumPy numbers them.
@@ -50,7 +51,7 @@ impl Flags {
         if status & register::MASK == 0 {
             return Flags::NONE;
         }
-        register::write(status & !register::MASK);
+        register::clear(status);
         Flags((0..4).filter(|&bit| status & register::BITS[bit] != 0).map(|bit| 1 << bit).sum())
     }
 
@@ -59,7 +60,7 @@ impl Flags {
     #[doc(hidden)]
     pub fn raise(self) {
         let bits: u32 = (0..4).filter(|&bit| self.0 & (1 << bit) != 0).map(|bit| register::BITS[bit]).sum();
-        register::write(register::read() | bits);
+        register::raise(bits);
     }
 }
 
@@ -83,66 +84,5 @@ impl std::ops::BitAnd for Flags {
     #[inline]
     fn bitand(self, other: Flags) -> Flags {
         Flags(self.0 & other.0)
-    }
-}
-
-#[cfg(target_arch = "x86_64")]
-mod register {
-    use std::arch::asm;
-
-    pub const BITS: [u32; 4] = [0x04, 0x08, 0x10, 0x01];
-    pub const MASK: u32 = 0x1d;
-
-    #[inline]
-    pub fn read() -> u32 {
-        let mut status = 0u32;
-        // SAFETY: stores MXCSR into a local of its size.
-        unsafe { asm!("stmxcsr [{}]", in(reg) &mut status, options(nostack)) };
-        status
-    }
-
-    #[inline]
-    pub fn write(status: u32) {
-        // SAFETY: callers change only the status bits of a value from `read`, never the control bits.
-        unsafe { asm!("ldmxcsr [{}]", in(reg) &status, options(nostack)) };
-    }
-}
-
-#[cfg(target_arch = "aarch64")]
-mod register {
-    use std::arch::asm;
-
-    pub const BITS: [u32; 4] = [0x02, 0x04, 0x08, 0x01];
-    pub const MASK: u32 = 0x0f;
-
-    #[inline]
-    pub fn read() -> u32 {
-        let status: u64;
-        // SAFETY: reads FPSR and nothing else.
-        unsafe { asm!("mrs {}, fpsr", out(reg) status, options(nostack)) };
-        status as u32
-    }
-
-    #[inline]
-    pub fn write(status: u32) {
-        // SAFETY: FPSR holds status alone, so no arithmetic depends on it.
-        unsafe { asm!("msr fpsr, {}", in(reg) u64::from(status), options(nostack)) };
-    }
-}
-
-/// Elsewhere only the exceptions raised by hand are seen.
-#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-mod register {
-    thread_local!(static STATUS: std::cell::Cell<u32> = const { std::cell::Cell::new(0) });
-
-    pub const BITS: [u32; 4] = [1, 2, 4, 8];
-    pub const MASK: u32 = 15;
-
-    pub fn read() -> u32 {
-        STATUS.get()
-    }
-
-    pub fn write(status: u32) {
-        STATUS.set(status);
     }
 }

@@ -5,9 +5,9 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
 use ndfuse_core::{Caller, Flags, Origin, Recorder, View, Warning, panic_text};
+use ndfuse_os::float::DefaultMode;
 
 use crate::failure::{Failure, Result, Status};
-use crate::float_mode::DefaultMode;
 use crate::release;
 
 thread_local! {

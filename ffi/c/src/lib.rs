@@ -10,7 +10,6 @@ mod composed;
 mod config;
 mod data;
 mod failure;
-mod float_mode;
 mod handles;
 mod instructions;
 mod kernels;

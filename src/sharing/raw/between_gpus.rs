@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use ndfuse_codegen::Process;
 use ndfuse_core::{Error, Recorder, Result, Runtime, View};
-use ndfuse_sharing::segment::{Segment, stale};
+use ndfuse_sharing::segment::{self, Segment, stale};
 
 use super::Cuda;
 use super::processes::Region;
@@ -65,7 +65,7 @@ pub(super) fn share(on: Recorder<'_>, view: &View) -> Result<()> {
     let (gpu, made) = (gpu(view.runtime()), OnceLock::new());
     let offer = |start: usize, bytes: usize| {
         let (handle, allocation) = gpu.shared_driver()?.share(start)?;
-        let segment = Arc::new(Segment::create(size_of::<Offer>())?);
+        let segment = Arc::new(segment::create(size_of::<Offer>())?);
         let offer = Offer { mark: IS_OFFERED, handle, offset: start - allocation.start, bytes };
         // SAFETY: the segment is new, and has room for it.
         unsafe { segment.start().cast::<Offer>().write(offer) };

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use ndfuse_core::backend::Buffer;
 use ndfuse_core::{Error, Layout, Order, Recorder, Result, Runtime, View};
-use ndfuse_sharing::segment::{Address, Segment};
+use ndfuse_sharing::segment::{self, Address, Segment};
 
 use super::{Foreign, Space};
 
@@ -96,7 +96,7 @@ pub fn share(on: Recorder<'_>, view: &View) -> Result<Handle> {
             #[cfg(feature = "cuda")]
             true => super::between_gpus::share(on, view)?,
             _ => on.move_to_shared(view, |bytes| {
-                let region = Region::on_host(Segment::create(bytes)?);
+                let region = Region::on_host(segment::create(bytes)?);
                 // SAFETY: the region keeps these bytes mapped, at the start of a page.
                 Ok(unsafe { Buffer::kept_by(region.segment.start(), bytes, Box::new(region)) })
             })?,
@@ -117,8 +117,8 @@ pub fn open(runtime: &Runtime, on: Recorder<'_>, handle: Handle) -> Result<View>
     let region = match Region::find(|region| region.is(address, is_on_gpu)) {
         Some(region) => region,
         #[cfg(feature = "cuda")]
-        None if is_on_gpu => super::between_gpus::open(runtime, Segment::open(address)?)?,
-        None => Region::on_host(Segment::open(address)?),
+        None if is_on_gpu => super::between_gpus::open(runtime, segment::open(address)?)?,
+        None => Region::on_host(segment::open(address)?),
     };
     if !region.holds(offset, &layout) {
         return Err(forged());

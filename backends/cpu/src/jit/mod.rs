@@ -19,7 +19,7 @@ mod x86;
 
 use ir::{Function, Place, Primitive, Span, Stream};
 use lower::Lowering;
-use memmap2::{Mmap, MmapMut};
+use ndfuse_os::executable::Executable;
 use ndfuse_tiles::Source;
 pub use operations::{Lanes, lanes};
 use smallvec::SmallVec;
@@ -94,7 +94,7 @@ pub fn is_available() -> bool {
 }
 
 pub struct Code {
-    memory: Mmap,
+    memory: Executable,
     /// Where each segment's function begins, if it has one.
     entries: Vec<Option<usize>>,
     /// The last segment's function that also sums.
@@ -163,8 +163,6 @@ fn emit_for(target: &dyn Target, program: &Program, specialization: &Specializat
     if bytes.is_empty() {
         return None;
     }
-    let mut memory = MmapMut::map_anon(bytes.len()).ok()?;
-    memory.copy_from_slice(&bytes);
     let bypassed = strided.iter().map(|&(slot, _)| slot).collect();
-    Some(Code { memory: memory.make_exec().ok()?, entries, summing, bypassed })
+    Some(Code { memory: Executable::new(&bytes)?, entries, summing, bypassed })
 }

@@ -4,7 +4,7 @@
 use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::sync::{Condvar, Mutex, Once, OnceLock, PoisonError};
+use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
@@ -103,19 +103,4 @@ fn poll(holds: impl Fn() -> bool, between_rounds: fn()) -> bool {
         }
         between_rounds();
     }
-}
-
-/// How many forks lie between the first call and this process. Asking for the process's number costs a system call.
-pub fn forks() -> u32 {
-    static FORKS: AtomicU32 = AtomicU32::new(0);
-    static WATCHING: Once = Once::new();
-    #[cfg(unix)]
-    WATCHING.call_once(|| {
-        extern "C" fn count() {
-            FORKS.fetch_add(1, Relaxed);
-        }
-        // SAFETY: the handler only changes an atomic, which is allowed in a child of `fork`.
-        unsafe { libc::pthread_atfork(None, None, Some(count)) };
-    });
-    FORKS.load(Relaxed)
 }

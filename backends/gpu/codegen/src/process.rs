@@ -5,13 +5,13 @@ use std::ops::Deref;
 
 use ndfuse_core::{Error, Result};
 
-/// The process that started a driver.
+/// The process that started a driver, by the count of forks that led to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Process(u32);
 
 impl Process {
     pub fn current() -> Process {
-        Process(std::process::id())
+        Process(ndfuse_os::process::forks())
     }
 
     /// Fails in any other process.

@@ -2,9 +2,9 @@
 
 use std::sync::OnceLock;
 
-use libloading::Library;
 use ndfuse_codegen::Process;
 use ndfuse_core::{Error, Result};
+use ndfuse_os::library::{Binding, Library};
 
 use crate::sys::{self, CUresult};
 
@@ -40,7 +40,7 @@ pub(crate) fn start() -> Result<Started> {
 
 fn load() -> Result<Started> {
     // SAFETY: loading the driver's library runs only its static initialisers.
-    let library = unsafe { Library::new(sys::LIBRARY) }
+    let library = unsafe { Library::open(sys::LIBRARY, Binding::Lazy) }
         .map_err(|_| Error::Device(format!("no NVIDIA driver is installed: {} could not be loaded", sys::LIBRARY)))?;
     let too_old = |why: String| {
         Error::Device(format!("the NVIDIA driver is too old: {why}, and CUDA {OLDEST_MAJOR}.0 is needed"))

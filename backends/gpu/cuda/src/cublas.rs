@@ -3,13 +3,13 @@
 use std::ffi::{c_int, c_longlong, c_void};
 use std::sync::Arc;
 
-use libloading::Library;
 use ndfuse_codegen::{Gemm, Matrices};
 use ndfuse_core::{DType, Number, Result, Scalar};
+use ndfuse_os::library::Library;
 
 use crate::context::Context;
 use crate::driver::Memory;
-use crate::libraries::{candidates, function};
+use crate::libraries::candidates;
 use crate::sys::CUdeviceptr;
 
 type Handle = *mut c_void;
@@ -43,7 +43,7 @@ impl Cublas {
         candidates("cublas", "cublasLt", newest_major).find_map(|library| {
             let (library, mut handle) = (&*Box::leak(Box::new(library)), std::ptr::null_mut());
             // SAFETY: that is the function's type in `cublas_api.h`, and the library stays.
-            let create: unsafe extern "C" fn(*mut Handle) -> c_int = unsafe { function(library, "cublasCreate_v2") }?;
+            let create: unsafe extern "C" fn(*mut Handle) -> c_int = unsafe { library.symbol("cublasCreate_v2") }?;
             // SAFETY: it writes one handle, which is tied to the current context and its default stream.
             let status = context.enter(|| unsafe { create(&mut handle) }).ok()?;
             (status == 0).then(|| Cublas { library, handle, context: context.clone() })
@@ -66,7 +66,7 @@ impl Cublas {
         };
         // SAFETY: the four functions differ only in what their pointers point to, and the library stays.
         let routine: Option<StridedBatched> =
-            unsafe { function(self.library, &format!("cublas{letter}gemmStridedBatched")) };
+            unsafe { self.library.symbol(&format!("cublas{letter}gemmStridedBatched")) };
         let sizes = [*cols, *rows, *depth, a.pitch, b.pitch, c.pitch, *count];
         let Some(routine) = routine.filter(|_| sizes.iter().all(|&size| c_int::try_from(size).is_ok())) else {
             return Ok(false);
@@ -95,7 +95,7 @@ impl Cublas {
 impl Drop for Cublas {
     fn drop(&mut self) {
         // SAFETY: that is the function's type in `cublas_api.h`, and the library stays.
-        let destroy = unsafe { function::<unsafe extern "C" fn(Handle) -> c_int>(self.library, "cublasDestroy_v2") };
+        let destroy = unsafe { self.library.symbol::<unsafe extern "C" fn(Handle) -> c_int>("cublasDestroy_v2") };
         // SAFETY: the handle is ours, and is not used again.
         self.context.release(|| destroy.map(|destroy| unsafe { destroy(self.handle) }));
     }

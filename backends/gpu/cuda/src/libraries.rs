@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use libloading::Library;
+use ndfuse_os::library::{Binding, Library, own_file};
 
 /// The releases of the toolkit whose functions are known to be as declared here, newest first.
 const MAJORS: [i32; 2] = [13, 12];
@@ -44,7 +44,7 @@ pub(crate) fn candidates(name: &str, companion: &str, newest_major: i32) -> impl
             preload(&folder, &companion);
         }
         // SAFETY: loading one of NVIDIA's libraries runs only its static initialisers.
-        unsafe { Library::new(folder.join(file)) }.ok()
+        unsafe { Library::open(folder.join(file), Binding::Lazy) }.ok()
     })
 }
 
@@ -54,7 +54,7 @@ fn preload(folder: &Path, start: &str) {
     for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
         if entry.file_name().to_string_lossy().starts_with(start) {
             // SAFETY: loading one of NVIDIA's libraries runs only its static initialisers.
-            std::mem::forget(unsafe { Library::new(entry.path()) });
+            std::mem::forget(unsafe { Library::open(entry.path(), Binding::Lazy) });
         }
     }
 }
@@ -62,7 +62,9 @@ fn preload(folder: &Path, start: &str) {
 fn package_folders() -> Vec<PathBuf> {
     let variable = || std::env::split_paths(&std::env::var_os("NDFUSE_NVIDIA_WHEELS").unwrap_or_default()).collect();
     let named = FIRST_FOLDERS.lock().unwrap_or_else(PoisonError::into_inner).clone().unwrap_or_else(variable);
-    let own = own_file().and_then(|file| Some(file.parent()?.parent()?.to_owned()));
+    // In a wheel, this code lies in a folder called `ndfuse`, beside the other packages.
+    let own = own_file()
+        .and_then(|file| Some(file.parent().filter(|folder| folder.ends_with("ndfuse"))?.parent()?.to_owned()));
     let added = ADDED_FOLDERS.lock().unwrap_or_else(PoisonError::into_inner).clone();
     // An empty path, as in `sys.path`, would load code from wherever the program happens to run.
     named.into_iter().chain(own).chain(added).filter(|folder| !folder.as_os_str().is_empty()).collect()
@@ -74,32 +76,4 @@ fn wheel_folders(packages: &Path) -> Vec<PathBuf> {
     let mut folders: Vec<PathBuf> = wheels.map(|wheel| wheel.path().join("lib")).collect();
     folders.sort();
     folders
-}
-
-/// The shared object that holds this code, if it lies in a folder called `ndfuse`, as it does in a wheel.
-#[cfg(unix)]
-fn own_file() -> Option<PathBuf> {
-    use std::os::unix::ffi::OsStrExt;
-    // SAFETY: the struct is plain pointers. On success its name is null or a string that lives while we are loaded.
-    let name = unsafe {
-        let mut found: libc::Dl_info = std::mem::zeroed();
-        let is_named = libc::dladdr(own_file as *const libc::c_void, &mut found) != 0 && !found.dli_fname.is_null();
-        is_named.then(|| std::ffi::CStr::from_ptr(found.dli_fname))?
-    };
-    let file = PathBuf::from(std::ffi::OsStr::from_bytes(name.to_bytes()));
-    file.parent()?.ends_with("ndfuse").then_some(file)
-}
-
-#[cfg(not(unix))]
-fn own_file() -> Option<PathBuf> {
-    None
-}
-
-/// A copy of a function's address.
-///
-/// # Safety
-/// `F` is the function's type, and the copy is not called once the library is dropped.
-pub(crate) unsafe fn function<F: Copy>(library: &Library, name: &str) -> Option<F> {
-    // SAFETY: the caller vouches for the type.
-    unsafe { library.get::<F>(name.as_bytes()) }.ok().map(|symbol| *symbol)
 }

@@ -3,11 +3,11 @@
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
 
-use libloading::Library;
 use ndfuse_codegen::dialect;
 use ndfuse_core::{Error, Result};
+use ndfuse_os::library::Library;
 
-use crate::libraries::{candidates, function};
+use crate::libraries::candidates;
 
 /// NumPy's bits: no contraction, subnormals kept, and correctly rounded division and square root. The last
 /// lets users write functions without `__device__`.
@@ -73,19 +73,19 @@ impl Nvrtc {
         unsafe {
             let output = |name: &str| {
                 let (size, copy) = (format!("nvrtcGet{name}Size"), format!("nvrtcGet{name}"));
-                Some(Output { size: function(library, &size)?, copy: function(library, &copy)? })
+                Some(Output { size: library.symbol(&size)?, copy: library.symbol(&copy)? })
             };
-            let list = |name| function::<unsafe extern "C" fn(*mut c_int) -> c_int>(library, name);
-            let get_version: unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int = function(library, "nvrtcVersion")?;
+            let list = |name| library.symbol::<unsafe extern "C" fn(*mut c_int) -> c_int>(name);
+            let get_version: unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int = library.symbol("nvrtcVersion")?;
             let (mut version, mut count) = ((0, 0), 0);
             succeeded(get_version(&mut version.0, &mut version.1))?;
             succeeded(list("nvrtcGetNumSupportedArchs")?(&mut count))?;
             let mut capabilities = vec![0; usize::try_from(count).ok()?];
             succeeded(list("nvrtcGetSupportedArchs")?(capabilities.as_mut_ptr()))?;
             Some(Nvrtc {
-                create: function(library, "nvrtcCreateProgram")?,
-                compile: function(library, "nvrtcCompileProgram")?,
-                destroy: function(library, "nvrtcDestroyProgram")?,
+                create: library.symbol("nvrtcCreateProgram")?,
+                compile: library.symbol("nvrtcCompileProgram")?,
+                destroy: library.symbol("nvrtcDestroyProgram")?,
                 log: output("ProgramLog")?,
                 cubin: output("CUBIN")?,
                 ptx: output("PTX")?,

@@ -10,9 +10,7 @@ pub(crate) use cudarc::driver::sys::{
     CUcontext, CUdevice, CUdevice_attribute, CUdeviceptr, CUfunction, CUfunction_attribute, CUipcMemHandle, CUmodule,
     CUpointer_attribute, CUresult, CUstream,
 };
-use libloading::Library;
-
-use crate::libraries::function;
+use ndfuse_os::library::Library;
 
 pub(crate) const LIBRARY: &str = "libcuda.so.1";
 
@@ -31,7 +29,7 @@ macro_rules! functions {
         /// The library is NVIDIA's driver.
         pub(crate) unsafe fn bind(library: &'static Library) -> Result<(), &'static str> {
             // SAFETY: the library stays, and the compiler checks each signature against cudarc's.
-            let found = unsafe { Functions { $($name: function(library, stringify!($name)).ok_or(stringify!($name))?,)* } };
+            let found = unsafe { Functions { $($name: library.symbol(stringify!($name)).ok_or(stringify!($name))?,)* } };
             FUNCTIONS.get_or_init(|| found);
             Ok(())
         }

@@ -3,9 +3,9 @@
 use std::ffi::c_int;
 use std::sync::LazyLock;
 
-use libloading::Library;
 use ndfuse_codegen::{Gemm, Matrices};
 use ndfuse_core::DType;
+use ndfuse_os::library::{Binding, Library};
 use opencl3::command_queue::CommandQueue;
 use opencl3::types::{cl_command_queue, cl_event, cl_mem};
 
@@ -18,7 +18,7 @@ const TRANSPOSED: c_int = 112;
 
 // SAFETY: loading CLBlast runs only its static initialisers.
 static LIBRARY: LazyLock<Option<Library>> =
-    LazyLock::new(|| NAMES.iter().find_map(|name| unsafe { Library::new(*name) }.ok()));
+    LazyLock::new(|| NAMES.iter().find_map(|name| unsafe { Library::open(name, Binding::Lazy) }.ok()));
 
 /// `cl_float2` and `cl_double2`, as they are passed by value.
 #[derive(Clone, Copy)]
@@ -57,8 +57,7 @@ unsafe fn call<T>(letter: char, [zero, one]: [T; 2], queue: &CommandQueue, produ
     let Gemm { count, rows, cols, depth, left: a, right: b, out: c, .. } = product;
     let name = format!("CLBlast{letter}gemmStridedBatched");
     // SAFETY: that is the routine's type in `clblast_c.h`.
-    let Some(Ok(routine)) =
-        LIBRARY.as_ref().map(|library| unsafe { library.get::<StridedBatched<T>>(name.as_bytes()) })
+    let Some(routine) = LIBRARY.as_ref().and_then(|library| unsafe { library.symbol::<StridedBatched<T>>(&name) })
     else {
         return false;
     };

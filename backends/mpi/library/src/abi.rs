@@ -2,8 +2,8 @@
 
 use std::ffi::{c_int, c_void};
 
-use libloading::os::unix::Library;
 use ndfuse_core::Result;
+use ndfuse_os::library::Library;
 
 use crate::functions::symbol;
 

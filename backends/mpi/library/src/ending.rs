@@ -3,8 +3,8 @@
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 
-use libloading::os::unix::Library;
 use ndfuse_core::Result;
+use ndfuse_os::library::Library;
 
 use crate::Mpi;
 use crate::abi::Handle;

@@ -2,8 +2,8 @@
 
 use std::ffi::{c_char, c_int};
 
-use libloading::os::unix::Library;
 use ndfuse_core::{Error, Result};
+use ndfuse_os::library::Library;
 
 use crate::abi::{Handle, Status};
 
@@ -11,8 +11,8 @@ use crate::abi::{Handle, Status};
 /// `T` is the symbol's type, and is not used after `library` is closed.
 pub(crate) unsafe fn symbol<T: Copy>(library: &Library, name: &str) -> Result<T> {
     // SAFETY: the caller's promise.
-    let found = unsafe { library.get::<T>(name) };
-    found.map(|symbol| *symbol).map_err(|_| Error::Device(format!("the MPI library has no {name}: MPI 3 is needed")))
+    let found = unsafe { library.symbol::<T>(name) };
+    found.ok_or_else(|| Error::Device(format!("the MPI library has no {name}: MPI 3 is needed")))
 }
 
 macro_rules! functions {

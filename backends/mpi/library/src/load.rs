@@ -3,8 +3,8 @@
 use std::ffi::{c_int, c_void};
 use std::path::PathBuf;
 
-use libloading::os::unix::Library;
 use ndfuse_core::{Error, Result};
+use ndfuse_os::library::{Binding, Library};
 
 use crate::Family;
 use crate::abi::HANDLES_FIT;
@@ -12,9 +12,6 @@ use crate::functions::symbol;
 
 const OPEN_MPI: &[&str] = &["libmpi.so.40"];
 const MPICH: &[&str] = &["libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12"];
-
-/// Open MPI's plugins need the library's symbols to be global, and mpi4py looks there for an MPI to share.
-const MODE: c_int = libc::RTLD_LAZY | libc::RTLD_GLOBAL;
 
 /// The MPI that this process has loaded already, or else one that is installed, of the `preferred` family if possible.
 pub(crate) fn open(preferred: Option<Family>) -> Result<(Library, Family)> {
@@ -37,10 +34,9 @@ fn has(library: &Library, name: &str) -> bool {
 
 fn loaded(names: &[&str]) -> Option<Library> {
     // The program comes first: if it is linked to Open MPI, it holds the live copies of the predefined objects.
-    Some(Library::this()).filter(|program| has(program, "MPI_Init_thread")).or_else(|| {
-        // SAFETY: with `RTLD_NOLOAD` nothing is loaded, so nothing runs.
-        names.iter().find_map(|name| unsafe { Library::open(Some(*name), MODE | libc::RTLD_NOLOAD) }.ok())
-    })
+    Some(Library::this())
+        .filter(|program| has(program, "MPI_Init_thread"))
+        .or_else(|| names.iter().find_map(|name| Library::loaded(name)))
 }
 
 /// The `lib` beside the `bin` that has `mpiexec`: an MPI in a virtual or conda environment is on no library path.
@@ -54,8 +50,9 @@ fn installed(families: &[&[&str]], folder: Option<PathBuf>) -> Result<Library> {
         let beside = folder.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
         beside.chain(names.iter().map(PathBuf::from))
     });
+    // Open MPI's plugins need the library's symbols to be global, and mpi4py looks there for an MPI to share.
     // SAFETY: loading an MPI runs only its static initialisers.
-    let found = paths.into_iter().find_map(|path| unsafe { Library::open(Some(path.as_os_str()), MODE) }.ok());
+    let found = paths.into_iter().find_map(|path| unsafe { Library::open(path, Binding::Global) }.ok());
     found.ok_or_else(|| {
         Error::Device(format!(
             "MPI is not installed: none of {} could be loaded. Install Open MPI or MPICH (on Debian, `apt install \

@@ -4,8 +4,8 @@ use std::ffi::{CStr, c_char, c_int};
 use std::ptr::null_mut;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use libloading::os::unix::Library;
 use ndfuse_core::{Error, Result};
+use ndfuse_os::library::Library;
 
 use crate::abi::{Constants, Handles, THREAD_SERIALIZED};
 use crate::functions::{Functions, call, symbol};
@@ -118,11 +118,9 @@ impl Mpi {
 
     /// Ends every rank of the job, with this exit status.
     pub fn abort(&self, status: i32) -> ! {
-        // SAFETY: the communicator is predefined, and `_exit` is always allowed.
-        unsafe {
-            let _ = call!(self, MPI_Abort(self.handles.world, status));
-            libc::_exit(status)
-        }
+        // SAFETY: the communicator is predefined.
+        let _ = unsafe { call!(self, MPI_Abort(self.handles.world, status)) };
+        ndfuse_os::process::exit_at_once(status)
     }
 
     /// Makes one call, while no other thread of ours is in MPI.

@@ -5,10 +5,11 @@
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, TryLockError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
+
+use ndfuse_os::process::{around_fork, at_exit};
 
 use super::Idle;
 
@@ -27,9 +28,6 @@ struct Sweeper {
 static SWEEPER: Mutex<Sweeper> =
     Mutex::new(Sweeper { watched: Vec::new(), known: Vec::new(), thread: None, is_exiting: false });
 
-/// It changes in the child of a fork, which has no thread and watches nothing.
-static GENERATION: AtomicU64 = AtomicU64::new(0);
-
 thread_local! {
     static HELD_OVER_FORK: ManuallyDrop<Cell<Option<MutexGuard<'static, Sweeper>>>> =
         const { ManuallyDrop::new(Cell::new(None)) };
@@ -39,21 +37,12 @@ fn lock() -> MutexGuard<'static, Sweeper> {
     SWEEPER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(super) fn generation() -> u64 {
-    GENERATION.load(Relaxed)
-}
-
 /// Sweeps these buffers until none is left. If the system refuses a thread, they stay.
 #[cold]
 pub(super) fn watch(idle: Arc<Mutex<Idle>>) {
     static FORKS_ARE_HANDLED: Once = Once::new();
-    FORKS_ARE_HANDLED.call_once(|| {
-        #[cfg(unix)]
-        // SAFETY: the handlers only take and release the lock, on the thread that forks.
-        unsafe {
-            libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child));
-        }
-    });
+    // SAFETY: the handlers only take and release the lock, on the thread that forks.
+    FORKS_ARE_HANDLED.call_once(|| unsafe { around_fork(Some(before_fork), Some(in_parent), Some(in_child)) });
     let mut sweeper = lock();
     if sweeper.is_exiting {
         return;
@@ -61,8 +50,7 @@ pub(super) fn watch(idle: Arc<Mutex<Idle>>) {
     if !sweeper.known.contains(&Arc::as_ptr(&idle).addr()) {
         sweeper.known.push(Arc::as_ptr(&idle).addr());
         // Handlers run latest first, so registering for each pool puts this one before that of the pool's driver.
-        // SAFETY: the handler may run at any time, and more than once.
-        unsafe { libc::atexit(stop) };
+        at_exit(stop);
     }
     sweeper.watched.push(idle);
     if sweeper.thread.is_none() {
@@ -130,19 +118,15 @@ extern "C" fn stop() {
     }
 }
 
-#[cfg(unix)]
 extern "C" fn before_fork() {
     HELD_OVER_FORK.with(|held| held.set(Some(lock())));
 }
 
-#[cfg(unix)]
 extern "C" fn in_parent() {
     HELD_OVER_FORK.with(|held| drop(held.take()));
 }
 
-#[cfg(unix)]
 extern "C" fn in_child() {
-    GENERATION.fetch_add(1, Relaxed);
     if let Some(mut sweeper) = HELD_OVER_FORK.with(|held| held.take()) {
         sweeper.watched.clear();
         // The handle names a thread that this process does not have.

@@ -16,21 +16,21 @@ const UNARY: &str = "acos acosh asin asinh atan atanh cbrt ceil cos cosh cospi e
 const BINARY: &str = "atan2 copysign fdim fmax fmin fmod hypot nextafter pow remainder";
 
 #[derive(Clone)]
-pub(super) struct Token {
+pub(crate) struct Token {
     /// The blanks and comments before it.
     space: String,
     pub word: String,
 }
 
 #[derive(Clone)]
-pub(super) struct Text {
+pub(crate) struct Text {
     /// What messages call it.
     label: &'static str,
     written: String,
     pub tokens: Vec<Token>,
 }
 
-pub(super) fn is_name(word: &str) -> bool {
+pub(crate) fn is_name(word: &str) -> bool {
     word.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
 }
 
@@ -152,7 +152,7 @@ impl Text {
 }
 
 /// A compiler's log, after the line of the user's that it first complains of, or else after all of the user's text.
-pub(super) fn compile_error(name: &str, device: &str, log: &str, texts: &[&Text]) -> Error {
+pub(crate) fn compile_error(name: &str, device: &str, log: &str, texts: &[&Text]) -> Error {
     let mut errors = log.lines().filter(|line| line.contains("error"));
     let shown = errors.find_map(|line| texts.iter().find_map(|text| text.blamed(line))).unwrap_or_else(|| {
         let written = texts.iter().filter(|text| !text.tokens.is_empty());

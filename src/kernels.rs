@@ -17,32 +17,9 @@
 //! ```
 #![cfg(any(feature = "opencl", feature = "cuda"))]
 
-#[doc(hidden)]
-mod arguments;
-#[doc(hidden)]
-mod elementwise;
-#[doc(hidden)]
-mod nest;
-#[doc(hidden)]
-mod parameters;
-#[doc(hidden)]
-mod program;
-#[doc(hidden)]
-mod raw;
-#[doc(hidden)]
-mod reduction;
-#[doc(hidden)]
-mod text;
-
 /// The kernels on arrays of any dtype, for the other front ends.
 #[doc(hidden)]
-pub mod untyped {
-    pub use super::arguments::Value;
-    pub use super::elementwise::Elementwise;
-    pub use super::program::Target;
-    pub use super::raw::Raw;
-    pub use super::reduction::{Reduction, ReductionSource};
-}
+pub use ndfuse_user_kernels as untyped;
 
 use std::panic::Location;
 

@@ -7,11 +7,11 @@ use ndfuse_codegen::custom::LaunchSize;
 use ndfuse_core::array::broadcast_shapes;
 use ndfuse_core::{Axes, DType, Dims, Error, Order, Result, View};
 
-use super::arguments::{Arguments, Value, dtypes};
-use super::nest::{self, Nest, Variant, Writer};
-use super::parameters::{self, Parameter, Type, dtype_named};
-use super::program::{Program, Programs, Target, value_type};
-use super::text::Text;
+use crate::arguments::{Arguments, Value, dtypes};
+use crate::nest::{self, Nest, Variant, Writer};
+use crate::parameters::{self, Parameter, Type, dtype_named};
+use crate::program::{Program, Programs, Target, value_type};
+use crate::text::Text;
 
 /// The room for a total whose type is the user's own.
 const MOST_TOTAL_BYTES: usize = 64;

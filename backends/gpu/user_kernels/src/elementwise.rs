@@ -4,11 +4,11 @@ use ndfuse_codegen::custom::LaunchSize;
 use ndfuse_core::array::{broadcast_shapes, memory_order};
 use ndfuse_core::{Error, Layout, Order, Result, View};
 
-use super::arguments::{Arguments, Value, dtypes};
-use super::nest::{self, Nest, Variant, Writer};
-use super::parameters::{self, Parameter};
-use super::program::{Program, Programs, Target};
-use super::text::Text;
+use crate::arguments::{Arguments, Value, dtypes};
+use crate::nest::{self, Nest, Variant, Writer};
+use crate::parameters::{self, Parameter};
+use crate::program::{Program, Programs, Target};
+use crate::text::Text;
 
 /// A launch has this many work-groups before any takes a second round of elements.
 const GPU_GROUPS: usize = 2048;

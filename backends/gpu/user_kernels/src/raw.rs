@@ -8,10 +8,10 @@ use ndfuse_codegen::ENTRY_POINT;
 use ndfuse_codegen::custom::{Language, LaunchSize};
 use ndfuse_core::{DType, Error, Order, Result, View};
 
-use super::arguments::{Value, overlaps};
-use super::parameters::{Declaration, MOST_PARAMETERS, dtype_named};
-use super::program::{self, Program, Programs, Target};
-use super::text::Text;
+use crate::arguments::{Value, overlaps};
+use crate::parameters::{Declaration, MOST_PARAMETERS, dtype_named};
+use crate::program::{self, Program, Programs, Target};
+use crate::text::Text;
 
 const MARKERS: [&str; 3] = ["__global__", "__kernel", "kernel"];
 

@@ -3,7 +3,7 @@
 use ndfuse_core::array::Overlap;
 use ndfuse_core::{DType, Error, Input, Kind, Number, Order, Recorder, Result, Scalar, View};
 
-use super::parameters::{Parameter, Type};
+use crate::parameters::{Parameter, Type};
 
 /// An argument.
 #[derive(Clone, Debug)]
@@ -31,7 +31,7 @@ impl Value {
         }
     }
 
-    pub(super) fn dtype(&self) -> DType {
+    pub(crate) fn dtype(&self) -> DType {
         match self {
             Value::Array(view) => view.dtype(),
             Value::Scalar(scalar) => scalar.dtype(),
@@ -40,7 +40,7 @@ impl Value {
     }
 
     /// The argument for a parameter of this type. A number is converted unless that loses its kind; an array never is.
-    pub(super) fn conformed(&self, on: Recorder<'_>, name: &str, dtype: DType) -> Result<Value> {
+    pub(crate) fn conformed(&self, on: Recorder<'_>, name: &str, dtype: DType) -> Result<Value> {
         let own = self.dtype();
         let fits = own.casts_same_kind(dtype) || (own.kind(), dtype.kind()) == (Kind::Signed, Kind::Unsigned);
         match *self {
@@ -53,7 +53,7 @@ impl Value {
 }
 
 /// The dtype of each parameter. Outputs at the end may have no argument.
-pub(super) fn dtypes(kernel: &str, parameters: &[Parameter], values: &[Value]) -> Result<Vec<DType>> {
+pub(crate) fn dtypes(kernel: &str, parameters: &[Parameter], values: &[Value]) -> Result<Vec<DType>> {
     let needed = parameters.iter().rposition(|each| !each.is_output || each.is_raw).map_or(0, |last| last + 1);
     if !(needed..=parameters.len()).contains(&values.len()) {
         let names: Vec<&str> = parameters.iter().map(|parameter| parameter.name.as_str()).collect();
@@ -82,7 +82,7 @@ pub(super) fn dtypes(kernel: &str, parameters: &[Parameter], values: &[Value]) -
 }
 
 /// The values that a launch works on.
-pub(super) struct Arguments {
+pub(crate) struct Arguments {
     pub values: Vec<Value>,
     /// The caller's outputs, and those that were made for it.
     outputs: Vec<View>,
@@ -163,6 +163,6 @@ fn check_output(name: &str, view: &View, shape: Option<&[usize]>, earlier: &[(&s
     Err(Error::Value(format!("output '{name}' {problem}")))
 }
 
-pub(super) fn overlaps(one: &View, other: &View) -> bool {
+pub(crate) fn overlaps(one: &View, other: &View) -> bool {
     one.size() > 0 && one.overlap(other) != Overlap::Disjoint
 }

@@ -1,12 +1,12 @@
 //! Which pages of host memory are in use, and giving them up.
 
-pub(super) fn size() -> usize {
+pub fn size() -> usize {
     // SAFETY: the call has no effect.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
 /// Whether the `bytes` from `address` are in memory, judging by three of their pages.
-pub(super) fn seem_resident(address: *mut u8, bytes: usize) -> bool {
+pub fn seem_resident(address: *mut u8, bytes: usize) -> bool {
     [bytes / 3, bytes / 3 * 2, bytes - 1].into_iter().all(|at| {
         let (page, mut answer) = (address.wrapping_add(at).map_addr(|at| at - at % size()), 0);
         // SAFETY: the call only looks, and writes one byte for the one page that it is asked about.
@@ -18,7 +18,7 @@ pub(super) fn seem_resident(address: *mut u8, bytes: usize) -> bool {
 ///
 /// # Safety
 /// The range is private anonymous memory that the caller may write.
-pub(super) unsafe fn clear(start: *mut u8, bytes: usize) -> bool {
+pub unsafe fn clear(start: *mut u8, bytes: usize) -> bool {
     let head = start.align_offset(size()).min(bytes);
     let whole = (bytes - head) / size() * size();
     // SAFETY: the three parts lie in the range, and the pages of such memory come back as zeros.

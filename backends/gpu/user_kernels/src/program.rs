@@ -11,11 +11,11 @@ use ndfuse_codegen::custom::{CustomBackend, Language, LaunchSize};
 use ndfuse_core::backend::Arg;
 use ndfuse_core::{Caller, DType, Error, Recorder, Result, Runtime, View};
 
-use super::arguments::Value;
-use super::text::{Text, compile_error};
+use crate::arguments::Value;
+use crate::text::{Text, compile_error};
 
 /// A whole source, with the name of its kernel and the user's texts in it.
-pub(super) struct Program<'a> {
+pub(crate) struct Program<'a> {
     pub name: &'a str,
     pub source: Arc<str>,
     pub texts: &'a [&'a Text],
@@ -24,8 +24,8 @@ pub(super) struct Program<'a> {
 /// A device that compiles C, as one caller uses it.
 #[derive(Clone, Copy)]
 pub struct Target<'a> {
-    pub(super) on: Recorder<'a>,
-    pub(super) backend: &'static dyn CustomBackend,
+    pub(crate) on: Recorder<'a>,
+    pub(crate) backend: &'static dyn CustomBackend,
 }
 
 impl<'a> Target<'a> {
@@ -52,7 +52,7 @@ impl<'a> Target<'a> {
         Target::new(runtime, runtime.recorder(caller))
     }
 
-    pub(super) fn threads(&self) -> usize {
+    pub(crate) fn threads(&self) -> usize {
         self.backend.limits().1.threads()
     }
 
@@ -60,7 +60,7 @@ impl<'a> Target<'a> {
     ///
     /// # Safety
     /// They and the words are its parameters, and with them it stays inside the arrays.
-    pub(super) unsafe fn launch(
+    pub(crate) unsafe fn launch(
         &self,
         program: &Program<'_>,
         size: LaunchSize,
@@ -97,7 +97,7 @@ impl<'a> Target<'a> {
 }
 
 /// A kernel's programs, each by what it is written from.
-pub(super) struct Programs<K>(Mutex<HashMap<K, Arc<str>>>);
+pub(crate) struct Programs<K>(Mutex<HashMap<K, Arc<str>>>);
 
 impl<K> Default for Programs<K> {
     fn default() -> Self {
@@ -113,7 +113,7 @@ impl<K: Hash + Eq> Programs<K> {
 }
 
 /// What comes before everything else in a program that has these texts.
-pub(super) fn prelude(language: Language, texts: &[&Text]) -> String {
+pub(crate) fn prelude(language: Language, texts: &[&Text]) -> String {
     let common = include_str!("c/common.h");
     if language == Language::Cuda {
         return [common, include_str!("c/cuda.h")].concat();
@@ -123,7 +123,7 @@ pub(super) fn prelude(language: Language, texts: &[&Text]) -> String {
 }
 
 /// The C type of an element in memory.
-pub(super) fn stored_type(dtype: DType) -> String {
+pub(crate) fn stored_type(dtype: DType) -> String {
     match dtype {
         DType::Bool => "uint8_t".into(),
         DType::F16 => "uint16_t".into(),
@@ -134,7 +134,7 @@ pub(super) fn stored_type(dtype: DType) -> String {
 }
 
 /// The C type in which the user's code sees an element.
-pub(super) fn value_type(dtype: DType) -> String {
+pub(crate) fn value_type(dtype: DType) -> String {
     match dtype {
         DType::Bool => "bool".into(),
         DType::F16 => "float".into(),
@@ -143,7 +143,7 @@ pub(super) fn value_type(dtype: DType) -> String {
 }
 
 /// The value of what is stored at `place`.
-pub(super) fn load(dtype: DType, place: &str) -> String {
+pub(crate) fn load(dtype: DType, place: &str) -> String {
     match dtype {
         DType::Bool => format!("{place} != 0"),
         DType::F16 => format!("widen_f16({place})"),
@@ -152,18 +152,18 @@ pub(super) fn load(dtype: DType, place: &str) -> String {
 }
 
 /// Declares the struct of these scalars, each with its argument's position, and of `count` numbers.
-pub(super) fn words_type(scalars: impl Iterator<Item = (usize, DType)>, count: usize) -> String {
+pub(crate) fn words_type(scalars: impl Iterator<Item = (usize, DType)>, count: usize) -> String {
     let field = |(at, dtype): (usize, DType)| format!("union {{ {} _x; _i64 _room; }} _s{at}; ", stored_type(dtype));
     format!("typedef struct {{ {}_i64 _v[{count}]; }} _Words;\n", scalars.map(field).collect::<String>())
 }
 
 /// The value of the scalar argument at this position.
-pub(super) fn scalar(at: usize, dtype: DType) -> String {
+pub(crate) fn scalar(at: usize, dtype: DType) -> String {
     load(dtype, &format!("_w._s{at}._x"))
 }
 
 /// The bytes of that struct.
-pub(super) fn words(values: &[Value], numbers: impl Iterator<Item = isize>) -> Vec<u8> {
+pub(crate) fn words(values: &[Value], numbers: impl Iterator<Item = isize>) -> Vec<u8> {
     let mut bytes = Vec::new();
     for value in values {
         if let Value::Scalar(scalar) = value {

@@ -3,9 +3,9 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::pages;
+use crate::pages;
 
-pub(super) const HUGE_PAGE: usize = 2 << 20;
+pub const HUGE_PAGE: usize = 2 << 20;
 
 /// A huge page fills several times faster than small ones, but one element that is written takes all of it. So only
 /// this many blocks that may be little used start with one at a time, which bounds the waste at 64 MiB.
@@ -13,7 +13,7 @@ const MOST_FAVOURED: usize = 32;
 static FAVOURED: AtomicUsize = AtomicUsize::new(0);
 
 /// A private anonymous mapping that starts on a huge page.
-pub(in crate::backend) struct Mapping {
+pub struct Mapping {
     start: *mut libc::c_void,
     length: usize,
     /// Whether it counts in [`FAVOURED`]. That is decided when sparse use is first expected.
@@ -29,7 +29,7 @@ fn stagger() -> usize {
 
 impl Mapping {
     /// A mapping, and the address at which its `bytes` usable bytes begin.
-    pub(super) fn new(bytes: usize) -> Option<(Mapping, *mut u8)> {
+    pub fn new(bytes: usize) -> Option<(Mapping, *mut u8)> {
         let skip = stagger();
         let length = bytes.checked_add(skip)?.checked_next_multiple_of(pages::size())?;
         let padded = length.checked_add(HUGE_PAGE)?;
@@ -54,7 +54,10 @@ impl Mapping {
     }
 
     /// Gives up the contents, so that the system supplies zeros as each page is first used. Says whether it will.
-    pub(super) fn clear(&self) -> bool {
+    ///
+    /// # Safety
+    /// Nothing may be using the contents.
+    pub unsafe fn clear(&self) -> bool {
         self.expect_sparse_use();
         // SAFETY: this is the whole of a private anonymous mapping, whose contents its owner gives up.
         unsafe { pages::clear(self.start.cast(), self.length) }
@@ -62,7 +65,7 @@ impl Mapping {
 
     /// Unless the block can be favoured, it gets huge pages only where NumPy's arrays do: not at its start, and not at
     /// all below 4 MiB. The rest keeps them, so a large block still fills fast.
-    pub(super) fn expect_sparse_use(&self) {
+    pub fn expect_sparse_use(&self) {
         self.is_favoured.get_or_init(|| {
             let admit = |count| (count < MOST_FAVOURED).then_some(count + 1);
             let is_favoured = FAVOURED.fetch_update(Relaxed, Relaxed, admit).is_ok();

@@ -6,13 +6,13 @@ use ndfuse_codegen::ENTRY_POINT;
 use ndfuse_codegen::custom::Language;
 use ndfuse_core::{DType, Dims, View};
 
-use super::arguments::Value;
-use super::parameters::{Parameter, Type};
-use super::program::{self, Target, stored_type, value_type};
-use super::text::Text;
+use crate::arguments::Value;
+use crate::parameters::{Parameter, Type};
+use crate::program::{self, Target, stored_type, value_type};
+use crate::text::Text;
 
 /// How many numbers a kind of kernel has for itself, from `_w._v[0]` on.
-pub(super) const OWN: usize = 8;
+pub(crate) const OWN: usize = 8;
 
 #[derive(Clone)]
 struct Axis {
@@ -22,7 +22,7 @@ struct Axis {
 }
 
 /// One launch's axes, as few as possible, and outermost first.
-pub(super) struct Nest {
+pub(crate) struct Nest {
     kept: Vec<Axis>,
     walked: Vec<Axis>,
 }
@@ -37,7 +37,7 @@ enum Role {
 
 /// What the code depends on. No size, offset or scalar is among it, so a loop compiles once.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Variant {
+pub(crate) struct Variant {
     pub language: Language,
     pub threads: usize,
     is_wide: bool,
@@ -112,12 +112,12 @@ impl Nest {
 }
 
 /// The arrays among the arguments, each with whether it is written.
-pub(super) fn arrays<'a>(parameters: &[Parameter], values: &'a [Value]) -> Vec<(&'a View, bool)> {
+pub(crate) fn arrays<'a>(parameters: &[Parameter], values: &'a [Value]) -> Vec<(&'a View, bool)> {
     parameters.iter().zip(values).filter_map(|(parameter, value)| Some((value.view()?, parameter.is_output))).collect()
 }
 
 /// The arrays that are broadcast.
-pub(super) fn broadcast<'a>(
+pub(crate) fn broadcast<'a>(
     parameters: &'a [Parameter],
     values: &'a [Value],
 ) -> impl Iterator<Item = (&'a Parameter, &'a View)> + Clone {
@@ -125,7 +125,7 @@ pub(super) fn broadcast<'a>(
 }
 
 /// Writes the parts of a variant's program.
-pub(super) struct Writer<'a> {
+pub(crate) struct Writer<'a> {
     pub variant: &'a Variant,
     pub parameters: &'a [Parameter],
 }
@@ -265,6 +265,6 @@ _next = _first + _column;
 }
 
 /// The axes of a shape, in C order.
-pub(super) fn all_axes(ndim: usize) -> Dims<usize> {
+pub(crate) fn all_axes(ndim: usize) -> Dims<usize> {
     (0..ndim).collect()
 }

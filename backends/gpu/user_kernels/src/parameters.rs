@@ -2,22 +2,22 @@
 
 use ndfuse_core::{DType, Error, Result};
 
-use super::text::{Text, Token, is_name};
+use crate::text::{Text, Token, is_name};
 
-pub(super) const MOST_PARAMETERS: usize = 64;
+pub(crate) const MOST_PARAMETERS: usize = 64;
 const QUALIFIERS: [&str; 10] =
     ["const", "volatile", "restrict", "__restrict", "__restrict__", "global", "__global", "__constant", "raw", "*"];
 const ASSIGNMENTS: [&str; 13] = ["=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=", "++", "--"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Type {
+pub(crate) enum Type {
     Fixed(DType),
     /// A letter, which stands for one dtype in each call.
     Generic(char),
 }
 
 #[derive(Clone)]
-pub(super) struct Parameter {
+pub(crate) struct Parameter {
     pub name: String,
     pub kind: Type,
     /// The code gets the whole array, and indexes it itself.
@@ -29,7 +29,7 @@ pub(super) struct Parameter {
 
 /// One declaration, as C would write it.
 #[derive(Clone)]
-pub(super) struct Declaration {
+pub(crate) struct Declaration {
     pub name: String,
     /// What comes before the name.
     pub words: Vec<String>,
@@ -72,7 +72,7 @@ impl Declaration {
 }
 
 /// The dtype that NumPy, C or pygpu has this name for.
-pub(super) fn dtype_named(name: &str) -> Option<DType> {
+pub(crate) fn dtype_named(name: &str) -> Option<DType> {
     let name = name.strip_prefix("ga_").unwrap_or(name);
     let name = name.strip_suffix("_t").or(name.strip_suffix(" int")).unwrap_or(name);
     Some(match name.strip_prefix("signed ").unwrap_or(name) {
@@ -92,7 +92,7 @@ pub(super) fn dtype_named(name: &str) -> Option<DType> {
 }
 
 /// A list of parameters, which are all inputs or all outputs so far.
-pub(super) fn parse(list: &str, is_output: bool) -> Result<Vec<Parameter>> {
+pub(crate) fn parse(list: &str, is_output: bool) -> Result<Vec<Parameter>> {
     let parameter = |declaration: Declaration| {
         let (name, type_name) = (declaration.name.clone(), declaration.type_name());
         let kind = match (dtype_named(&type_name), type_name.as_bytes()) {
@@ -117,7 +117,7 @@ pub(super) fn parse(list: &str, is_output: bool) -> Result<Vec<Parameter>> {
 
 /// Checks a kernel's whole list, and rewrites its code in terms of the variables that the program declares. A pointer
 /// that has no subscript but `[i]` stands for its element, and any other is raw.
-pub(super) fn resolve(parameters: &mut [Parameter], code: &mut [&mut Text]) -> Result<()> {
+pub(crate) fn resolve(parameters: &mut [Parameter], code: &mut [&mut Text]) -> Result<()> {
     if parameters.len() > MOST_PARAMETERS {
         return Err(Error::Value(format!(
             "a kernel takes at most {MOST_PARAMETERS} arguments, not {}",
