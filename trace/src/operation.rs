@@ -46,7 +46,6 @@ impl Verb {
             Action::Method(method) => Verb::Method(method),
             Action::Index(indexing) => Verb::Index(indexing),
             Action::Random { distribution, .. } => Verb::Random(distribution),
-            _ => unreachable!("every variant is listed"),
         }
     }
 

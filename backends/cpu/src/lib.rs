@@ -97,7 +97,6 @@ impl Backend for Cpu {
                     Ok(Some(random::fill(&self.threads, distribution, call, 0, instruction)))
                 }
                 Action::Matmul => linalg::matmul(&self.threads, instruction).map(Some),
-                _ => unreachable!("every variant is listed"),
             }
         }
     }

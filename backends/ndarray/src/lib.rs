@@ -87,7 +87,7 @@ impl Backend for Reference {
                 let extents = [shape[last - 1], shape[last], left[last]];
                 matmul::multiply(read(0, left, &order)?, read(1, right, &transposed)?, extents, &mut raised)?
             }
-            _ => unreachable!("every variant is listed"),
+            Action::Index(_) => unreachable!("this backend does not declare `indexes`"),
         };
         let result = map::cast(result, out.layout.dtype, &mut raised)?;
         // SAFETY: the caller vouches for the output.

@@ -39,7 +39,6 @@ pub fn run(method: Method, mut inputs: Vec<Dense>, shape: &[usize]) -> Result<De
             })
         }
         Method::Cholesky => in_blocks(inputs.remove(0), length * length, |_, matrix| cholesky(matrix, length)),
-        _ => unreachable!("every variant is listed"),
     }
 }
 

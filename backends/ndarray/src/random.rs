@@ -56,6 +56,5 @@ fn element(distribution: Distribution, draw: Draw, at: usize, dtype: DType, para
         }
         Distribution::Binomial => count(Count::binomial(first_whole as i64, second)),
         Distribution::Poisson => count(Count::poisson(first)),
-        _ => unreachable!("every variant is listed"),
     }
 }

@@ -177,7 +177,8 @@ impl abi::Node {
             Expr::Index => (INDEX, 0, [0; 3]),
             Expr::Cast(value) => (CAST, 0, [value; 3]),
             Expr::Apply(op, values) => (APPLY, op.number()?, values),
-            _ => unreachable!("every variant is listed"),
+            // The rest are for a compiler with the ability `addresses`, which a plugin cannot declare.
+            _ => return None,
         };
         let (inputs, watch) = (inputs.map(|input| input as u32), node.watch.bits().into());
         Some(abi::Node { kind, dtype: node.dtype.number()?, op, inputs, watch })

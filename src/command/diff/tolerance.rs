@@ -18,7 +18,6 @@ pub(super) fn is_exact(action: &Action, out: DType) -> bool {
         Action::Random { distribution, .. } => matches!(distribution, Distribution::Uniform | Distribution::Integers),
         Action::Fold { .. } | Action::Matmul | Action::Method(_) => !out.is_inexact(),
         Action::Range | Action::Gather | Action::Scatter { .. } | Action::Index(_) => true,
-        _ => unreachable!("every variant is listed"),
     }
 }
 

@@ -133,7 +133,6 @@ fn broken_rule(instruction: &Instruction<Place>, fresh: bool) -> Option<&'static
                 (all_fit, "parameters must have their own types and the output's shape, in C order"),
             ]
         }
-        _ => unreachable!("every variant is listed"),
     };
     rules.into_iter().find(|(holds, _)| !holds).map(|(_, rule)| rule)
 }
@@ -180,7 +179,6 @@ fn method_rules(method: Method, inputs: &[&Layout], out: &Layout) -> Rules {
             vec![shaped, typed, has_axis, (out.dtype.kind() == Kind::Complex, "it takes complex numbers")]
         }
         Method::Solve | Method::Cholesky => vec![shaped, typed, floating, square],
-        _ => unreachable!("every variant is listed"),
     }
 }
 
@@ -204,6 +202,5 @@ pub(super) fn work(instruction: &Instruction<Place>) -> u128 {
         Action::Matmul => instruction.out.layout.size() as u128 * depth(),
         Action::Method(Method::Solve | Method::Cholesky) => largest * depth(),
         Action::Method(_) | Action::Random { .. } => largest * 64,
-        _ => unreachable!("every variant is listed"),
     }
 }

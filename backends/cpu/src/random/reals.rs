@@ -114,7 +114,6 @@ pub fn fill(
             }
         }
         Distribution::Integers | Distribution::Binomial | Distribution::Poisson => unreachable!("these give integers"),
-        _ => unreachable!("every variant is listed"),
     }
 }
 

@@ -23,7 +23,9 @@ impl Local {
                     let inputs = inputs.map(|input| values[input].layout.dtype);
                     Instruction::new(Action::Map(op, Signature { inputs, output: node.dtype }), &out, computed)
                 }
-                _ => unreachable!("every variant is listed"),
+                Expr::Position(_) | Expr::Gather(..) | Expr::Piece(..) | Expr::Draw { .. } => {
+                    unreachable!("this compiler does not offer addresses")
+                }
             };
             raised.push((Site::Node(number), self.execute(&instruction)? & node.watch));
             drop(instruction);

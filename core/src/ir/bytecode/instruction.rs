@@ -75,7 +75,7 @@ impl Fold {
 /// What an instruction does. Only `Map`, `Scatter` and `Indexing::Put` write to existing arrays; the others fill a new,
 /// dense one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Action {
     /// The inputs are broadcast to the output's shape and cast to the signature's types, and the result is cast to
     /// the output's type. Every input is read as it was before the instruction began.

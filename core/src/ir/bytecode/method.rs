@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 /// A method's inputs are arrays, and its output is new and dense. Order is NumPy's: NaN comes last, and complex
 /// numbers are ordered by their real parts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Method {
     /// The one input, which has the output's type and shape and at least one axis, in order along its last axis.
     Sort,

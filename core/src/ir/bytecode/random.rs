@@ -19,7 +19,7 @@ pub struct Draw {
 /// The output is float32 or float64 and the parameters have its type, unless the variant says otherwise. An element
 /// whose parameters are outside the stated range, or NaN, is NaN, or 0 if the output has an integer type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Distribution {
     /// `low`, `high`: `low + (high - low) * u`, where `u` is in `[0, 1)`.
     Uniform,

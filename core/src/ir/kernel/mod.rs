@@ -22,7 +22,7 @@ use crate::bytecode::{Axes, Distribution, Fold};
 pub type Value = usize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Expr {
     /// This argument's element, as it was before the kernel began.
     Load(usize),

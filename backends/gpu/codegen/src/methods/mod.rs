@@ -21,7 +21,6 @@ impl<D: Driver> Launcher<'_, D> {
             Method::Fft { inverse } => self.transform(&inputs[0], &out, inverse),
             Method::Solve => self.solve(&inputs[0], &inputs[1], &out),
             Method::Cholesky => self.cholesky(&inputs[0], &out),
-            _ => unreachable!("every variant is listed"),
         }
     }
 

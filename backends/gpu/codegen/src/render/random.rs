@@ -25,7 +25,6 @@ fn from_bits(distribution: Distribution, dtype: DType, [word, standard]: [&str; 
         Distribution::Beta => format!("random_beta({key}, {call}, {at}, {a}, {b})"),
         Distribution::Binomial => format!("random_binomial({key}, {call}, {at}, {a}, {b})"),
         Distribution::Poisson => format!("random_poisson({key}, {call}, {at}, {a})"),
-        _ => unreachable!("every variant is listed"),
     }
 }
 

@@ -103,7 +103,6 @@ impl Writer<'_> {
                 let operands = &operands.each_ref().map(String::as_str)[..op.arity()];
                 apply(op, nodes[values[op.promoted_operands().start]].dtype, operands)
             }
-            _ => unreachable!("every variant is listed"),
         };
         match self.windows[number].map(|window| self.is_inside(window)) {
             Some(test) => emit!(self, "{} v{number} = {{0}}; if ({test}) v{number} = {value};", type_name(dtype)),

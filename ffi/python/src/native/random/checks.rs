@@ -71,7 +71,6 @@ pub fn require_valid(
         }
         Distribution::Poisson => require(least_first >= 0.0 && is_count),
         Distribution::Integers => unreachable!("`last_integer` checks those"),
-        _ => unreachable!("every variant is listed"),
     }
 }
 
