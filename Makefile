@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest -q
 unexport MAKEFLAGS MFLAGS
 
 .PHONY: demo test lint lint-rust lint-python test-rust test-c test-python test-mpi test-numpy test-libraries \
-	interpreted-cuda test-api soak suites bench gpu-kit install wheel system-packages
+	test-python-cpu test-python-queued test-python-reference test-python-cuda interpreted-cuda test-api soak suites bench gpu-kit install wheel system-packages
 
 demo: wheel
 	$(BIN)/python examples/demo.py
@@ -21,8 +21,9 @@ install:
 test:
 	$(MAKE) --jobs=3 system-packages lint
 	$(MAKE) wheel PROFILE=dev
-	$(CARGO_TEST) --no-run
-	$(MAKE) --jobs=2 --output-sync=target --keep-going test-rust test-python test-numpy test-libraries test-c test-api
+	$(MAKE) interpreted-cuda
+	$(MAKE) --jobs=2 --output-sync=target --keep-going --old-file=interpreted-cuda \
+		test-python-cpu test-rust test-numpy test-c test-python test-libraries test-api
 	$(MAKE) test-mpi
 
 lint: lint-rust lint-python
@@ -45,15 +46,20 @@ test-c: system-packages
 	tests/c/run.sh dev
 
 # These choose their own devices and settings, so they run once.
-ONCE := addresses bench buffers check compare compiled_loops config crossings examples faults gpu gpu_kit growth interrupts kernels layout \
+ONCE := addresses bench buffers check compare compiled_loops config crossings examples faults gpu gpu_kit growth \
+	index_fusion interrupts kernels layout wavefront \
 	libraries loops native_table notebook peak_memory plugins pool processes profile profile_other_code profile_page \
 	random_exact random_fit random_programs runner shared sharing_fake_cuda sharing_gpu sharing_opencl sum_order threads trace unused
 ON_RANKS := tests/python/test_dist.py tests/python/test_mpi.py
 REPEATED := $(ONCE:%=--ignore tests/python/test_%.py) $(ON_RANKS:%=--ignore %)
-test-python: .venv/tools system-packages interpreted-cuda
+test-python: test-python-cpu test-python-queued test-python-reference test-python-cuda
+test-python-cpu: .venv/tools system-packages interpreted-cuda
 	NDFUSE_DEVICE=cpu $(PYTEST) $(ON_RANKS:%=--ignore %)
+test-python-queued: .venv/tools system-packages
 	NDFUSE_DEVICE=cpu NDFUSE_EAGER_BELOW=0 $(PYTEST) $(REPEATED)
+test-python-reference: .venv/tools system-packages
 	NDFUSE_DEVICE=ndarray $(PYTEST) $(REPEATED)
+test-python-cuda: .venv/tools system-packages interpreted-cuda
 	LD_LIBRARY_PATH=$(CUDA) $(PYTEST) -k cuda0 $(ON_CUDA:%=tests/python/test_%.py)
 
 # With this folder in LD_LIBRARY_PATH, `cuda0` is the PTX interpreter.

@@ -93,10 +93,10 @@ fn explain_shows_kernels_and_source_with_no_device() {
         "a.ndt:8",
         "= exp(v0)",
         "folding axes [1]",
-        "cpu: 5 instructions in 3 kernels",
+        "cpu: 5 instructions in 2 kernels",
     ];
     assert_has(&ndfuse(&folder, "explain a.ndt", 0), &parts);
-    assert_has(&ndfuse(&folder, "run a.ndt", 0), &["cpu: 3 kernels"]);
+    assert_has(&ndfuse(&folder, "run a.ndt", 0), &["cpu: 2 kernels"]);
     assert_has(
         &ndfuse(&folder, "explain a.ndt --device cuda7", 0),
         &["__global__", "runs source 3", "finished result"],
@@ -129,7 +129,8 @@ fn bench_times_each_program_on_each_device() {
     let folder = with_file(SOFTMAX);
     let table = ndfuse(&folder, "bench --size 5000 --repeat 1 --devices cpu,ndarray", 0);
     let rows: Vec<Vec<&str>> = table.lines().skip(1).map(|row| row.split_whitespace().collect()).collect();
-    assert_eq!((rows.len(), rows[0][4], rows[1][4]), (12, "10", "40"), "{table}");
+    // How many steps share a wavefront depends on the number of processors.
+    assert_eq!((rows.len(), rows[0][4].parse::<u32>().unwrap() <= 10, rows[1][4]), (12, true, "40"), "{table}");
     assert!(rows.iter().all(|row| row[2].parse::<f64>().unwrap() > 0.0));
     assert_has(&ndfuse(&folder, "bench a.ndt --repeat 1", 0), &["a.ndt    cpu"]);
 }

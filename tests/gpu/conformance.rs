@@ -99,7 +99,10 @@ fn compiled_to_machine_code_for_cuda() {
     let sources = Arc::new(Mutex::new(BTreeSet::new()));
     let found = sources.clone();
     let on_source = Box::new(move |source: &str| _ = found.lock().unwrap().insert(source.to_owned()));
-    run(runtime(Watched { on_source, runs: false, ..Watched::new() }, Some(gpu_shaped())), &sample(quick(), 0, 9));
+    run(
+        runtime(Watched { on_source, runs: false, ..Watched::new() }, Some(gpu_shaped())),
+        &sample(Options::default(), 0, 15),
+    );
     let (nvrtc, _) = Nvrtc::find(i32::MAX, 80).expect("NDFUSE_NVIDIA_WHEELS names the folder that holds NVRTC's wheel");
     let sources = sources.lock().unwrap();
     assert!(sources.len() > 20);

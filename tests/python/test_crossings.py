@@ -314,6 +314,7 @@ def test_a_later_module_that_uses_numpy_as_its_reference_keeps_it(tmp_path):
 def test_guards_disarm_on_plain_python_and_arm_again_for_a_library(run):
     source = """
     import ndfuse
+    ndfuse.configure(compile_loops="off")
     def apply(function, value, is_rare):
         result = function(value)
         return library.exact(value) if is_rare else result

@@ -113,7 +113,7 @@ def test_submodules_import():
 def test_the_public_names_are_numpys_and_a_few_more():
     public = {name for name in dir(np) if not name.startswith("_")}
     ours = "use devices configure flush stats profile explain elementwise open_shared"
-    ours += " install load_ipython_extension ElementwiseKernel ReductionKernel RawKernel"
+    ours += " compile_loops install load_ipython_extension ElementwiseKernel ReductionKernel RawKernel"
     assert public - set(dir(numpy)) - {"array_api", "bench", "dist", "interop", "pool"} == set(ours.split())
     assert all(hasattr(np, name) for name in set(numpy.__all__) - {"f2py"})
     assert {name for name in dir(numpy.ndarray) if name[0] != "_" and hasattr(numpy.ones((2, 2)), name)} <= set(

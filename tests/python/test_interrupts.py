@@ -60,7 +60,7 @@ works = {
     "index array": lambda: endless()[[1, 2]],
     "dlpack": lambda: numpy.from_dlpack(endless()),
     "shared operand": lambda: endless() + numpy.ones(len(x)),
-    "small write": lambda: endless().__setitem__(slice(2), 0),
+    "small write": lambda: (y := endless(), y.__setitem__(slice(2), 0), y[0]),
     "flush": lambda: (endless(), np.flush()),
     "strict": strictly,
     "full queue": fill_the_queue,

@@ -128,7 +128,7 @@ settings! {
     threads: Option<usize> = "auto", Kind::Threads, AnyDevice;
     /// When off, each operation is a kernel of its own, and has run when its call returns.
     fusion: bool = "on", Kind::Switch, Always;
-    /// When `cpu` emits AVX2 loops. Results are the same.
+    /// When `cpu` emits loops of machine code. Results are the same.
     machine_code: MachineCode = "auto", MachineCode::KIND, AnyDevice;
     /// Operations on fewer elements run at once, on the host.
     eager_below: usize = "4000", Kind::Elements, Always;

@@ -99,8 +99,11 @@ macro_rules! helpers {
     )*};
 }
 
+/// Boxed, so that machine code can pass a reference to it in one word.
+type Fetches = Box<[Fetched]>;
+
 helpers! {
-    fn fetch(run, variables: &Box<[Fetched]>) {
+    fn fetch(run, variables: &Fetches) {
         for Fetched { number, home, expected, sightings } in variables {
             let object = home.read(&run.activation.frame, &run.activation.unit)?;
             let unboxed = object.clone().or_decline().and_then(|object| run.unbox(object, expected, word::variable(*number) + 1));

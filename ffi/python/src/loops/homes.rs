@@ -215,8 +215,8 @@ pub fn plain_attribute(object: &Owned, name: &Owned) -> Native<Option<Owned>> {
                 .filter(|own| hides_member && own.is_exact_instance_of::<PyDict>())
                 .and_then(|own| entry(&own, name))
         }
-        // SAFETY: both are alive, and the result is a new reference, or null with an error set.
         _ => {
+            // SAFETY: both are alive, and the result is a new reference, or null with an error set.
             unsafe { Bound::from_owned_ptr_or_err(py(), ffi::PyObject_GenericGetAttr(object.as_ptr(), name.as_ptr())) }
                 .ok()
         }

@@ -44,7 +44,7 @@ impl<'a> Translator<'a> {
 
     /// Runs the body at each index of a mask, with how many earlier elements are set and whether this one is. Gives how
     /// many are in all.
-    fn count_through(&mut self, mask: &View, body: &mut dyn FnMut(&mut Self, &[Word], Word, Number)) -> Attempt<Word> {
+    fn count_through(&mut self, mask: &View, body: &mut impl FnMut(&mut Self, &[Word], Word, Number)) -> Attempt<Word> {
         let zero = self.code.int(0);
         self.store_words(word::SCRATCH, &[zero]);
         self.sweep(&mask.shape, None, &mut |this, index, _| {

@@ -74,7 +74,7 @@ impl<'a> Translator<'a> {
         Number::real(Num::Bool, self.code.convert(flag, Ty::Int)).into()
     }
 
-    fn to_float(&mut self, number: Number, part: Word, ty: Ty) -> Word {
+    fn float_part(&mut self, number: Number, part: Word, ty: Ty) -> Word {
         let is_large = number.dtype() == DType::U64 && self.code.range(part).0 < 0;
         self.code.unary(if is_large { Unary::ConvertUnsigned(ty) } else { Unary::Convert(ty) }, part)
     }
@@ -85,9 +85,9 @@ impl<'a> Translator<'a> {
         let Some(number) = value.number() else {
             return [self.code.int(Num::None.tag().into()), zero, nothing, nothing];
         };
-        let im = if number.kind.is_complex() { self.to_float(number, number.im, Ty::F64) } else { nothing };
+        let im = if number.kind.is_complex() { self.float_part(number, number.im, Ty::F64) } else { nothing };
         let whole = if number.is_integer() { number.re } else { zero };
-        [self.code.int(number.kind.tag().into()), whole, self.to_float(number, number.re, Ty::F64), im]
+        [self.code.int(number.kind.tag().into()), whole, self.float_part(number, number.re, Ty::F64), im]
     }
 
     /// The kinds that a value can have, after a guard that it is not `None`.
@@ -143,7 +143,7 @@ impl<'a> Translator<'a> {
     /// A real number as a float64, as the functions of `math` take it.
     pub(super) fn double(&mut self, value: &Value) -> Attempt<Word> {
         expect(!self.kinds(value)?.into_iter().any(Num::is_complex))?;
-        Ok(value.number().map_or_else(|| value.words[2], |number| self.to_float(number, number.re, Ty::F64)))
+        Ok(value.number().map_or_else(|| value.words[2], |number| self.float_part(number, number.re, Ty::F64)))
     }
 
     /// An integer that is no bool, as an index takes it.
@@ -225,7 +225,7 @@ impl<'a> Translator<'a> {
         for (part, given) in
             parts.iter_mut().zip([number.re, number.im]).take(1 + usize::from(number.kind.is_complex()))
         {
-            *part = self.to_float(number, given, ty);
+            *part = self.float_part(number, given, ty);
             if ty == Ty::F32 && from.real() == DType::F64 {
                 self.note_rounding(*part, &[given], &[given], ndfuse_core::Flags::OVERFLOW)?;
             }
