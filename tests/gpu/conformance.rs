@@ -58,7 +58,7 @@ fn gpu_shaped() -> Tuning {
 /// It takes the longest, and its name makes it start first.
 #[test]
 fn all_on_opencl() {
-    let report = passes(runtime(OpenCl::open(0, 0).unwrap(), None), sample(Options::default(), 0, 5));
+    let report = passes(runtime(OpenCl::open(0, 0).unwrap(), None), sample(Options::default(), 0, 7));
     assert_eq!(report.device, "opencl0:0");
 }
 
@@ -71,14 +71,14 @@ fn apart_and_unoptimised(body: impl FnOnce()) {
 #[test]
 fn shaped_for_gpus_on_opencl() {
     apart_and_unoptimised(|| {
-        drop(passes(runtime(Watched::new(), Some(gpu_shaped())), sample(Options::default(), 2, 9)))
+        drop(passes(runtime(Watched::new(), Some(gpu_shaped())), sample(Options::default(), 2, 15)))
     });
 }
 
 /// The PTX of one release of NVRTC, in the interpreter. Blocks and threads run in a shuffled order.
 fn on_interpreted_cuda(version: &str, first: usize) {
     let flags = [version, "-DDEVICES=1", "-DMEBIBYTES=2048", "-DCHECKS_READS"];
-    let cases = || sample(Options::default(), first, 9);
+    let cases = || sample(Options::default(), first, 15);
     let open = || runtime(ndfuse_cuda::Cuda::open(0).unwrap(), Some(gpu_shaped()));
     apart(|rerun| rerun.with_cuda("libcuda.so.1", &flags), || drop(passes(open(), cases())));
 }
