@@ -176,8 +176,8 @@ def module_with(code: CodeType, variables: Mapping[str, Any]) -> CodeType | None
         with contextlib.suppress(OSError, SyntaxError, ValueError), quietly():
             if recompile:
                 recompile(code.co_filename, variables)
-        modules = (one[0] for one in reversed(_compiled.copy()) if one[0].co_filename == code.co_filename)
-        if found := next((module for module in modules if code in nested(module)), None):
+        modules: list[CodeType] = [one[0] for one in _compiled.copy() if one[0].co_filename == code.co_filename]
+        if found := next((module for module in reversed(modules) if code in nested(module)), None):
             return found
     return None
 
