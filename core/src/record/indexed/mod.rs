@@ -33,7 +33,7 @@ impl Recorder<'_> {
     pub fn put(&self, out: &View, indices: &View, values: &View, mask: Option<&View>, add: bool) -> Result<()> {
         self.check_device(out)?;
         check_writable(out, "assignment destination")?;
-        let positions = self.flat_positions(indices, out.size())?;
+        let positions = self.apart_from(out, &self.flat_positions(indices, out.size())?, DType::I64)?;
         let values = self.apart_from(out, values, out.dtype())?;
         let mask = mask.map(|mask| self.apart_from(out, mask, DType::Bool)).transpose()?;
         self.record_scatter(out, &positions, &values, mask.as_ref(), add)
