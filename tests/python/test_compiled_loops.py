@@ -27,7 +27,7 @@ pytestmark = pytest.mark.skipif(sys.version_info >= (3, 14), reason="loops are c
 
 def test_hot_loops_at_the_usual_thresholds():
     done = run_interpreter(["-m", "ndfuse", HERE / "loops" / "cases.py"], NDFUSE_THREADS="2")
-    assert (done.stdout, done.stderr) == ("14 checks\n", "")
+    assert (done.stdout, done.stderr) == ("15 checks\n", "")
 
 
 @pytest.mark.parametrize("first_seed", [0, 1000])

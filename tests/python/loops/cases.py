@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import itertools
 import math
 import signal
 import sys
@@ -215,6 +216,16 @@ def a_loop_that_cannot_gain_is_left_and_the_profile_says_why():
         assert name() == TURNS
     line = name.__code__.co_firstlineno + 2
     assert f"The loop at cases.py:{line} is left to Python at line {line + 1}, because" in str(profile)
+
+
+@check
+def small_arrays_do_not_repay_a_step_at_every_turn():
+    def add(total, term):
+        for _ in itertools.repeat(None, TURNS):
+            total += term
+        return total
+
+    assert add(np.zeros(64), np.ones(64))[0] == TURNS and not loops_of(add)[0]["is_compiled"]
 
 
 @check

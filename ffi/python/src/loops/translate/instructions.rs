@@ -153,6 +153,7 @@ impl Translator<'_> {
             return Err(Obstacle::Unknown("it calls a function that is not all compiled"));
         }
         let cost = if instruction.feedback.has_large_array.get() { LARGE_STEP_COST } else { STEP_COST };
+        self.most_step_runs = self.most_step_runs.max(runs);
         self.steps.push((runs * cost, Refusal { line: instruction.line, reason: reason.into() }));
         self.prepare()?;
         let first = self.state.stack.len() - op.operand_count();

@@ -57,6 +57,8 @@ use variables::{Facts, Variable};
 /// An operation on more elements than this goes to the queue, which has wider vectors and threads.
 pub const LARGEST_ARRAY: usize = 4096;
 const MOST_PASSES: usize = 24;
+/// In units of fuel: unboxing an array again, as is needed after each step.
+const ARRAY_FETCH_COST: u64 = 45;
 /// A larger function would take too long to compile.
 const MOST_VALUES: usize = 60_000;
 
@@ -151,6 +153,9 @@ struct Translator<'a> {
     /// In units of fuel over the interpreted turns: what machine code saves, and what each step costs.
     gain: u64,
     steps: Vec<(u64, Refusal)>,
+    /// How often the commonest step has run, and each instruction that unboxes an array again after a step.
+    most_step_runs: u64,
+    array_fetches: Vec<u64>,
 }
 
 /// Compiles a loop, at whose head the activation is.
@@ -167,7 +172,8 @@ pub fn translate(activation: &Activation, number: usize, weighs_gain: bool) -> N
             Ok(()) if pass.needs_another_pass => continue,
             Ok(()) => {}
         }
-        let cost: u64 = pass.steps.iter().map(|(cost, _)| cost).sum();
+        let fetches: u64 = pass.array_fetches.iter().map(|&runs| runs.min(pass.most_step_runs)).sum();
+        let cost = pass.steps.iter().map(|(cost, _)| cost).sum::<u64>() + fetches * ARRAY_FETCH_COST;
         if let Some((_, worst)) =
             pass.steps.iter().max_by_key(|(cost, _)| cost).filter(|_| weighs_gain && cost > pass.gain)
         {
@@ -205,6 +211,8 @@ impl<'a> Translator<'a> {
             retained: Vec::new(),
             gain: 0,
             steps: Vec::new(),
+            most_step_runs: 0,
+            array_fetches: Vec::new(),
         }
     }
 

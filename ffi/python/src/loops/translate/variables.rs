@@ -126,7 +126,11 @@ impl Translator<'_> {
         let list = self.retain(list.into_boxed_slice());
         self.call_helper(helpers::fetch as _, &[list], cause)?;
         for (number, seen) in expected {
-            self.state.variables[number] = Variable::Known(self.load_value(&seen, word::variable(number) + 1));
+            let value = self.load_value(&seen, word::variable(number) + 1);
+            if !self.is_entering && matches!(value.ty, Type::Array(_)) {
+                self.array_fetches.push(self.culprit.runs.get().into());
+            }
+            self.state.variables[number] = Variable::Known(value);
         }
         Ok(())
     }
