@@ -266,8 +266,9 @@ def nan_keeps_its_identity_and_an_object_dies_in_time():
             mortal = Mortal()
             mortal = None
             values[i], last = len(deaths), np.nan
-            for j in range(30):
-                values[-1] += j
+            # This repays the steps above.
+            values[-1] = values[:3].sum() + values[:3].max() + values[:3].min() + values[:3].mean()
+            values[-1] += values[:3] @ values[:3] + values[:2] @ values[:2]
         return last, mortal
 
     deaths, values = [], np.zeros(TURNS + 1)
