@@ -9,7 +9,7 @@ use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 use cranelift_codegen::ir::{self as clif, AbiParam, BlockArg, InstBuilder, MemFlags, Signature, types};
 use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
-use memmap2::{Mmap, MmapMut};
+use ndfuse_os::executable::Executable;
 
 use crate::ir::{Binary, Block, Condition, Definition, Function, Statement, Terminator, Ty, Unary, Value, Width};
 use crate::{Builder, prune};
@@ -29,11 +29,11 @@ pub fn has_fused_multiply_add() -> bool {
 }
 
 /// A function in executable memory.
-pub struct Code(Mmap);
+pub struct Code(Executable);
 
 impl Code {
     pub fn bytes(&self) -> &[u8] {
-        &self.0
+        self.0.bytes()
     }
 
     /// # Safety
@@ -56,18 +56,9 @@ impl Builder {
         if !compiled.buffer.relocs().is_empty() {
             return Err("the processor lacks an instruction".into());
         }
-        let refused = |error: std::io::Error| format!("executable memory was refused: {error}");
-        let mut memory = MmapMut::map_anon(compiled.code_buffer().len()).map_err(refused)?;
-        memory.copy_from_slice(compiled.code_buffer());
-        #[cfg(target_arch = "aarch64")]
-        {
-            unsafe extern "C" {
-                fn __clear_cache(start: *const u8, end: *const u8);
-            }
-            // SAFETY: the range is the mapping.
-            unsafe { __clear_cache(memory.as_ptr_range().start, memory.as_ptr_range().end) };
-        }
-        memory.make_exec().map(Code).map_err(refused)
+        Executable::new(compiled.code_buffer())
+            .map(Code)
+            .map_err(|error| format!("executable memory was refused: {error}"))
     }
 }
 

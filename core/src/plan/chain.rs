@@ -16,6 +16,7 @@ use std::sync::LazyLock;
 use ndfuse_types::Op;
 
 use super::{BaseId, Batch, Group, Life, duration};
+use crate::array::Layout;
 use crate::backend::wavefront::{LoopNest, Operand, Wavefront, Window};
 use crate::bytecode::{Action, Axes, Fold};
 
@@ -118,11 +119,13 @@ fn may_join(group: &Group<'_>, nest: &LoopNest<'_>, touched: &[usize]) -> bool {
         return false;
     }
     let Some(axis) = nest.row_axis() else { return group.folded.is_none() };
-    // A transposed operand needs square tiles.
-    nest.operands.iter().filter(|operand| operand.is_affine).all(|Operand { layout, .. }| {
-        let pitch = layout.strides[axis].abs();
-        pitch == 0 || layout.axes().all(|(extent, stride)| extent == 1 || stride.abs() <= pitch)
-    })
+    nest.operands.iter().filter(|operand| operand.is_affine).all(|Operand { layout, .. }| has_rows_apart(layout, axis))
+}
+
+/// Whether an operand suits blocks of rows along `axis`. A transposed one does not: it needs square tiles.
+pub(super) fn has_rows_apart(layout: &Layout, axis: usize) -> bool {
+    let pitch = layout.strides[axis].abs();
+    pitch == 0 || layout.axes().all(|(extent, stride)| extent == 1 || stride.abs() <= pitch)
 }
 
 /// How many of these groups, which start at number `first`, make a launch, and its wavefront if they are several.

@@ -9,10 +9,11 @@ use std::ops::Range;
 use ndfuse_types::DType;
 use smallvec::SmallVec;
 
+use super::chain::has_rows_apart;
 use super::inline::Role;
 use super::select::Fate;
 use super::{BaseId, Batch, Group, Life};
-use crate::array::{Layout, View};
+use crate::array::View;
 use crate::bytecode::{Action, Operand};
 use crate::runtime::Side;
 
@@ -152,18 +153,13 @@ impl<'a> Consumer<'a> {
                 && is_whole(access.view)
                 && users[access.base] == 1 + usize::from(is_fed)
         });
-        // A transposed operand needs square tiles.
-        let has_rows_apart = |layout: &Layout| {
-            let pitch = layout.strides[axis].abs();
-            pitch == 0 || layout.axes().all(|(extent, stride)| extent == 1 || stride.abs() <= pitch)
-        };
         let (written, out) = self.out;
         is_private
             && self.picks.is_multiple_of(group.shape[axis])
             && group.size / group.shape[axis] <= MOST_ROW_ELEMENTS
             && group.accesses.iter().all(|access| match access.base == written {
                 true => self.is_masked_put && !access.scattered && access.view.layout.same_elements(&out.layout),
-                false => access.scattered || has_rows_apart(&access.view.layout),
+                false => access.scattered || has_rows_apart(&access.view.layout, axis),
             })
     }
 }

@@ -164,5 +164,5 @@ fn emit_for(target: &dyn Target, program: &Program, specialization: &Specializat
         return None;
     }
     let bypassed = strided.iter().map(|&(slot, _)| slot).collect();
-    Some(Code { memory: Executable::new(&bytes)?, entries, summing, bypassed })
+    Some(Code { memory: Executable::new(&bytes).ok()?, entries, summing, bypassed })
 }
