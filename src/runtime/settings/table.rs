@@ -146,7 +146,7 @@ settings! {
     compile_loops: MachineCode = "auto", MachineCode::KIND, Always;
     /// Installed Python packages that count as part of the program, as with `--include`. Commas separate them.
     include: Option<String> = "", Kind::Packages, Start;
-    /// The folder of compiled GPU kernels and rewritten Python modules, in place of `ndfuse` in the user's cache folder.
+    /// A folder for compiled GPU kernels and rewritten Python modules, in place of the usual cache folder.
     cache_dir: Option<PathBuf> = "", Kind::Path, AnyGpu;
     /// A file in which to record the run as bytecode.
     trace: Option<PathBuf> = "", Kind::Path, AnyDevice;
