@@ -43,7 +43,26 @@ def other(u, v=3):
 def swap():
     global mix
     mix = other
+def numbers(shape, first, scale, dtype):
+    return (UNIFORM[first:first + math.prod(shape)].reshape(shape) * scale).astype(dtype)
+def start(n, arrays, b_is, w_is_turned, last, errors):
+    a, b, long, z, m, w = map(numbers, [(n,), (n,), (2 * n,), (n,), (n, n), (n, n)], *zip(*arrays))
+    b, w = {"a": a, "m[0]": m[0], "a[::-1]": a[::-1]}.get(b_is, b), w.T if w_is_turned else w
+    a[-1] = last if a.dtype.kind == "f" else 1
+    RNG.bit_generator.state = RNG_STATE
+    np.random.seed(5)
+    np.seterr(**errors)
+    keys, items, big = np.arange(n - 1, -1, -1), [0.25 * v for v in range(n)], np.arange(4100.0)
+    return a, b, long, z, m, w, a, b, keys, items, big, Box(), [], {0: 1, 1: 2.5}, RNG
+def finish(log):
+    log.append((RNG.random(), np.random.rand()))
 calls = 0
+"""
+# What is too slow to make for each program.
+CONSTANTS = """\
+import numpy as np
+UNIFORM, RNG = np.random.RandomState(0).uniform(0, 2, 500), np.random.default_rng(3)
+RNG_STATE = RNG.bit_generator.state
 """
 
 
@@ -298,6 +317,8 @@ class Generator:
                     "if k > 40: del y",
                     "y = None",
                 ),
+                *("big = big * 0.5 + {index}", "big[1:] = big[:-1]", "big += {truth}", "x = big[{index}] + big.max()"),
+                *("big[{index}] = h % 7", "a[:] = big[:n] % 2", "y = (v for v in items); y = {real}"),
             )
         return self.fill(
             *("x = {real}", "y = {real}", "s += {real}", "x *= {real}", "s = max(s, {real})", "x, y = y, {real}"),
@@ -398,10 +419,8 @@ class Generator:
             *(("        " if one[0] != " " else "") + one for one in body),
         ]
 
-    def array(self, shape, dtypes):
-        scale = self.pick(1, 1, 5, 100)
-        made = f"(np.random.RandomState({self.random.randrange(99)}).uniform(0, 2, {shape}) * {scale})"
-        return f"{made}.astype('{self.pick(*dtypes)}')"
+    def array(self, dtypes):
+        return self.random.randrange(99), self.pick(1, 1, 5, 100), self.pick(*dtypes)
 
     def program(self):
         """Return the lines that set the variables up, and those of the loop."""
@@ -410,19 +429,15 @@ class Generator:
             self.pick("return x", "return", "raise StopIteration") if self.is_function else "raise KeyError(k)"
         )
         numbers = ["0", "0.0", "1.5", "np.float64(0.75)", f"np.{self.pick(*self.dtypes)}(1)"]
+        arrays = [self.array(dtypes) for dtypes in (*[self.dtypes] * 3, INTEGERS, *[self.dtypes] * 2)]
+        b_is, last = self.pick("a", "m[0]", "a[::-1]", *[""] * 4), self.pick(*["1"] * 5, "inf", "nan")
+        errors = self.pick(*[{}] * 6, {"all": "ignore"}, {"over": "raise"}, {"divide": "ignore"}, {"all": "warn"})
         setup = [
             f"n, k, h, c = {self.size}, 1, {self.pick('0', 'np.int32(5)', '2**61')}, 0.5j",
             f"x, y, s = {self.pick(*numbers)}, {self.pick(*numbers)}, {self.pick(*numbers)}",
-            f"a, long = {self.array('n', self.dtypes)}, {self.array('2 * n', self.dtypes)}",
-            f"z = {self.array('n', INTEGERS)}",
-            f"m, w = {self.array('(n, n)', self.dtypes)}, {self.array('(n, n)', self.dtypes)}{self.pick('', '', '.T')}",
-            f"b = {self.pick('a', 'm[0]', 'a[::-1]', *[self.array('n', self.dtypes)] * 4)}",
-            "row, kept, keys, items = a, b, np.arange(n)[::-1].copy(), [0.25 * v for v in range(n)]",
-            "box, log, table, rng = Box(), [], {0: 1, 1: 2.5}, np.random.default_rng(3)",
+            "a, b, long, z, m, w, row, kept, keys, items, big, box, log, table, rng = "
+            f"start(n, {tuple(arrays)}, {b_is!r}, {self.chance(1 / 3)}, float({last!r}), {errors})",
             f"near = lambda v: v + {self.pick('x', '1', 'n')}",
-            "np.random.seed(5)",
-            "np.seterr({})".format(self.pick(*[""] * 6, "all='ignore'", "over='raise'", "divide='ignore'", "'warn'")),
-            f"a[-1] = {self.pick(*['1'] * 5, 'math.inf', 'math.nan')} if a.dtype.kind == 'f' else 1",
         ]
         if self.chance(0.15):
             return setup, self.nearly_independent()
@@ -430,7 +445,7 @@ class Generator:
         return setup, [f"for turn in range({turns}):", *self.block(1 if turns < 100 else 2)]
 
     def source(self, setup, loop):
-        ending = ["log.append((rng.random(), np.random.rand()))"]
+        ending = ["finish(log)"]
         if not self.is_function:
             return "\n".join([*setup, *loop, *ending])
         body = ["global state", *setup, "state = a, m, log, box", *loop, *ending, "return dict(locals())"]

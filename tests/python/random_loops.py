@@ -1,83 +1,94 @@
 """Random loop nests, run compiled, uncompiled and on NumPy. All must give the same bits, types, errors and warnings.
 
-    python -m ndfuse tests/python/random_loops.py FIRST_SEED COUNT [--first]
+    python -m ndfuse tests/python/random_loops.py FIRST_SEED COUNT [--first] [--numpy]
 
 It prints each program that differs, shrunk, and ends with a line of counts. With `--first` it stops at one.
+With `--numpy` it also prints those that differ from NumPy when they are not compiled.
 """
 
+import gc
 import signal
 import sys
 import traceback
 import types
 import warnings
+from pathlib import Path
 
 import numpy
-from loop_programs import PRELUDE, Generator
 
 import ndfuse
+from ndfuse._crossings.linking import linked
+from ndfuse._crossings.loading import rewrite
+
+# The functions of the prelude remember the types of this many programs.
+PRELUDE_LIFE = 24
 
 
-def described(value, seen, is_exact):
-    """Return the value's type and bits, and for an array its layout and which of those seen before it is."""
-    if isinstance(value, numpy.ndarray):
-        same = next((at for at, other in enumerate(seen) if other is value), None)
-        shared = [at for at, other in enumerate(seen) if numpy.shares_memory(other, value)]
-        seen += [value] if len(seen) < 24 else []
-        strides = [
-            stride for extent, stride in zip(value.shape, value.strides, strict=True) if extent > 1 and value.size
-        ]
-        return (
-            str(value.dtype),
-            value.shape,
-            repr(value.tolist()),
-            strides,
-            same,
-            shared,
-            is_exact or value.base is None,
-        )
-    if isinstance(value, dict):
-        return {key: described(item, seen, is_exact) for key, item in sorted(value.items()) if str(key)[0] != "_"}
-    if isinstance(value, (list, tuple)):
-        return type(value).__name__, [described(item, seen, is_exact) for item in value]
-    if type(value).__name__ == "Box":
-        return described(vars(value), seen, is_exact)
-    if isinstance(value, int) and value.bit_length() > 1000:
-        return hash(value)
-    return repr(value) if isinstance(value, (int, float, complex, str, numpy.generic, type(None))) else None
+def without_crossings(name):
+    """Import a module beside this one. Each new program would arm its guards, which would double its time."""
+    module, file = types.ModuleType(name), Path(__file__).with_name(f"{name}.py")
+    module.__builtins__ = __builtins__
+    types.FunctionType(compile(file.read_text(), file, "exec"), vars(module))()
+    return module
 
 
-def outcome(source, mode, for_numpy=False):
-    """Run a program with the setting at `mode`, or on NumPy if that is `None`."""
-    variables, error, places = {"__name__": "program", "__builtins__": __builtins__}, None, []
-    ndfuse.configure(compile_loops=mode or "off")
+programs, states = map(without_crossings, ("loop_programs", "loop_states"))
+
+
+class Text:
+    """A source that is compiled and rewritten once, however often it runs."""
+
+    def __init__(self, source):
+        self.source, self.plain = source, compile(source, "<string>", "exec")
+        self.rewritten = rewrite(self.plain, source, "exec")
+
+    def code(self, mode):
+        """Return code whose loops have no history. It has no crossings if the mode is `None`."""
+        return linked(self.rewritten, self.plain, (self.source, "exec")) if mode else self.plain
+
+
+class Start:
+    """What programs begin with in one mode."""
+
+    prelude = Text(programs.PRELUDE)
+
+    def __init__(self, mode):
+        self.mode, self.uses, self.constants = mode, 0, {"__name__": "program", "__builtins__": __builtins__}
+        types.FunctionType(Text(programs.CONSTANTS).code(mode), self.constants)()
+
+    def variables(self):
+        if self.uses == 0 or (self.uses % PRELUDE_LIFE == 0 and self.mode not in ("off", None)):
+            self.code = self.prelude.code(self.mode)
+        self.uses += 1
+        types.FunctionType(self.code, variables := dict(self.constants))()
+        return variables
+
+
+STARTS = {mode: Start(mode) for mode in ("always", "auto", "off", None)}
+
+
+def outcome(text, mode):
+    """Run a program with the setting at `mode`, or on NumPy if that is `None`. Return what it has left."""
+    variables, error, places = STARTS[mode].variables(), None, []
+    function = types.FunctionType(text.code(mode), variables)
     with warnings.catch_warnings(record=True) as caught, numpy.errstate():
         warnings.simplefilter("always")
+        ndfuse.configure(compile_loops=mode or "off")
         try:
-            if mode:
-                # Text that has been run before would come with its loops' history.
-                run = next(_RUNS)
-                exec(f"{PRELUDE}# {mode} {run // 24}", variables)
-                exec(f"{source}\n# {run}", variables)
-            else:
-                for text in (PRELUDE, source):
-                    types.FunctionType(compile(text, "<string>", "exec"), variables)()
+            function()
         except Exception as raised:
-            frames = list(traceback.walk_tb(raised.__traceback__))[1:]
-            frames = [frame for frame, _ in frames if frame.f_code.co_filename == "<string>"]
+            frames = [frame for frame, _ in traceback.walk_tb(raised.__traceback__)]
             entries = [one for one in traceback.extract_tb(raised.__traceback__) if one.filename == "<string>"]
-            places = [
-                (one.name, one.lineno) if for_numpy else (one.name, one.lineno, one.colno, one.end_colno)
-                for one in entries
-            ]
-            error = type(raised).__name__, for_numpy or str(raised)
+            places = [(one.name, one.lineno, one.colno, one.end_colno) for one in entries]
+            error = type(raised).__name__, str(raised)
             variables["locals"] = [dict(frame.f_locals) for frame in frames if frame.f_code.co_name == "main"]
-    ndfuse.configure(compile_loops="off")
-    issued = [(one.category.__name__, one.lineno, for_numpy or str(one.message)) for one in caught]
-    variables.pop("__warningregistry__", None)
-    return {"error": error, "traceback": places, "warnings": for_numpy or issued, **described(variables, [], for_numpy)}
-
-
-_RUNS = iter(range(sys.maxsize))
+        finally:
+            ndfuse.configure(compile_loops="off")
+        state, owners = states.described(variables, STARTS[mode].constants)
+    shared = {"error": error and error[0], "traceback": [place[:2] for place in places], **state}
+    issued = [(one.category.__name__, one.lineno, str(one.message)) for one in caught]
+    # NumPy need only agree in the first.
+    return shared, {"error": error, "traceback": places, "warnings": issued, "owners": owners}
 
 
 class TooSlow(BaseException):
@@ -89,30 +100,28 @@ def give_up(*_):
 
 
 def difference(source, against_numpy):
-    """Return how the compiled program differs, or `None`."""
-    modes = ["always", "auto"] if "range(600)" in source else ["always"]
+    """Return how the compiled program differs from the uncompiled one, or `None`."""
+    text = Text(source)
     # Integers may grow without end, and a shrunk loop may never stop.
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0.3)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.2)
     try:
-        expected = outcome(source, None if against_numpy else "off", against_numpy)
+        expected = outcome(text, "off")
+        numpys = outcome(text, None) if against_numpy else expected
     except TooSlow:
+        COUNTS["too slow"] += 1
         return None
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-    for mode in modes:
-        got = outcome(source, mode, against_numpy)
-        if got != expected:
-            return mode, *first_difference(expected, got)
+    # Uncompiled code may differ from NumPy, in the ways that the manual lists.
+    COUNTS["against NumPy"] += against_numpy
+    if numpys[0] != expected[0]:
+        COUNTS["unlike NumPy uncompiled too"] += 1
+        if "--numpy" in sys.argv:
+            return "NumPy", *states.first_difference(numpys[0], expected[0])
+    for mode in ["always", "auto"] if "range(600)" in source else ["always"]:
+        if (got := outcome(text, mode)) != expected:
+            return mode, *states.first_difference(expected, got)
     return None
-
-
-def first_difference(expected, got):
-    if type(expected) is type(got) is dict:
-        key = next(key for key in {**expected, **got} if expected.get(key, ...) != got.get(key, ...))
-        return key, *first_difference(expected.get(key), got.get(key))
-    if type(expected) is type(got) and type(got) in (list, tuple) and len(expected) == len(got):
-        return first_difference(*next(pair for pair in zip(expected, got, strict=True) if pair[0] != pair[1]))
-    return str(expected)[:300], str(got)[:300]
 
 
 def shrunk(lines, fails):
@@ -142,36 +151,33 @@ def shrunk(lines, fails):
     return lines
 
 
-def check(seed, shrinks=True):
+def check(seed):
     """Return a report if the seed's program differs."""
-    generator = Generator(seed)
+    generator = programs.Generator(seed)
     setup, loop = generator.program()
-    for against_numpy in (False, True)[: 1 + generator.exact]:
 
-        def differs(lines, against_numpy=against_numpy):
-            try:
-                compile(source := generator.source(setup, lines), "", "exec")
-            except SyntaxError:
-                return None
-            return difference(source, against_numpy)
+    def differs(lines):
+        try:
+            return difference(generator.source(setup, lines), generator.exact)
+        except SyntaxError:
+            return None
 
-        if differs(loop):
-            # Uncompiled code may differ from NumPy too, in the ways that the manual lists.
-            source = generator.source(setup, loop)
-            if against_numpy and outcome(source, "off", True) != outcome(source, None, True):
-                COUNTS["unlike NumPy uncompiled too"] += 1
-                return None
-            loop = shrunk(loop, differs) if shrinks else loop
-            where = "a function" if generator.is_function else "a module"
-            return "\n".join([f"seed {seed}, in {where}: {differs(loop)}", *setup, *loop, ""])
-    return None
+    if not (found := difference(generator.source(setup, loop), generator.exact)):
+        return None
+    counts, loop = dict(COUNTS), shrunk(loop, differs)
+    where = "a function" if generator.is_function else "a module"
+    report = "\n".join([f"seed {seed}, in {where}: {differs(loop) or found}", *setup, *loop, ""])
+    COUNTS.update(counts)
+    return report
 
 
-COUNTS = {"differing": 0, "unlike NumPy uncompiled too": 0}
+COUNTS = dict.fromkeys(("differing", "against NumPy", "unlike NumPy uncompiled too", "too slow"), 0)
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", SyntaxWarning)
     signal.signal(signal.SIGVTALRM, give_up)
+    gc.freeze()
+    gc.set_threshold(20_000)
     first, count = map(int, sys.argv[1:3])
     for seed in range(first, first + count):
         if seed % 100 == 0:

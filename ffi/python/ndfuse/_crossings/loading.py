@@ -97,7 +97,7 @@ def _from_text(source: Any, is_eval: bool, flags: int) -> CodeType | None:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         # Python raises it again, from the program's own line.
         return None
-    code = _rewrite(original, source, mode)
+    code = rewrite(original, source, mode)
     return linked(code, original, (source, mode)) if code else original
 
 
@@ -123,7 +123,7 @@ def with_crossings(original: CodeType, variables: Mapping[str, Any]) -> CodeType
     entry, found = cache.Entry(original.co_filename, original), _source_of(original)
     if not (code := entry.read()):
         found = found or _recompile(original, variables)
-        if code := found and _rewrite(original, *found):
+        if code := found and rewrite(original, *found):
             entry.write(code)
     return code and linked(code, original, found and found[:2])
 
@@ -203,7 +203,8 @@ def quietly(action: str = "ignore") -> Any:
         filters[:] = [one for one in filters if not any(one is ours for ours in ignored)]
 
 
-def _rewrite(original: CodeType, source: Any, mode: str, optimize: int = -1) -> CodeType | None:
+def rewrite(original: CodeType, source: Any, mode: str, optimize: int = -1) -> CodeType | None:
+    """Return the source's code with crossings, yet to be linked, unless it is nested too deeply."""
     from .rewrite import rewritten
 
     flags = _flags_of(original)
