@@ -15,17 +15,11 @@ use crate::{Stream, Words};
 const CHUNK: u64 = 1 << 14;
 /// The elements of a chunk whose starts are noted. If the runs have not met by then, the chunk is sampled again.
 const NOTED: usize = 128;
-/// The elements that repay starting a thread.
+/// The elements that repay waking a thread.
 const ELEMENTS_FOR_A_THREAD: usize = 1 << 15;
 
 fn on_threads(threads: usize, elements: usize, work: impl Fn() + Sync) {
-    std::thread::scope(|scope| {
-        // A thread that the system refuses leaves its chunks to the others.
-        for _ in 1..threads.min(elements / ELEMENTS_FOR_A_THREAD) {
-            _ = std::thread::Builder::new().spawn_scoped(scope, &work);
-        }
-        work();
-    });
+    ndfuse_cpu::share_work(threads.min(elements / ELEMENTS_FOR_A_THREAD), &work);
 }
 
 /// Fills `out` with elements that take one word each.

@@ -14,6 +14,14 @@ pub struct BitGenerator {
     next_raw: unsafe extern "C" fn(*mut c_void) -> u64,
 }
 
+impl BitGenerator {
+    #[inline]
+    pub fn unit(&mut self) -> f64 {
+        // SAFETY: a bit generator's functions take its state.
+        unsafe { (self.next_double)(self.state) }
+    }
+}
+
 unsafe extern "C" fn word(words: *mut c_void) -> u64 {
     // SAFETY: `reading` has made this the address of words that nothing else uses.
     unsafe { &mut *words.cast::<Words<Pcg64>>() }.word()

@@ -10,7 +10,7 @@ import cmath, math
 import numpy as np
 class Box:
     def __init__(self):
-        self.p, self.q, self.v, self.seen = 0.5, 2, np.arange(3.0), 0
+        self.p, self.q, self.v, self.seen, self.next = 0.5, 2, np.arange(3.0), 0, None
     def grow(self, by=1.5):
         self.p += by
         return self.p * self.q
@@ -53,14 +53,16 @@ def start(n, arrays, b_is, w_is_turned, last, errors):
     np.random.seed(5)
     np.seterr(**errors)
     keys, items, big = np.arange(n - 1, -1, -1), [0.25 * v for v in range(n)], np.arange(4100.0)
-    return a, b, long, z, m, w, a, b, keys, items, big, Box(), [], {0: 1, 1: 2.5}, RNG
+    return a, b, long, z, m, w, a, b, keys, items, big, Box(), [], {0: 1, 1: 2.5, "p": 0.5}, RNG
 def finish(log):
     log.append((RNG.random(), np.random.rand()))
 calls = 0
 """
 # What is too slow to make for each program.
 CONSTANTS = """\
+import collections
 import numpy as np
+PAIR = collections.namedtuple("Pair", "u v")(0.25, 3)
 UNIFORM, RNG = np.random.RandomState(0).uniform(0, 2, 500), np.random.default_rng(3)
 RNG_STATE = RNG.bit_generator.state
 """
@@ -74,6 +76,7 @@ class Generator:
         self.exact = self.chance(0.4)
         self.wildness = self.pick(0, 0, 0.01, 0.05)
         self.array_share = self.pick(0, 0.15, 0.5)
+        self.large_share = self.pick(*[0] * 7, 0.5)
         self.dtypes = self.pick(["float64"], ["float64", "int64"], ["float32"], DTYPES, DTYPES)
         self.size = self.pick(2, 3, 4, 7, 19)
         self.counters = []
@@ -182,6 +185,10 @@ class Generator:
                 "spread(items, {real})",
                 "table[{whole} % 2]",
             ),
+            *(
+                *("table['p']", "PAIR.u", "np.random.normal({real}, 2)", "np.random.exponential(2)"),
+                *("({whole} ** -2)", "((-2) ** ({whole} % 70))", "({whole} ** ({whole} % 4 - 1))"),
+            ),
             depth=depth,
         )
 
@@ -206,6 +213,7 @@ class Generator:
                 "(y is None)",
             ),
             *("({whole} > 1 and {real} < 2)", "({whole} in (1, 2))", "math.isnan({real})", "(kept is row)"),
+            *("(box is not box.next)", "(log is items)"),
             depth=depth,
         )
 
@@ -225,6 +233,7 @@ class Generator:
             *("({vector} ** 2)", "abs({vector})", "np.sqrt(abs({vector}))", "({vector} > {real})", "({vector} // 2)"),
             *("np.where({vector} < 1, {vector}, {real})", "np.maximum({vector}, 0.75)", "{vector}.copy()", "a[keys]"),
             *("np.zeros(n)", "np.ones_like({vector})", "np.full(n, {real})", "{vector}.astype(np.float32)", "(z << 1)"),
+            *("np.random.randn(n)", "m[{index}, keys]", "{matrix}[keys, {index}]"),
             *(
                 "{matrix}.sum(axis=0)",
                 "{matrix}.max(1)",
@@ -253,11 +262,34 @@ class Generator:
                 "({real} * {matrix})",
             ),
             *("np.outer({vector}, {vector})", "np.eye(n)", "{matrix}.copy()", "~({matrix} @ {matrix})"),
-            "~np.linalg.inv({matrix} + np.eye(n))",
+            *("~np.linalg.inv({matrix} + np.eye(n))", "{matrix}[keys]", "{matrix}[keys - 1, ::-1]"),
+            depth=depth,
+        )
+
+    def large(self, depth):
+        """Return 4,098 numbers that neither warn nor grow much, since a queued operation may warn out of its turn."""
+        if depth > 3 or self.chance(0.4):
+            return self.pick("big[2:]", "big[:-2]", "big[1:-1]", "big[::-1][2:]", "big[None][0, 2:]", "big[..., :4098]")
+        return self.fill(
+            *("({large} - {large})", "({large} * 0.5)", "({index} + {large})", "(-{large})", "abs({large})"),
+            *(
+                "np.minimum({large}, {whole} % 9)",
+                "({large} * ({large} > 7))",
+                "{large}.copy()",
+                "mix(1, 2, w={large})",
+            ),
+            *("({large} if {truth} else {large})", "({large} + np.sign(keys[:1]))"),
             depth=depth,
         )
 
     def simple(self):
+        if self.chance(self.large_share):
+            return self.fill(
+                *("big[1:-1] = {large}", "big[2:] += {large}", "big[:-2] -= {large}", "big = big * 0.5 + {index}"),
+                *("big += {truth}", "big[{index}] = h % 7", "x = big[{index}] + {large}.max()", "k = len(big) % 7"),
+                *("a[:] = big[:n] % 2", "box.v = {large}", "big[:3] = {index}", "y = {large}[{index}]", "{large}"),
+                *("big, box.next = big[::-1], {large}", "h += big.shape[0]", "big[{whole} % 9:] = {large}"),
+            )
         if self.chance(self.array_share):
             return self.fill(
                 *(
@@ -296,6 +328,8 @@ class Generator:
                     "a[keys - {whole}] = {real}",
                     "x = a[a > {real}].sum()",
                     "x = float('inf')",
+                    *("m[[0, {index}]] = m[[{index}, 0]]", "w[keys // 2] = {vector}", "m[keys, {index}] += {real}"),
+                    *("log.append(m[[{index}, -1]])", "m[{index}, {vector} > 1] = {real}"),
                 ),
             )
         if self.chance(0.12):
@@ -317,8 +351,7 @@ class Generator:
                     "if k > 40: del y",
                     "y = None",
                 ),
-                *("big = big * 0.5 + {index}", "big[1:] = big[:-1]", "big += {truth}", "x = big[{index}] + big.max()"),
-                *("big[{index}] = h % 7", "a[:] = big[:n] % 2", "y = (v for v in items); y = {real}"),
+                *("y = (v for v in items); y = {real}", "table['p'] = {real}", "y = float('nan')", "box.next = box"),
             )
         return self.fill(
             *("x = {real}", "y = {real}", "s += {real}", "x *= {real}", "s = max(s, {real})", "x, y = y, {real}"),

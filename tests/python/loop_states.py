@@ -26,7 +26,7 @@ def described(variables, ignored):
 
     An array also has its layout, which earlier array it is, and where it starts in each one whose memory it is on.
     """
-    seen, owners = [], []
+    seen, owners, nans = [], [], []
 
     def of_array(array):
         owners.append(array.base is None)
@@ -52,12 +52,18 @@ def described(variables, ignored):
         if kind is list or kind is tuple:
             return kind.__name__, [of(item) for item in value]
         if kind is dict:
-            return {key: of(value[key]) for key in sorted(value) if str(key)[0] != "_"}
+            return {key: of(value[key]) for key in sorted(value, key=str) if str(key)[0] != "_"}
         if kind.__name__ == "ndarray":
             return of_array(value)
+        if isinstance(value, (float, numpy.floating)) and value != value:
+            # `in` and `set` tell one NaN from another.
+            nans.append(value)
+            return repr(value), [nan is value for nan in nans].index(True)
         if isinstance(value, (float, complex, str, bool, numpy.generic)):
             return repr(value)
-        return of(vars(value)) if kind.__name__ == "Box" else value is None
+        if kind.__name__ == "Box":
+            return of({name: "itself" if part is value else part for name, part in vars(value).items()})
+        return value is None
 
     return of({name: variables[name] for name in variables.keys() - ignored}), owners
 

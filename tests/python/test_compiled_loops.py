@@ -22,12 +22,16 @@ for i in range(2000):
 print(count(np.zeros(2000)), total, [loop["line"] for loop in np._native.hot_loops() if loop["is_compiled"]])
 """
 
-pytestmark = pytest.mark.skipif(sys.version_info >= (3, 14), reason="loops are compiled on Python 3.11 to 3.13")
+pytestmark = pytest.mark.skipif(sys.version_info >= (3, 15), reason="loops are compiled on Python 3.11 to 3.14")
 
 
-def test_hot_loops_at_the_usual_thresholds():
-    done = run_interpreter(["-m", "ndfuse", HERE / "loops" / "cases.py"], NDFUSE_THREADS="2")
-    assert (done.stdout, done.stderr) == ("15 checks\n", "")
+@pytest.mark.parametrize(
+    ("name", "device", "count"),
+    [("cases", "cpu", 16), ("objects", "cpu", 6), ("queued", "cpu", 3), ("queued", "ndarray", 2)],
+)
+def test_hot_loops_at_the_usual_thresholds(name, device, count):
+    done = run_interpreter(["-m", "ndfuse", HERE / "loops" / f"{name}.py"], NDFUSE_THREADS="2", NDFUSE_DEVICE=device)
+    assert (done.stdout, done.stderr) == (f"{count} checks\n", "")
 
 
 @pytest.mark.parametrize("first_seed", [0, 1000])

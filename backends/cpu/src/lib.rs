@@ -35,7 +35,7 @@ pub use linalg::multiply_if_small;
 use schedule::Schedule;
 use single::Kernels;
 use threads::Threads;
-pub use threads::{limit_threads, thread_limit};
+pub use threads::{limit_threads, share_work, thread_limit};
 use variants::Variants;
 
 /// When kernels become machine code. On a processor without an emitter, they never do.
@@ -56,7 +56,7 @@ pub struct Options {
 }
 
 pub struct Cpu {
-    threads: Threads,
+    threads: &'static Threads,
     machine_code: MachineCode,
     kernels: Kernels,
 }
@@ -65,7 +65,7 @@ impl Cpu {
     pub fn new(options: Options) -> Cpu {
         let count = options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
         let machine_code = if Cpu::emits_machine_code() { options.machine_code } else { MachineCode::Off };
-        Cpu { threads: Threads::new(count), machine_code, kernels: Kernels::default() }
+        Cpu { threads: Threads::shared(count, |known| known == count), machine_code, kernels: Kernels::default() }
     }
 
     /// Whether there is an emitter for this processor.
@@ -90,13 +90,13 @@ impl Backend for Cpu {
                 Action::Map(..) | Action::Fold { .. } => self.run_single(instruction).map(Some),
                 Action::Range => Ok(Some(single::range(&instruction.out))),
                 Action::Gather | Action::Scatter { .. } | Action::Index(_) => {
-                    indexed::execute(&self.threads, instruction, None).map(Some)
+                    indexed::execute(self.threads, instruction, None).map(Some)
                 }
-                Action::Method(method) => methods::run(&self.threads, method, instruction).map(|()| Some(Flags::NONE)),
+                Action::Method(method) => methods::run(self.threads, method, instruction).map(|()| Some(Flags::NONE)),
                 Action::Random { distribution, call } => {
-                    Ok(Some(random::fill(&self.threads, distribution, call, 0, instruction)))
+                    Ok(Some(random::fill(self.threads, distribution, call, 0, instruction)))
                 }
-                Action::Matmul => linalg::matmul(&self.threads, instruction).map(Some),
+                Action::Matmul => linalg::matmul(self.threads, instruction).map(Some),
             }
         }
     }
@@ -112,7 +112,7 @@ impl Backend for Cpu {
     unsafe fn draw_from(&self, instruction: &Instruction<Arg<'_>>, first: usize) -> bool {
         let Action::Random { distribution, call } = instruction.action else { return false };
         // SAFETY: the caller's promises are passed on.
-        unsafe { random::fill(&self.threads, distribution, call, first, instruction) };
+        unsafe { random::fill(self.threads, distribution, call, first, instruction) };
         true
     }
 }
@@ -135,12 +135,12 @@ impl Compiler for Cpu {
 
     unsafe fn launch_into(&self, stage: &Stage<'_>, consumer: &Instruction<StageArg<'_>>) -> Result<(Report, Flags)> {
         // SAFETY: the caller's promises are passed on.
-        unsafe { schedule::launch_into(&self.threads, self.machine_code, stage, consumer) }
+        unsafe { schedule::launch_into(self.threads, self.machine_code, stage, consumer) }
     }
 
     unsafe fn launch_in_order(&self, stages: &[Stage<'_>], orders: &[Option<&FoldOrder>]) -> Result<Report> {
         // SAFETY: the caller's promises are passed on.
-        unsafe { schedule::launch(&self.threads, self.machine_code, stages, orders, &mut None) }
+        unsafe { schedule::launch(self.threads, self.machine_code, stages, orders, &mut None) }
     }
 
     unsafe fn launch_again(
@@ -152,6 +152,6 @@ impl Compiler for Cpu {
         let schedule = memo.get_or_insert_with(|| Box::new(None::<Schedule>));
         let schedule = schedule.downcast_mut().expect("the memo came from this backend");
         // SAFETY: the caller's promises are passed on.
-        unsafe { schedule::launch(&self.threads, self.machine_code, stages, orders, schedule) }
+        unsafe { schedule::launch(self.threads, self.machine_code, stages, orders, schedule) }
     }
 }

@@ -57,6 +57,11 @@ pub fn thread_limit() -> usize {
     LIMIT.load(Relaxed)
 }
 
+/// Calls `work` on this thread, and on up to `workers - 1` of the kernels' threads that are free to join in.
+pub fn share_work(workers: usize, work: &(dyn Fn() + Sync)) {
+    Threads::shared(workers, |count| count >= workers).run(workers, true, &|_| work());
+}
+
 pub struct Threads {
     count: usize,
     /// The pool, with the process that made it: its threads do not survive a fork.
@@ -131,6 +136,16 @@ pub fn turn_round() -> bool {
 impl Threads {
     pub fn new(count: usize) -> Threads {
         Threads { count, pool: Mutex::new(None) }
+    }
+
+    /// The process's threads whose count suits, or else new ones with this count.
+    pub fn shared(count: usize, suits: impl Fn(usize) -> bool) -> &'static Threads {
+        static ALL: Mutex<Vec<&'static Threads>> = Mutex::new(Vec::new());
+        let mut all = ALL.lock().unwrap_or_else(PoisonError::into_inner);
+        if !all.iter().any(|threads| suits(threads.count)) {
+            all.push(Box::leak(Box::new(Threads::new(count))));
+        }
+        all.iter().rfind(|threads| suits(threads.count)).expect("new threads suit")
     }
 
     #[inline]

@@ -1,4 +1,4 @@
-"""Hot loops at the usual thresholds. `test_compiled_loops.py` runs this under the runner."""
+"""Hot loops at the usual thresholds."""
 
 import contextlib
 import gc
@@ -12,45 +12,9 @@ import warnings
 import weakref
 
 import numpy as np
+from checking import TURNS, assert_all_compiled, check, loops_of, run_checks
 
 import ndfuse
-
-TURNS = 3000
-CHECKS = []
-
-
-def check(function):
-    # Reading a function's code, as pytest and picklers do, changes the attributes of all code.
-    assert function.__code__.co_name == function.__name__
-    CHECKS.append(function)
-    return function
-
-
-def loops_of(function):
-    """Return what has become of the function's hot loops, the outermost first."""
-    lines = {line for *_, line in function.__code__.co_lines()}
-    return [loop for loop in ndfuse._native.hot_loops() if loop["file"] == __file__ and loop["line"] in lines]
-
-
-def uncompiled(function, *arguments):
-    """Run the function's source anew, with the compiler off."""
-    import inspect
-    import textwrap
-
-    variables = dict(globals())
-    exec(textwrap.dedent(inspect.getsource(function)), variables)
-    ndfuse.configure(compile_loops=False)
-    try:
-        return variables[function.__name__](*arguments)
-    finally:
-        ndfuse.configure(compile_loops=None)
-
-
-def assert_all_compiled(function, *arguments):
-    assert repr(function(*arguments)) == repr(uncompiled(function, *arguments))
-    loops = loops_of(function)
-    assert loops and all(loop["is_compiled"] and not loop["notes"] for loop in loops), loops
-    assert all(loop["side_exits"] == 0 and loop["compilations"] == 1 for loop in loops), loops
 
 
 class Spring:
@@ -99,6 +63,20 @@ def rows_and_comprehensions():
         return totals
 
     assert_all_compiled(smooth)
+
+
+@check
+def index_arrays_and_legacy_draws():
+    def shuffle():
+        np.random.seed(4)
+        table, corners, signs = np.arange(15.0).reshape(5, 3), np.array([4, 0, 2]), 0
+        for i in range(TURNS):
+            table[[0, i % 5]] = table[[i % 5, 0]]
+            table[corners, 1] = table[corners].sum(axis=1) / 4 + np.random.normal(0, 0.5, 3)
+            signs += (-1) ** i * np.random.exponential(scale=2) + np.random.randn() * (i + 1) ** -2
+        return table.tolist(), signs, np.random.randn()
+
+    assert_all_compiled(shuffle)
 
 
 @check
@@ -185,6 +163,26 @@ def a_signal_and_another_thread_get_their_turn():
 
 
 @check
+def a_signal_is_heard_between_long_calls_of_c():
+    def work(values):
+        total = 0.0
+        for i in range(100_000):
+            total += math.sin(i) * math.cos(i) + math.sqrt(i) * math.exp(-i) - math.tan(i) / (1 + math.log(i + 1))
+            if i % 4 == 0:
+                sorted(values)
+                done.append(i)
+            if i == TURNS:
+                values *= 20_000
+                signal.setitimer(signal.ITIMER_VIRTUAL, 0.01)
+
+    done = []
+    signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt):
+        work([3, 1, 2])
+    assert TURNS <= done[-1] < TURNS + 400 and loops_of(work)[0]["is_compiled"]
+
+
+@check
 def a_tracer_sees_every_line():
     def count():
         total = 0
@@ -256,27 +254,6 @@ def a_deep_recursion_through_a_hot_loop_needs_no_c_stack():
 
 
 @check
-def nan_keeps_its_identity_and_an_object_dies_in_time():
-    class Mortal:
-        def __del__(self):
-            deaths.append(1)
-
-    def run(values):
-        for i in range(TURNS):
-            mortal = Mortal()
-            mortal = None
-            values[i], last = len(deaths), np.nan
-            # This repays the steps above.
-            values[-1] = values[:3].sum() + values[:3].max() + values[:3].min() + values[:3].mean()
-            values[-1] += values[:3] @ values[:3] + values[:2] @ values[:2]
-        return last, mortal
-
-    deaths, values = [], np.zeros(TURNS + 1)
-    assert run(values)[0] is np.nan and values[:-1].tolist() == list(range(1, TURNS + 1))
-    assert loops_of(run)[0]["is_compiled"]
-
-
-@check
 def nothing_is_kept_alive():
     def use(spring, values):
         for i in range(TURNS):
@@ -308,9 +285,4 @@ def independent_turns_share_the_threads_and_an_error_undoes_the_later_ones():
 
 
 if __name__ == "__main__":
-    for function in CHECKS:
-        try:
-            function()
-        except Exception:
-            print(function.__name__, traceback.format_exc())
-    print(len(CHECKS), "checks")
+    run_checks()

@@ -22,7 +22,7 @@ impl Surveyor for Cpu {
             return masks::count(mask);
         }
         let total = AtomicUsize::new(0);
-        in_parts(&self.threads, mask.len(), 1, |start, count| {
+        in_parts(self.threads, mask.len(), 1, |start, count| {
             total.fetch_add(masks::count(&mask[start..][..count]), Relaxed);
         });
         total.into_inner()
@@ -35,7 +35,7 @@ impl Surveyor for Cpu {
 
     unsafe fn extremes(&self, integers: Arg<'_>) -> (i64, i64) {
         // SAFETY: the caller's promises are passed on.
-        unsafe { extremes(&self.threads, integers) }
+        unsafe { extremes(self.threads, integers) }
     }
 }
 

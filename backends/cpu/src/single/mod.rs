@@ -24,7 +24,7 @@ impl Cpu {
         // SAFETY: the caller's promises are passed on.
         unsafe {
             let bypassed = match instruction.action {
-                Action::Map(op, signature) => dense_map::run(&self.threads, op, &signature, instruction),
+                Action::Map(op, signature) => dense_map::run(self.threads, op, &signature, instruction),
                 Action::Fold { fold, dtype, axes } => {
                     let input = instruction.reads().next().filter(|input| input.layout.dtype == dtype);
                     let raised = input.and_then(|input| dense_fold::run(fold, axes, input, &instruction.out));
@@ -32,7 +32,7 @@ impl Cpu {
                 }
                 _ => None,
             };
-            bypassed.map_or_else(|| self.kernels.run(&self.threads, instruction), Ok)
+            bypassed.map_or_else(|| self.kernels.run(self.threads, instruction), Ok)
         }
     }
 }

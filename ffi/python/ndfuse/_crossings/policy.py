@@ -1,6 +1,5 @@
 """What each type, function and piece of code is to a crossing. `src/crossing/` asks, and remembers the answers."""
 
-import enum
 import functools
 import os
 import sys
@@ -12,25 +11,13 @@ from typing import Any
 import numpy
 
 from .. import _functions, _native
+from .._native import Kind, Mode
 from .._ownership import Owner, owner_of_file
 from .linking import has_crossings
 
 # Whether the program's `numpy` means ndfuse.
 stands_for_numpy = False
 flushes_at_clocks: Callable[[], bool] = functools.cache(lambda: bool(_native.setting("clock_flush")))
-
-
-class Kind(enum.IntEnum):
-    """As in `src/crossing/kinds.rs`, which describes them."""
-
-    SCALAR, OURS, STAND_IN, PROGRAM, FUNCTION, NAMESPACE = range(6)
-    CONTAINER, STANDARD, UNCROSSED, NUMPY_ARRAY, NUMPY_OTHER, FOREIGN = range(6, 12)
-
-
-class Mode(enum.IntEnum):
-    """As in `src/crossing/kinds.rs`, which describes them."""
-
-    DIRECT, OWN, CONTAINER, HIGHER_ORDER, STANDARD, UNCROSSED, NUMPY, LIBRARY, CLOCK, TYPE = range(10)
 
 
 def _words(text: str) -> frozenset[str]:

@@ -14,6 +14,7 @@ from .callees import intrinsic_of as intrinsic_of
 from .callees import routine_of as routine_of
 from .frames import checks_layout as checks_layout
 from .frames import idle as idle
+from .frames import is_death_noticed as is_death_noticed
 from .frames import position_in as position_in
 from .frames import shell_of as shell_of
 from .lower import Lowered, lower

@@ -3,6 +3,7 @@
 import builtins
 import ctypes
 import functools
+import struct
 import sys
 from types import BuiltinFunctionType
 from typing import Any
@@ -11,6 +12,7 @@ import numpy
 
 from .. import _native
 
+_SPARE_OFFSET = 80
 _pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
@@ -41,8 +43,12 @@ def _is_genuine(target: Any) -> bool:
     return isinstance(target, (type, numpy.ufunc)) or target in _native.functions
 
 
-def draw_of(callee: Any) -> tuple[str, int, Any, Any] | None:
-    """For a generator's method: its name, the address of its `bitgen_t`, NumPy's own method, and its bit generator."""
+def draw_of(callee: Any) -> tuple[str, int, int, Any, Any] | None:
+    """Describe a generator's method.
+
+    Return its name, the addresses of its `bitgen_t` and of its spare normal number or 0, NumPy's own method, and its
+    bit generator.
+    """
     if (random := sys.modules.get("numpy.random")) is None:
         return None
     method = getattr(callee, "__wrapped__", None) if type(callee) is _native.Sampler else callee
@@ -54,16 +60,28 @@ def draw_of(callee: Any) -> tuple[str, int, Any, Any] | None:
         return None
     # Without the runner, NumPy's own methods give NumPy's arrays.
     kind = type(generator).__name__ + ("" if method is not callee or _native.stands_for_numpy() else " of NumPy")
-    return f"{kind}.{getattr(method, '__name__', '')}", _pointer_of(bits.capsule, b"BitGenerator"), method, bits
+    spare = id(generator) + _SPARE_OFFSET if type(generator) is random.RandomState and _is_spare_there() else 0
+    return f"{kind}.{getattr(method, '__name__', '')}", _pointer_of(bits.capsule, b"BitGenerator"), spare, method, bits
 
 
 @functools.cache
+def _is_spare_there() -> bool:
+    """Whether a `RandomState` keeps its spare normal number where machine code looks for it."""
+    probe = numpy.random.RandomState(0)
+    spare = (ctypes.c_char * struct.calcsize("id")).from_address(id(probe) + _SPARE_OFFSET)
+    if _SPARE_OFFSET + len(spare) > type(probe).__basicsize__:
+        return False
+    probe.standard_normal()
+    return struct.unpack("id", spare.raw) == (1, probe.standard_normal()) and struct.unpack("id", spare.raw) == (0, 0)
+
+
 def routine_of(name: str) -> Any:
     """Return the address of one of NumPy's distributions, a generalised ufunc of its linear algebra, or `None`."""
     if not name.startswith("random_"):
         return getattr(sys.modules.get("numpy.linalg._umath_linalg"), name, None)
+    from .._random._exact import routine_named
+
     try:
-        library = ctypes.CDLL(sys.modules["numpy.random._generator"].__file__)
-        return ctypes.cast(library[name], ctypes.c_void_p).value
-    except (AttributeError, KeyError, OSError):
+        return routine_named(name)
+    except (AttributeError, OSError):
         return None

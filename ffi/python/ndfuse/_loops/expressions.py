@@ -116,31 +116,36 @@ class Expressions:
         else:
             self._access(node, "set ", self._parts(node))
 
-    def _parts(self, node: Any) -> int:
+    def _parts(self, node: Any, are_copied: bool = False) -> int:
         """Emit the receiver of an attribute, or the receiver and the key of an item. Return how many that is."""
         self.expression(node.value)
         if type(node) is ast.Attribute:
             self._check_name(node.attr, node)
             return 1
-        self.expression(node.slice)
+        (self.expression if are_copied else self._argument)(node.slice)
         return 2
 
     def _access(self, node: Any, prefix: str, parts: int) -> None:
         self.emit(prefix + ("attribute" if parts == 1 else "item"), getattr(node, "attr", None), node)
 
-    def _test(self, node: Any, truth: bool, target: Label, whole: Any) -> None:
-        """Jump if the expression has this truth. Python 3.11 puts a failure of that down to the `whole`."""
+    def _test(self, node: Any, truth: bool, target: Label, whole: Any) -> Any:
+        """Jump if the expression has this truth.
+
+        Python 3.11 puts a failure of that down to the `whole`, or to the last chain of comparisons. Return which.
+        """
         if type(node) is ast.UnaryOp and type(node.op) is ast.Not:
-            self._test(node.operand, not truth, target, whole)
+            whole = self._test(node.operand, not truth, target, whole)
         elif type(node) is ast.BoolOp:
             deciding, done = type(node.op) is ast.Or, Label()
             for value in node.values[:-1]:
-                self._test(value, deciding, target if deciding == truth else done, whole)
-            self._test(node.values[-1], truth, target, whole)
+                whole = self._test(value, deciding, target if deciding == truth else done, whole)
+            whole = self._test(node.values[-1], truth, target, whole)
             self._mark(done)
         else:
             self.expression(node)
+            whole = node if type(node) is ast.Compare and len(node.ops) > 1 else whole
             self.emit("if" if truth else "unless", target, whole if sys.version_info < (3, 12) else node)
+        return whole
 
     def _iterable(self, node: Any) -> None:
         if type(node) is ast.Call and getattr(node.func, "id", None) in _ADAPTERS and _is_plain_call(node):

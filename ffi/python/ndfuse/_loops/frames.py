@@ -1,8 +1,10 @@
 """What makes compiled loops look like Python's own: the places of instructions, and frames for inlined calls."""
 
+import gc
 import opcode
 import sys
-from types import CodeType
+from _weakref import getweakrefcount
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from .. import _native
@@ -13,13 +15,22 @@ def idle() -> None:
     """Do nothing. On its way in, Python lets other threads run and delivers what they have sent."""
 
 
+def is_death_noticed(mortal: object, depth: int = 3) -> bool:
+    """Whether the object has a finalizer or a weak reference, or one of its first few parts does."""
+    if hasattr(type(mortal), "__del__") or getweakrefcount(mortal):
+        return True
+    parts = gc.get_referents(mortal)[:8] if depth else []
+    lasting = (type, FunctionType, ModuleType)
+    return any(not issubclass(type(part), lasting) and is_death_noticed(part, depth - 1) for part in parts)
+
+
 def checks_layout() -> bool:
     """Return whether frames are laid out as `src/loops/frame.rs` expects."""
 
     def probe(first: object, second: object) -> bool:
         return _native.is_frame_readable(first, second)
 
-    return sys.version_info < (3, 14) and probe(object(), object())
+    return sys.version_info < (3, 15) and probe(object(), object())
 
 
 class Positions:

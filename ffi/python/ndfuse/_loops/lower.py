@@ -126,7 +126,7 @@ class _Lowering(Expressions):
         if type(target) is ast.Name:
             self._load(target)
         else:
-            for _ in range(parts := self._parts(target)):
+            for _ in range(parts := self._parts(target, are_copied=True)):
                 self.emit("copy", parts, target)
             self._access(target, "", parts)
         self.expression(node.value)

@@ -27,11 +27,10 @@ _TRIAL_SIZE = 1001
 
 
 @functools.cache
-def _routine(name: str) -> int:
-    if name not in _ROUTINES:
-        return 0
+def routine_named(name: str) -> int:
+    """Return the address of a function of NumPy's C interface for random numbers."""
     library = ctypes.CDLL(importlib.import_module("numpy.random._generator").__file__)
-    return ctypes.cast(getattr(library, _ROUTINES[name]), ctypes.c_void_p).value or 0
+    return ctypes.cast(library[name], ctypes.c_void_p).value or 0
 
 
 def _draw(generator: Any, name: str, parameters: tuple[float, float], out: Any, threads: int) -> None:
@@ -40,7 +39,8 @@ def _draw(generator: Any, name: str, parameters: tuple[float, float], out: Any, 
             state = generator.bit_generator.state
             core, upper = state["state"], (state["uinteger"], bool(state["has_uint32"]))
             before = (core["state"], core["inc"], upper)
-            core["state"], upper = draw_as_generator(name, _routine(name), parameters, out, threads, before)
+            routine = routine_named(_ROUTINES[name]) if name in _ROUTINES else 0
+            core["state"], upper = draw_as_generator(name, routine, parameters, out, threads, before)
             generator.bit_generator.state = {**state, "uinteger": upper[0], "has_uint32": int(upper[1])}
         else:
             _, key, used, has_spare, spare = generator.get_state()

@@ -25,7 +25,18 @@ thread_local! {
 /// Runs `work` on the runtime, then issues the floating-point warnings of whatever ran meanwhile.
 #[inline(always)]
 pub fn record<T>(py: Python<'_>, runtime: &'static Runtime, work: impl FnOnce(Recorder<'_>) -> Native<T>) -> Native<T> {
-    let caller = Program { py, warnings: RefCell::new(Vec::new()), interruption: OnceCell::new() };
+    record_from(py, runtime, None, work)
+}
+
+/// As [`record`]. Calls that share an `origin` come from one line under one error state, which only the first looks up.
+#[inline(always)]
+pub fn record_from<T>(
+    py: Python<'_>,
+    runtime: &'static Runtime,
+    origin: Option<&OnceCell<Origin>>,
+    work: impl FnOnce(Recorder<'_>) -> Native<T>,
+) -> Native<T> {
+    let caller = Program { py, origin, warnings: RefCell::new(Vec::new()), interruption: OnceCell::new() };
     let left_to_host = report::is_on().then(|| report::left_to_host(runtime));
     let result = work(runtime.recorder(&caller));
     let warnings = caller.warnings.into_inner();
@@ -67,6 +78,7 @@ pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
 
 struct Program<'py> {
     py: Python<'py>,
+    origin: Option<&'py OnceCell<Origin>>,
     warnings: RefCell<Vec<Warning>>,
     /// What a signal's handler has raised.
     interruption: OnceCell<Box<PyErr>>,
@@ -75,9 +87,13 @@ struct Program<'py> {
 impl Caller for Program<'_> {
     fn origin(&self) -> Origin {
         RECORDED.set(true);
+        if let Some(&known) = self.origin.and_then(OnceCell::get) {
+            return known;
+        }
         let Line { file, number: line } = line(self.py);
         let (watch, strict) = errstate::current(self.py).unwrap_or((Flags::DEFAULT, false));
-        Origin { file, line, watch, strict }
+        let found = Origin { file, line, watch, strict };
+        self.origin.map_or(found, |origin| *origin.get_or_init(|| found))
     }
 
     fn place(&self) -> Line {

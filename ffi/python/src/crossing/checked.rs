@@ -52,6 +52,11 @@ pub fn identity<'py>(object: &Object<'py>) -> Native<Object<'py>> {
     guard::identity(site(object.py())?, object)
 }
 
+/// Whether `is` takes the object for itself alone, and not for an array or a function that it stands for.
+pub fn is_own_identity(object: &Object<'_>) -> Native<bool> {
+    Ok(!matches!(kind_of(object)?, Kind::NumpyArray | Kind::StandIn))
+}
+
 /// The value as the running function's caller must get it.
 pub fn result<'py>(value: &Object<'py>) -> Native<Object<'py>> {
     calls::result(site(value.py())?, value)

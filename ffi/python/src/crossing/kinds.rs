@@ -16,8 +16,9 @@ use crate::object::{Held, has_type};
 /// A table that grows past this is emptied, since some entries keep their keys alive.
 const MOST_REMEMBERED: usize = 8192;
 
-/// What an object is to a crossing. The policy's `Kind` has the same numbers.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// What an object is to a crossing.
+#[pyclass(frozen, eq, ord, hash, module = "ndfuse._native", rename_all = "SCREAMING_SNAKE_CASE")]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Hash)]
 pub enum Kind {
     /// A number, a string or the like, which holds no array.
     Scalar,
@@ -42,8 +43,9 @@ pub enum Kind {
     Foreign,
 }
 
-/// How a call crosses. The policy's `Mode` has the same numbers.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// How a call crosses.
+#[pyclass(frozen, eq, ord, hash, module = "ndfuse._native", rename_all = "SCREAMING_SNAKE_CASE")]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Hash)]
 pub enum Mode {
     /// It does not: the callee has crossings of its own, or looks at no array.
     Direct,
@@ -66,14 +68,6 @@ pub enum Mode {
 }
 
 impl Kind {
-    const ALL: [Kind; 12] = {
-        use Kind::*;
-        [
-            Scalar, Ours, StandIn, Program, Function, Namespace, Container, Standard, Uncrossed, NumpyArray,
-            NumpyOther, Foreign,
-        ]
-    };
-
     /// Whether using the object runs no code that could look at held memory.
     #[inline]
     pub fn is_harmless(self) -> bool {
@@ -100,11 +94,6 @@ impl Kind {
 }
 
 impl Mode {
-    const ALL: [Mode; 10] = {
-        use Mode::*;
-        [Direct, Own, Container, HigherOrder, Standard, Uncrossed, Numpy, Library, Clock, Type]
-    };
-
     pub fn gets_numpys_arrays(self) -> bool {
         matches!(self, Mode::Numpy | Mode::Library)
     }
@@ -160,10 +149,6 @@ pub fn forget(py: Python<'_>) {
     CALLEES.clear(py);
 }
 
-fn numbered<T: Copy>(all: &[T], answer: &Object<'_>) -> Native<T> {
-    all.get(answer.extract::<usize>()?).copied().or_decline()
-}
-
 #[inline(always)]
 pub fn kind_of(object: &Object<'_>) -> Native<Kind> {
     if Array::of(object).is_some() {
@@ -194,7 +179,7 @@ fn rarer_kind(object: &Object<'_>) -> Native<Kind> {
         return Ok(kind);
     }
     let class = object.get_type().into_any();
-    let kind = numbered(&Kind::ALL, &ask(intern!(object.py(), "kind_of_type"), &class)?)?;
+    let kind = *ask(intern!(object.py(), "kind_of_type"), &class)?.cast_exact::<Kind>().or_decline()?.get();
     KINDS.insert(&class, kind);
     arm_all(object.py());
     Ok(kind)
@@ -211,7 +196,7 @@ fn mode_of_code(code: &Object<'_>, runner: &Object<'_>) -> Native<Mode> {
     if let Some(mode) = CODES.get(code.py(), code.as_ptr().addr(), |&mode| mode) {
         return Ok(mode);
     }
-    let mode = numbered(&Mode::ALL, &ask(intern!(code.py(), "mode_of_code"), runner)?)?;
+    let mode = *ask(intern!(code.py(), "mode_of_code"), runner)?.cast_exact::<Mode>().or_decline()?.get();
     CODES.insert(code, mode);
     Ok(mode)
 }
@@ -295,11 +280,8 @@ fn would_keep_objects(function: &Object<'_>) -> Native<bool> {
 
 #[inline]
 fn answer(given: Object<'_>) -> Native<Callee<'_>> {
-    if given.is_instance_of::<PyInt>() {
-        Ok(Callee::Crosses(numbered(&Mode::ALL, &given)?))
-    } else {
-        Ok(Callee::Replaced(given))
-    }
+    let mode = given.cast_exact::<Mode>().ok().map(|mode| *mode.get());
+    Ok(mode.map_or(Callee::Replaced(given), Callee::Crosses))
 }
 
 /// Has the program's calls of `theirs` go to `ours`, where its `numpy` means ndfuse.
@@ -308,10 +290,10 @@ fn replace_callee(theirs: &Object<'_>, ours: &Object<'_>) {
     REPLACEMENTS.insert(theirs, Held::new(ours));
 }
 
-/// The number of the mode in which the program would call this.
+/// The mode in which the program would call this.
 #[pyfunction]
-fn mode_of_call(function: &Object<'_>) -> PyResult<u8> {
-    Ok(if let Callee::Crosses(mode) = callee_of(function)? { mode } else { Mode::Standard } as u8)
+fn mode_of_call(function: &Object<'_>) -> PyResult<Mode> {
+    Ok(if let Callee::Crosses(mode) = callee_of(function)? { mode } else { Mode::Standard })
 }
 
 /// The code that a function runs, whatever its `__code__` says.
@@ -321,6 +303,8 @@ fn running_code<'py>(function: &Object<'py>) -> Option<Object<'py>> {
 }
 
 pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Kind>()?;
+    module.add_class::<Mode>()?;
     module.add_function(wrap_pyfunction!(replace_callee, module)?)?;
     module.add_function(wrap_pyfunction!(mode_of_call, module)?)?;
     module.add_function(wrap_pyfunction!(running_code, module)?)

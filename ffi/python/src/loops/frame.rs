@@ -1,7 +1,7 @@
 //! A running Python frame, whose variables and position are read and set in place.
 //!
-//! No API sets a frame's position. CPython 3.11 to 3.13 have one layout, and `ndfuse._loops.frames` tests it before any
-//! loop is taken over.
+//! No API sets a frame's position. CPython 3.11 to 3.13 have one layout and 3.14 another, and `ndfuse._loops.frames`
+//! tests it before any loop is taken over.
 
 use std::cell::RefCell;
 use std::ffi::c_int;
@@ -10,13 +10,17 @@ use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::{Owned, py};
+use super::{Owned, is_python_3_14, py};
 use crate::Object;
+use crate::object::reference_count;
 
 // In words: `f_frame` in a frame object, and the instruction pointer and `localsplus` in what that points to.
 const DATA: usize = 3;
 const INSTRUCTION: usize = 7;
 const SLOTS: usize = 9;
+/// From Python 3.14, the slots come a word later. This bit is set in one that is empty or that counts no reference, as
+/// it must be for `None`, `True` and `False`.
+const UNCOUNTED: usize = 1;
 
 unsafe extern "C" {
     fn PyFrame_GetLasti(frame: *mut PyObject) -> c_int;
@@ -29,6 +33,9 @@ unsafe extern "C" {
 pub struct Frame {
     object: Owned,
     data: *mut *mut PyObject,
+    slots: *mut *mut PyObject,
+    /// [`UNCOUNTED`], or 0 if slots have no such bit.
+    tag: usize,
     first_instruction: *const u16,
     /// The instruction that made the call.
     calling: usize,
@@ -47,7 +54,9 @@ impl Frame {
             let first_instruction = data.add(INSTRUCTION).read().cast::<u16>().wrapping_sub(calling);
             let globals = Bound::from_borrowed_ptr_or_opt(py(), ffi::PyEval_GetGlobals())?;
             let builtins = Bound::from_borrowed_ptr_or_opt(py(), ffi::PyEval_GetBuiltins())?;
-            Some(Frame { object, data, first_instruction, calling, globals, builtins, hidden: RefCell::default() })
+            let (slots, tag) = if is_python_3_14() { (data.add(SLOTS + 1), UNCOUNTED) } else { (data.add(SLOTS), 0) };
+            let hidden = RefCell::default();
+            Some(Frame { object, data, slots, tag, first_instruction, calling, globals, builtins, hidden })
         }
     }
 
@@ -77,14 +86,21 @@ impl Frame {
     #[inline]
     pub fn get(&self, slot: usize) -> Option<Owned> {
         // SAFETY: a slot holds a reference or null.
-        unsafe { Bound::from_borrowed_ptr_or_opt(py(), self.data.add(SLOTS + slot).read()) }
+        unsafe { Bound::from_borrowed_ptr_or_opt(py(), self.slots.add(slot).read().map_addr(|bits| bits & !self.tag)) }
     }
 
     #[inline]
     pub fn set(&self, slot: usize, value: Option<Owned>) {
-        let new = value.map_or(std::ptr::null_mut(), Bound::into_ptr);
-        // SAFETY: the slot takes over one reference, and gives up the one that it had.
-        drop(unsafe { Bound::from_owned_ptr_or_opt(py(), self.data.add(SLOTS + slot).replace(new)) });
+        let is_immortal = |object: &Owned| (reference_count(object) as i32) < 0;
+        let tag = if value.as_ref().is_none_or(is_immortal) { self.tag } else { 0 };
+        let new = value.map_or(std::ptr::null_mut(), Bound::into_ptr).map_addr(|bits| bits | tag);
+        // SAFETY: the slot takes over one reference, and gives up any that it had.
+        unsafe {
+            let old = self.slots.add(slot).replace(new);
+            if old.addr() & self.tag == 0 {
+                drop(Bound::from_owned_ptr_or_opt(py(), old));
+            }
+        }
     }
 }
 
@@ -113,7 +129,8 @@ pub fn set_cell(cell: &Owned, contents: &Owned) -> PyResult<()> {
 pub fn is_frame_readable(first: &Object<'_>, second: &Object<'_>) -> bool {
     let Some(frame) = Frame::innermost() else { return false };
     // SAFETY: the words are only compared, and every known layout has this many.
-    if unsafe { frame.data.add(SLOTS).cast::<[*mut PyObject; 2]>().read() } != [first.as_ptr(), second.as_ptr()] {
+    let slots = unsafe { frame.slots.cast::<[usize; 2]>().read() };
+    if slots.map(|bits| bits & !frame.tag) != [first, second].map(|object| object.as_ptr().addr()) {
         return false;
     }
     frame.move_to(frame.calling - 1);

@@ -1,14 +1,15 @@
 //! Where Python keeps what machine code treats as a variable. Reading a home runs none of the program's code.
 
 use std::rc::Rc;
+use std::sync::OnceLock;
 
 use ndfuse_core::Flags;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyInt, PyTuple, PyType};
 
-use super::boxing::is_host;
 use super::frame::{Frame, cell_contents, set_cell};
+use super::unboxing::is_host;
 use super::unit::Unit;
 use super::{Identity, Owned, py};
 use crate::boundary::{Native, Stop};
@@ -62,6 +63,8 @@ pub enum Home {
     /// It is empty while a global hides it.
     Builtin(Namespace, Identity),
     Attribute(Rc<Home>, Identity),
+    /// The item of a dictionary under a text.
+    Item(Rc<Home>, Identity),
     /// The instance of a bound method.
     Receiver(Rc<Home>),
     Default(Rc<Home>, Default),
@@ -93,6 +96,9 @@ impl Home {
             }),
             Home::Attribute(home, name) => {
                 home.read(frame, unit)?.map_or(Ok(None), |object| plain_attribute(&object, &name.0))
+            }
+            Home::Item(home, key) => {
+                inner(home, &|table| table.is_exact_instance_of::<PyDict>().then(|| entry(&table, &key.0))?)
             }
             Home::Receiver(home) => inner(home, &|method| parts_of_method(&method).map(|[_, instance]| instance)),
             Home::Default(home, which) => inner(home, &|callee| Function::of(&callee)?.default(which)),
@@ -189,45 +195,69 @@ fn is_slot(member: &Owned) -> bool {
     member.get_type_ptr() == &raw mut ffi::PyMemberDescr_Type
 }
 
-/// An attribute that Python would find without running a property or `__getattr__`.
-pub fn plain_attribute(object: &Owned, name: &Owned) -> Native<Option<Owned>> {
-    let class = object.get_type_ptr();
-    let is_plain =
-        |member: &Owned| slot(member.get_type_ptr(), ffi::Py_tp_descr_get) == 0 || code_of_function(member).is_some();
-    if !has_own_attributes(object, false)? {
-        return Ok(None);
-    }
-    if object.is_exact_instance_of::<PyType>() {
-        let member = class_member(object.as_ptr().cast(), name).filter(is_plain);
-        return Ok(member.filter(|_| class_member(class, name).is_none()));
-    }
-    if slot(class, ffi::Py_tp_getattro) != (ffi::PyObject_GenericGetAttr as *const ()).addr() {
-        return Ok(None);
-    }
-    Ok(match class_member(class, name) {
-        Some(member) if !is_plain(&member) && !is_slot(&member) => {
-            // SAFETY: the object is alive, and the result is a new reference, or null with an error set.
-            let own = unsafe {
-                Bound::from_owned_ptr_or_err(py(), ffi::PyObject_GenericGetDict(object.as_ptr(), std::ptr::null_mut()))
-            };
-            let hides_member = slot(member.get_type_ptr(), ffi::Py_tp_descr_set) == 0;
-            own.ok()
-                .filter(|own| hides_member && own.is_exact_instance_of::<PyDict>())
-                .and_then(|own| entry(&own, name))
-        }
-        _ => {
-            // SAFETY: both are alive, and the result is a new reference, or null with an error set.
-            unsafe { Bound::from_owned_ptr_or_err(py(), ffi::PyObject_GenericGetAttr(object.as_ptr(), name.as_ptr())) }
-                .ok()
-        }
-    })
+/// Whether loading a class's member runs none of the program's code.
+fn is_plain(member: &Owned) -> bool {
+    slot(member.get_type_ptr(), ffi::Py_tp_descr_get) == 0 || code_of_function(member).is_some()
 }
 
-/// Whether Python would store the attribute without running a property or `__setattr__`.
+/// Whether it is a field of a named tuple.
+fn is_field(member: &Owned) -> bool {
+    static CLASS: OnceLock<usize> = OnceLock::new();
+    let find = || py().import("_collections")?.getattr("_tuplegetter");
+    let class = CLASS.get().copied().unwrap_or_else(|| {
+        let found = find().map_or(0, |class| class.into_ptr().addr());
+        *CLASS.get_or_init(|| found)
+    });
+    member.get_type_ptr().addr() == class
+}
+
+fn has_generic_lookup(object: &Owned) -> Native<bool> {
+    let is_generic =
+        slot(object.get_type_ptr(), ffi::Py_tp_getattro) == (ffi::PyObject_GenericGetAttr as *const ()).addr();
+    Ok(is_generic && has_own_attributes(object, false)?)
+}
+
+/// Whether [`generic_attribute`] finds this attribute of any instance of the object's class as Python would, and runs
+/// none of the program's code.
+pub fn is_generic(object: &Owned, name: &Owned) -> Native<bool> {
+    let is_data = |member: Owned| is_plain(&member) || is_slot(&member) || is_field(&member);
+    Ok(class_member(object.get_type_ptr(), name).is_none_or(is_data) && has_generic_lookup(object)?)
+}
+
+#[inline]
+pub fn generic_attribute(object: &Owned, name: &Owned) -> Option<Owned> {
+    // SAFETY: both are alive, and the result is a new reference, or null with an error set.
+    unsafe { Bound::from_owned_ptr_or_err(py(), ffi::PyObject_GenericGetAttr(object.as_ptr(), name.as_ptr())) }.ok()
+}
+
+/// An attribute that Python would find without running a property or `__getattr__`.
+pub fn plain_attribute(object: &Owned, name: &Owned) -> Native<Option<Owned>> {
+    if is_generic(object, name)? {
+        return Ok(generic_attribute(object, name));
+    }
+    let member = class_member(object.get_type_ptr(), name);
+    if object.is_exact_instance_of::<PyType>() && has_own_attributes(object, false)? {
+        return Ok(class_member(object.as_ptr().cast(), name).filter(|own| is_plain(own) && member.is_none()));
+    }
+    // A cached property gives way to the instance's own entry.
+    if !has_generic_lookup(object)?
+        || member.is_none_or(|member| slot(member.get_type_ptr(), ffi::Py_tp_descr_set) != 0)
+    {
+        return Ok(None);
+    }
+    // SAFETY: the object is alive, and the result is a new reference, or null with an error set.
+    let own = unsafe {
+        Bound::from_owned_ptr_or_err(py(), ffi::PyObject_GenericGetDict(object.as_ptr(), std::ptr::null_mut()))
+    };
+    Ok(own.ok().filter(|own| own.is_exact_instance_of::<PyDict>()).and_then(|own| entry(&own, name)))
+}
+
+/// Whether Python would store the attribute without running a property or `__setattr__`, and could load it so.
 pub fn is_plainly_stored(object: &Owned, name: &Owned) -> Native<bool> {
     let class = object.get_type_ptr();
-    let is_plain = |member: Owned| is_slot(&member) || slot(member.get_type_ptr(), ffi::Py_tp_descr_set) == 0;
+    let is_data =
+        |member: Owned| is_slot(&member) || is_plain(&member) && slot(member.get_type_ptr(), ffi::Py_tp_descr_set) == 0;
     Ok(slot(class, ffi::Py_tp_setattro) == (ffi::PyObject_GenericSetAttr as *const ()).addr()
-        && class_member(class, name).is_none_or(is_plain)
+        && class_member(class, name).is_none_or(is_data)
         && has_own_attributes(object, true)?)
 }

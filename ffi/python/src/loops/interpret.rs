@@ -5,7 +5,6 @@ use std::rc::Rc;
 
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
 
 use super::frame::{Frame, new_cell};
 use super::homes::{Function, Home};
@@ -13,6 +12,7 @@ use super::machine::{self, Left};
 use super::operations::{Flow, new_function, without_own_frame};
 use super::policy;
 use super::translate::LARGEST_ARRAY;
+use super::unboxing::is_host;
 use super::unit::{self, Caution, Instruction, Op, Unit};
 use super::{Owned, ask, py, site};
 use crate::array::Array;
@@ -121,27 +121,25 @@ impl Activation {
         self.work += 1;
         feedback.runs.update(|runs| runs.saturating_add(1));
         let has_large = |objects: &[Owned], count: usize| {
-            let is_large = |array: &Array| array.is_deferred() || array.view().size() > LARGEST_ARRAY;
+            let is_large =
+                |array: &Array| array.is_deferred() || array.view().size() > LARGEST_ARRAY || !is_host(array.runtime());
             objects[objects.len() - count..].iter().any(|object| Array::of(object).is_some_and(is_large))
         };
         let computes = matches!(op, Op::Operate(_) | Op::Call { .. });
-        let mut is_large = computes && has_large(&self.stack, op.operand_count());
-        if let Op::SetItem = op {
-            is_large = has_large(&self.stack[..self.stack.len() - 2], 1);
-        }
-        if let Op::Store(name) = *op
-            && self.unit.names[name].home.read(&self.frame, &self.unit)?.is_some_and(|old| has_finalizer(&old))
-        {
-            // Machine code would let it die later than Python does.
+        let takes_large = match op {
+            Op::SetItem => has_large(&self.stack[..self.stack.len() - 2], 1),
+            _ => computes && has_large(&self.stack, op.operand_count()),
+        };
+        if feedback.caution.get() != Caution::Step && self.is_release_noticed(op)? {
             feedback.caution.set(Caution::Step);
         }
         let flow = match self.inlined(instruction)? {
             Some(call) => self.in_frame_of(instruction, |this| this.call(call)).map(|()| Flow::Next)?,
             None => self.in_frame_of(instruction, |this| this.execute(op))?,
         };
-        if is_large || computes && has_large(&self.stack, 1) {
-            feedback.has_large_array.set(true);
-        }
+        let gives_large = computes && has_large(&self.stack, 1);
+        feedback.has_large_array.update(|has| has || takes_large || gives_large);
+        feedback.has_queued.update(|has| has || gives_large || takes_large && !matches!(op, Op::Call { .. }));
         let is_static = matches!(op, Op::Constant(_) | Op::Pop | Op::Copy(_) | Op::Swap(_) | Op::Jump(_) | Op::Slice);
         if flow == Flow::Next && !is_static {
             let results = &self.stack[self.stack.len() - feedback.results.len()..];
@@ -262,11 +260,6 @@ impl Activation {
     }
 }
 
-fn has_finalizer(object: &Owned) -> bool {
-    // SAFETY: the object's class is alive.
-    !unsafe { pyo3::ffi::PyType_GetSlot(object.get_type_ptr(), pyo3::ffi::Py_tp_finalize) }.is_null()
-}
-
 /// Calls a shell, in whose frame the work is done.
 fn in_shell<T>(shell: &Owned, work: impl FnOnce() -> Native<T>) -> Native<T> {
     let (mut work, mut result) = (Some(work), None);
@@ -279,7 +272,7 @@ fn in_shell<T>(shell: &Owned, work: impl FnOnce() -> Native<T>) -> Native<T> {
 }
 
 /// Runs the handlers of signals, and lets other threads run.
-fn poll() -> Native<()> {
+pub fn poll() -> Native<()> {
     static IDLE: UnderGil<Option<Owned>> = UnderGil::new(None);
     py().check_signals()?;
     let idle = match IDLE.with(py(), |idle| idle.clone()) {
@@ -289,7 +282,7 @@ fn poll() -> Native<()> {
             .getattr("idle")
             .inspect(|made| IDLE.with(py(), |idle| *idle = Some(made.clone())))?,
     };
-    if let Err(error) = idle.call(PyTuple::empty(py()), None) {
+    if let Err(error) = idle.call0() {
         without_own_frame(&error, &idle.getattr(intern!(py(), "__code__"))?)?;
         return Err(error.into());
     }

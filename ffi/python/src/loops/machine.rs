@@ -7,8 +7,10 @@
 use std::any::Any;
 use std::cell::Cell;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ndfuse_loops::Code;
+use smallvec::SmallVec;
 
 use super::boxing::Boxer;
 use super::homes::Home;
@@ -17,6 +19,7 @@ use super::parallel::{self, Touched};
 use super::translate::{Refusal, Sightings};
 use super::turns::{Iter, Turns};
 use super::types::Type;
+use super::unboxing::has_words;
 use super::unit::{Caution, Feedback, Unit};
 use super::{Owned, address_of, policy, py};
 use crate::boundary::{Native, Stop};
@@ -43,7 +46,7 @@ pub mod word {
     pub const ARENA: usize = variable(MOST_VARIABLES);
     pub const END: usize = ARENA + (2 << 20) / 8;
 
-    /// The address of its type if it has been assigned since Python last ran, or else 0. Its words follow.
+    /// The address of its [`super::Assignment`] if it has been assigned since Python last ran, or else 0. Its words follow.
     pub const fn variable(number: usize) -> usize {
         VARIABLES + number * (1 + MOST_WORDS)
     }
@@ -60,6 +63,11 @@ pub struct Version {
     pub globals: u64,
     /// The variables that it may assign, by their numbers.
     pub assigned: Vec<(usize, Home)>,
+    /// The variables that have held floats or tuples.
+    pub numeric: Vec<Home>,
+    /// How much of the fuel that it burns is time saved, and what each entry spends on unboxing.
+    pub worth: f64,
+    pub entry_cost: u64,
     pub variable_count: usize,
     pub guards: Vec<Guard>,
     pub steps: Vec<Refusal>,
@@ -73,6 +81,12 @@ pub struct Version {
     /// How much it has burnt in all, and lately in one turn.
     pub fuel: Cell<u64>,
     pub turn_fuel: Cell<u64>,
+}
+
+pub struct Assignment {
+    pub ty: Type,
+    /// The value may be another variable's, whose object it must then have.
+    pub is_shared: bool,
 }
 
 pub struct Guard {
@@ -127,6 +141,15 @@ pub struct Run<'a> {
     /// The objects whose addresses machine code may have. It counts no references itself.
     pub kept: Vec<Owned>,
     pub error: Option<Stop>,
+    /// It changes whenever Python may have run.
+    pub period: u64,
+}
+
+fn new_period() -> u64 {
+    static PERIODS: AtomicU64 = AtomicU64::new(0);
+    // The GIL orders these.
+    PERIODS.store(PERIODS.load(Relaxed) + 1, Relaxed);
+    PERIODS.load(Relaxed)
 }
 
 impl<'a> Run<'a> {
@@ -138,7 +161,8 @@ impl<'a> Run<'a> {
         iterator: Option<Owned>,
     ) -> Run<'a> {
         assert_eq!(block.len(), word::END);
-        Run { activation, version, block: block.as_mut_ptr(), kept: Vec::from_iter(iterator), error: None }
+        let (block, kept) = (block.as_mut_ptr(), Vec::from_iter(iterator));
+        Run { activation, version, block, kept, error: None, period: new_period() }
     }
 
     /// Runs the machine code, and gives the guard that it has left by.
@@ -159,22 +183,24 @@ impl<'a> Run<'a> {
 
     /// Stores the variables that have been assigned in their homes, and ends the life of every address in machine code.
     pub fn write_back(&mut self, mut boxer: Boxer) -> Native<()> {
-        let mut values = Vec::new();
+        let (frame, mut values) = (&self.activation.frame, SmallVec::<[(_, Native<Owned>); 8]>::new());
         for (number, home) in &self.version.assigned {
-            let (ty, words) = self.words(word::variable(*number)).split_first_mut().expect("a variable has words");
-            // SAFETY: the word is 0 or the address of a type that the version keeps, and that type's words follow it.
-            unsafe {
-                if let Some(ty) = std::ptr::with_exposed_provenance::<Type>(std::mem::take(ty) as usize).as_ref() {
-                    values.push((home, boxer.take(ty, &mut &*words)));
-                }
-            }
+            let (mark, words) = self.words(word::variable(*number)).split_first_mut().expect("a variable has words");
+            let assignment = std::ptr::with_exposed_provenance::<Assignment>(std::mem::take(mark) as usize);
+            // SAFETY: the word is 0 or the address of what the version keeps.
+            let Some(Assignment { ty, is_shared }) = (unsafe { assignment.as_ref() }) else { continue };
+            let new = values.iter().filter_map(|(_, value)| value.as_ref().ok().cloned());
+            let old = self.version.numeric.iter().filter_map(|home| home.read(frame, &self.activation.unit).ok()?);
+            let equal = is_shared.then(|| old.chain(new).find(|object| has_words(object, ty, words))).flatten();
+            // SAFETY: that type's words follow the mark.
+            values.push((home, equal.map_or_else(|| unsafe { boxer.take(ty, &mut &*words) }, Ok)));
         }
         drop(boxer);
         self.words(word::FREE)[0] = self.block.wrapping_add(word::ARENA).expose_provenance() as u64;
         // One failure must not lose the other variables.
-        let frame = &self.activation.frame;
         let written = values.into_iter().map(|(home, value)| home.write(frame, value?)).fold(Ok(()), Result::and);
         self.kept.clear();
+        self.period = new_period();
         written
     }
 }
@@ -242,7 +268,7 @@ pub fn run(activation: &mut Activation, number: usize, version: &Rc<Version>) ->
     policy::note_burnt(burnt);
     version.fuel.update(|fuel| fuel + burnt);
     version.pause.update(|pause| pause.saturating_sub(burnt));
-    unit.loops[number].history.borrow_mut().fuel += burnt;
+    unit.loops[number].history.borrow_mut().gain += burnt as f64 * version.worth - version.entry_cost as f64;
     if matches!(guard.cause, Cause::Check(..) | Cause::Fetch(_) | Cause::Surprise) {
         policy::note_failure(&unit, number, version, guard);
     }

@@ -11,19 +11,25 @@
 //! All of this module runs under the GIL.
 
 mod boxing;
+mod deaths;
 mod frame;
 mod helpers;
 mod homes;
 mod interpret;
 mod machine;
+mod members;
 mod operations;
 mod parallel;
 mod policy;
+mod profiles;
+mod queue;
 mod routines;
 mod site;
+mod steps;
 mod translate;
 mod turns;
 mod types;
+mod unboxing;
 mod unit;
 
 use pyo3::call::PyCallArgs;
@@ -59,6 +65,13 @@ unsafe fn object_at(address: u64) -> Owned {
 #[inline]
 fn address_of(object: &Object<'_>) -> u64 {
     object.as_ptr().expose_provenance() as u64
+}
+
+/// Whether this is Python 3.14 or later.
+#[inline]
+fn is_python_3_14() -> bool {
+    // SAFETY: the number is a constant.
+    unsafe { pyo3::ffi::Py_Version >= 0x030e_0000 }
 }
 
 /// An object that equals only itself.

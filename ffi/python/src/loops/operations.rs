@@ -6,7 +6,7 @@ use pyo3::exceptions::{PyNameError, PyTypeError, PyUnboundLocalError, PyValueErr
 use pyo3::ffi::{self, PyObject};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyList, PyString, PyTraceback, PyTuple};
+use pyo3::types::{PyBool, PyDict, PyList, PyString, PyTraceback, PyTuple};
 use smallvec::SmallVec;
 
 use super::frame::{cell_contents, new_cell};
@@ -14,11 +14,12 @@ use super::homes::{Home, entry};
 use super::interpret::Activation;
 use super::turns::{Iter, Turns, is_iterable};
 use super::unit::{Name, Op, Thunk};
-use super::{Identity, Owned, ask, py};
+use super::{Identity, Owned, ask, is_python_3_14, py};
 use crate::boundary::{Native, OrDecline, Stop};
 use crate::crossing::checked;
 use crate::held;
 use crate::object::reference_count;
+use crate::operand::is_sequence;
 
 unsafe extern "C" {
     fn PyFunction_New(code: *mut PyObject, globals: *mut PyObject) -> *mut PyObject;
@@ -52,7 +53,7 @@ impl Activation {
             (&Op::Store(name), _) => {
                 return self.unit.names[name].home.write(&self.frame, operands.remove(0)).map(|()| Flow::Next);
             }
-            (Op::Pop, _) => return stack.pop().or_decline().map(|_| Flow::Next),
+            (Op::Pop, _) => return Ok(Flow::Next),
             (&Op::Copy(depth), _) => stack[stack.len() - depth].clone(),
             (&Op::Swap(depth), _) => {
                 let top = stack.len() - 1;
@@ -225,7 +226,9 @@ fn unpack(sequence: &Owned, count: usize) -> Native<SmallVec<[Owned; 4]>> {
             Err(PyValueError::new_err(format!("not enough values to unpack (expected {count}, got {got})")).into())
         }
         got if got > count => {
-            Err(PyValueError::new_err(format!("too many values to unpack (expected {count})")).into())
+            let is_sized = is_sequence(sequence) || sequence.is_exact_instance_of::<PyDict>();
+            let got = if is_sized && is_python_3_14() { format!(", got {}", sequence.len()?) } else { String::new() };
+            Err(PyValueError::new_err(format!("too many values to unpack (expected {count}{got})")).into())
         }
         _ => Ok(items),
     }

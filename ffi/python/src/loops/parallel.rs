@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::boxing::Boxer;
@@ -17,7 +18,7 @@ use super::types::ArrayType;
 use super::types::array_word::{DATA, SHAPE};
 use crate::boundary::{Native, OrDecline};
 
-/// In units of fuel: a thread's share of a batch, which is some milliseconds, and the least that repays starting one.
+/// In units of fuel: a thread's share of a batch, which is some milliseconds, and the least that repays waking one.
 const USUAL_SHARE: u64 = 1 << 25;
 const LEAST_SHARE: u64 = 1 << 22;
 /// After a batch that has not gained, one thread burns this much.
@@ -71,10 +72,12 @@ struct Share {
     slabs: Vec<Elements>,
     copy: Vec<u8>,
     guard: usize,
+    time: Duration,
 }
 
 impl Share {
     fn run(&mut self, code: &ndfuse_loops::Code) {
+        let start = Instant::now();
         // SAFETY: the slabs are this thread's alone. The proof has shown that the code touches no other that is
         // written, and calls no helper but those of its entry, which do nothing without a `Run`.
         unsafe {
@@ -85,6 +88,7 @@ impl Share {
             }
             self.guard = code.run(self.block.as_mut_ptr()) as usize;
         }
+        self.time = start.elapsed();
     }
 
     fn undo(&self) {
@@ -141,25 +145,20 @@ pub fn run_batch(activation: &mut Activation, version: &Rc<Version>) -> Native<b
         let counter = [start, start + turns * step, step].map(|bound| bound as u64);
         block[..word::SCRATCH + 3]
             .copy_from_slice(&[&[0, arena.expose_provenance() as u64, 1, THREAD_FUEL], &counter[..]].concat());
-        shares.push(Share { block, slabs, copy: Vec::new(), guard: 0 });
+        shares.push(Share { block, slabs, copy: Vec::new(), guard: 0, time: Duration::ZERO });
     }
     machine::give_back(model);
-    let Some((own, others)) = shares.split_first_mut() else { return error.map_or(Ok(false), Err) };
-    let (code, start, mut own_time) = (&version.code, Instant::now(), Duration::ZERO);
-    let have_all_run = std::thread::scope(|scope| {
-        let are_started =
-            others.iter_mut().all(|share| std::thread::Builder::new().spawn_scoped(scope, || share.run(code)).is_ok());
-        let own_start = Instant::now();
-        own.run(code);
-        own_time = own_start.elapsed();
-        are_started
-    });
+    if shares.is_empty() {
+        return error.map_or(Ok(false), Err);
+    }
+    let (code, start, waiting) = (&version.code, Instant::now(), Mutex::new(shares.iter_mut()));
+    let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
+    ndfuse_cpu::share_work(threads as usize, &|| std::iter::from_fn(&next).for_each(|share| share.run(code)));
     // On a busy machine, waiting for the others may take longer than doing their work.
-    if start.elapsed() > own_time * threads as u32 {
+    if Some(start.elapsed()) > shares.iter().map(|share| share.time * threads as u32).min() {
         version.pause.set(PAUSE);
     }
-    let has_succeeded =
-        have_all_run && shares.iter().all(|share| matches!(version.guards[share.guard].cause, Cause::Finished));
+    let has_succeeded = shares.iter().all(|share| matches!(version.guards[share.guard].cause, Cause::Finished));
     version.has_failed_in_parallel.set(!has_succeeded);
     let mut written = Ok(has_succeeded);
     for mut share in shares {

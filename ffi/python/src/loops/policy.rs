@@ -23,7 +23,7 @@ const MOST_VERSIONS: usize = 4;
 const MOST_COMPILATIONS: u32 = 16;
 /// In units of fuel, of which each stands for about 10 ns of Python: what it costs to enter a version from Python, and
 /// to take a side exit.
-const ENTRY_COST: u64 = 100;
+const ENTRY_COST: u64 = 70;
 const EXIT_COST: u64 = 400;
 /// A loop is judged too short after this many entries.
 const FEWEST_ENTRIES: u64 = 256;
@@ -85,9 +85,9 @@ pub struct History {
     turns: u64,
     compilations: u32,
     compile_seconds: f64,
-    /// From Python, and the fuel that they have burnt.
+    /// From Python, and the fuel that they have saved.
     pub entries: u64,
-    pub fuel: u64,
+    pub gain: f64,
     side_exits: u64,
     /// Of turns on several threads.
     pub batches: u64,
@@ -111,8 +111,8 @@ pub fn admits(unit: &Unit, number: usize) -> bool {
         history.refusal = history.refusal.take().or_else(|| refusal_in(unit, number));
     }
     history.entries += 1;
-    let is_short =
-        history.entries > FEWEST_ENTRIES && history.fuel + history.turns * EXIT_COST < history.entries * ENTRY_COST;
+    let gain = history.gain + (history.turns * EXIT_COST) as f64;
+    let is_short = history.entries > FEWEST_ENTRIES && gain < (history.entries * ENTRY_COST) as f64;
     history.is_short = is_short && Thresholds::current().is_some_and(|limits| limits.weighs_gain);
     !history.is_refused() && !history.is_short
 }

@@ -136,6 +136,11 @@ pub unsafe extern "C" fn gufunc(inner: &Gufunc, arrays: *const u64, extents: *co
     if Flags::from_bits(raised as u8).without(Flags::UNDERFLOW).any() { FAILED } else { 0 }
 }
 
+/// The power, or `i64::MIN` if it is too large or no integer.
+pub extern "C" fn power_of_integer(base: i64, exponent: i64) -> i64 {
+    u32::try_from(exponent).ok().and_then(|exponent| base.checked_pow(exponent)).unwrap_or(i64::MIN)
+}
+
 pub unsafe extern "C" fn copy(out: *mut u8, source: *const u8, bytes: usize) -> u64 {
     // SAFETY: machine code passes two dense arrays of this size.
     unsafe { std::ptr::copy(source, out, bytes) };

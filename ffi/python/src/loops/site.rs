@@ -67,8 +67,7 @@ fn truth(value: bool) -> Owned {
 }
 
 fn over(object: &Owned, iterable: &Object<'_>) -> Native<Owned> {
-    let (site, is_temporary) = (site_of(object), reference_count(iterable) == 1);
-    let iterable = own(iterable);
+    let (site, iterable) = (site_of(object), own(iterable));
     if !site.is_armed() || !is_iterable(&iterable) {
         return Ok(iterable);
     }
@@ -77,7 +76,8 @@ fn over(object: &Owned, iterable: &Object<'_>) -> Native<Owned> {
     // While Python runs the loop, its own iterator is the quicker.
     let is_hot = site.hot.borrow().is_some();
     let iter = match is_hot {
-        true => Iter::over(&iterable, is_temporary),
+        // From Python 3.14 an argument may count no reference, so only the first turn can tell a temporary.
+        true => Iter::over(&iterable, false),
         false => iterable.try_iter().map(|iterator| Iter::Foreign(iterator.into_any())).map_err(Stop::from),
     };
     let turns = Turns::holding(iter?)?;

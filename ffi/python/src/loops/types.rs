@@ -1,21 +1,19 @@
 //! The types that machine code gives to values. A value is a list of *words*, whose meaning each type states.
 
-use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use ndfuse_core::{DType, Kind};
 use ndfuse_loops::Ty;
+use pyo3::prelude::*;
 use smallvec::SmallVec;
 
-use super::boxing::{self, Words};
-use super::{Identity, Owned};
+use super::Identity;
+use super::profiles::Profile;
 
 /// A value has at most this many words.
 pub const MOST_WORDS: usize = 47;
 /// An extent up to this is taken for a constant.
 const LARGEST_FIXED_EXTENT: u64 = 4;
-/// A profile whose type has changed this often gives up on it.
-const MOST_CHANGES: u8 = 4;
 
 /// A kind of number. `None` is one, since it often stands for a number that is yet to be found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,13 +139,15 @@ pub enum Type {
     Range,
     /// See [`array_word`].
     Array(ArrayType),
+    /// An array that is left to the queue: its address.
+    Queued,
     /// A function of the program: its address, and that of its receiver. `globals` is an address that is only compared.
     Function {
         code: Identity,
         globals: u64,
         is_bound: bool,
     },
-    /// A generator's method: its address, that of its `bitgen_t`, and that of NumPy's own method.
+    /// A generator's method: its address, and those of its `bitgen_t`, of NumPy's own method and of any spare normal number.
     Draw(Rc<str>),
     /// A method that has yet to be bound: the words of its receiver.
     Method(Identity, Rc<Type>),
@@ -192,7 +192,9 @@ impl Type {
             Type::Number(kind) => kind.size(),
             Type::Mixed(_) => 4,
             Type::Object | Type::Sequence { .. } | Type::Boxed(_) | Type::Items { .. } | Type::Enumerate(_) => 1,
-            Type::Range | Type::Counter | Type::Draw(_) => 3,
+            Type::Queued => 1,
+            Type::Range | Type::Counter => 3,
+            Type::Draw(_) => 4,
             Type::Array(array) => array_word::SHAPE + 2 * array.ndim,
             Type::Function { .. } => 2,
             _ => 0,
@@ -234,6 +236,31 @@ impl Type {
         }
     }
 
+    /// Whether it is a number, or a tuple or a slice of numbers with perhaps an ellipsis.
+    pub fn is_numeric(&self) -> bool {
+        match self {
+            Type::Number(_) | Type::Mixed(_) => true,
+            Type::Constant(constant) => constant.0.is(super::py().Ellipsis()),
+            Type::Tuple(parts) | Type::Slice(parts) => parts.iter().all(Type::is_numeric),
+            _ => false,
+        }
+    }
+
+    /// Whether it has no object, but a program may compare it with another by identity. None does so with integers.
+    pub fn keeps_identity(&self) -> bool {
+        self.is_numeric() && !matches!(self, Type::Number(kind) if !kind.dtype().is_inexact())
+    }
+
+    /// In units of fuel: what it costs to unbox an object as this.
+    pub fn unboxing_cost(&self) -> u64 {
+        let own = match self {
+            Type::Array(_) => 25,
+            Type::Draw(_) => 50,
+            _ => 2,
+        };
+        own + self.parts().iter().map(Type::unboxing_cost).sum::<u64>()
+    }
+
     pub fn has_array(&self) -> bool {
         matches!(self, Type::Array(_)) || self.parts().iter().any(Type::has_array)
     }
@@ -273,7 +300,7 @@ impl Type {
     }
 
     /// Those of a value's words that are worth taking for constants: small extents, dense strides, a range's step.
-    fn fixed_words(&self, words: &[u64], fixed: &mut Vec<Option<i64>>) {
+    pub fn fixed_words(&self, words: &[u64], fixed: &mut Vec<Option<i64>>) {
         let start = fixed.len();
         fixed.resize(start + self.own_size(), None);
         let mut fix = |at: usize| fixed[start + at] = Some(words[start + at] as i64);
@@ -294,79 +321,5 @@ impl Type {
             }
             _ => self.parts().iter().for_each(|part| part.fixed_words(words, fixed)),
         }
-    }
-}
-
-/// A type, with the value of each word that is a constant.
-#[derive(Clone, PartialEq)]
-pub struct Seen {
-    pub ty: Type,
-    pub fixed: Vec<Option<i64>>,
-}
-
-impl Seen {
-    pub fn any(ty: Type) -> Seen {
-        Seen { fixed: vec![None; ty.size()], ty }
-    }
-
-    pub fn of(object: &Owned) -> Seen {
-        let (ty, mut words, mut fixed) = (boxing::type_of(object), Words::new(), Vec::new());
-        if ty.size() > MOST_WORDS || boxing::unbox(&ty, object, false, &mut words).is_err() {
-            return Seen::any(Type::Object);
-        }
-        ty.fixed_words(&words, &mut fixed);
-        Seen { ty, fixed }
-    }
-
-    /// Appends the object's words, if it is as was seen. With `pins`, arrays are computed so that their words are true.
-    #[inline]
-    pub fn unbox(&self, object: &Owned, pins: bool, words: &mut Words) -> crate::boundary::Native<()> {
-        boxing::unbox(&self.ty, object, pins, words)?;
-        let is_same =
-            self.fixed.iter().zip(&*words).all(|(fixed, &word)| fixed.is_none_or(|fixed| fixed == word as i64));
-        crate::boundary::require(is_same)
-    }
-
-    pub fn join(&self, other: &Seen) -> Option<Seen> {
-        if self.ty != other.ty {
-            return self.ty.join(&other.ty).map(Seen::any);
-        }
-        let fixed = self.fixed.iter().zip(&other.fixed).map(|(&a, &b)| a.filter(|_| a == b)).collect();
-        Some(Seen { ty: self.ty.clone(), fixed })
-    }
-}
-
-/// What has been seen at one place: the join of it all, or else the latest.
-#[derive(Default)]
-pub struct Profile {
-    seen: RefCell<Option<Seen>>,
-    changes: Cell<u8>,
-}
-
-impl Profile {
-    pub fn of(seen: Seen) -> Rc<Profile> {
-        Rc::new(Profile { seen: RefCell::new(Some(seen)), changes: Cell::new(0) })
-    }
-
-    pub fn seen(&self) -> Option<Seen> {
-        self.seen.borrow().clone()
-    }
-
-    pub fn observe(&self, object: &Owned) {
-        let is_known = |seen: &Seen| seen.ty != Type::Object && seen.unbox(object, false, &mut Words::new()).is_ok();
-        if self.changes.get() < MOST_CHANGES && !self.seen().as_ref().is_some_and(is_known) {
-            self.note(Seen::of(object));
-        }
-    }
-
-    pub fn replace(&self, seen: Seen) {
-        drop(self.seen.replace(Some(seen)));
-    }
-
-    fn note(&self, new: Seen) {
-        let joined = self.seen().map_or(Some(new.clone()), |old| old.join(&new));
-        self.changes.update(|changes| changes.saturating_add(joined.is_none().into()));
-        let seen = if self.changes.get() < MOST_CHANGES { joined.unwrap_or(new) } else { Seen::any(Type::Object) };
-        self.replace(seen);
     }
 }

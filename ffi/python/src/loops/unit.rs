@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::homes::{Home, Namespace};
 use super::policy::History;
-use super::types::Profile;
+use super::profiles::Profile;
 use super::{Identity, Owned, address_of, ask, own, py};
 use crate::boundary::{Native, Stop};
 use crate::object::UnderGil;
@@ -71,7 +71,8 @@ impl Op {
     pub fn operand_count(&self) -> usize {
         match *self {
             Op::Operate(operator) => 1 + usize::from(operator < crate::crossing::checked::UNARY),
-            Op::Not | Op::Attribute(_) | Op::Unpack(_) | Op::Iterate | Op::Next(_) | Op::Branch(..) | Op::Store(_) => 1,
+            Op::Not | Op::Attribute(_) | Op::Unpack(_) | Op::Iterate | Op::Next(_) | Op::Branch(..) => 1,
+            Op::Store(_) | Op::Pop => 1,
             Op::Is { .. } | Op::SetAttribute(_) | Op::Item => 2,
             Op::SetItem | Op::Slice => 3,
             Op::Tuple(count) | Op::List(count) | Op::Display(count) => count,
@@ -83,7 +84,7 @@ impl Op {
     /// How many items it pushes, not counting the iterator of `Next`.
     pub fn result_count(&self) -> usize {
         match *self {
-            Op::Store(_) | Op::SetAttribute(_) | Op::SetItem | Op::Branch(..) => 0,
+            Op::Store(_) | Op::Pop | Op::SetAttribute(_) | Op::SetItem | Op::Branch(..) => 0,
             Op::Unpack(count) => count,
             _ => 1,
         }
@@ -116,6 +117,8 @@ pub struct Feedback {
     pub caution: Cell<Caution>,
     /// It has taken or given an array that is better left to the queue.
     pub has_large_array: Cell<bool>,
+    /// It has also computed on that, as `len` does not.
+    pub has_queued: Cell<bool>,
     pub results: Vec<Rc<Profile>>,
 }
 

@@ -44,6 +44,7 @@ impl Translator<'_> {
                     iterables.iter().map(|iterable| self.iterator(iterable.clone())).collect::<Attempt<Vec<_>>>()?;
                 Value::compound(|types| Type::Zip(types.into()), &[], &inner)
             }
+            ("len", [array @ Value { ty: Type::Queued, .. }]) => self.measure(array, None)?,
             ("len", [sequence]) => Value::int(self.length(sequence)?),
             ("abs", [array @ Value { ty: Type::Array(_), .. }]) => {
                 self.operate_on_arrays(Some(Op::Absolute), vec![array.clone()], false)?
@@ -124,6 +125,7 @@ impl Translator<'_> {
     /// Calls a C function of Python's or NumPy's on numbers, with no step.
     pub(super) fn call_directly(&mut self, function: Word, arguments: &[Value]) -> Attempt<Value> {
         let ty = self.pass(&Value::tuple(arguments))?;
+        self.spends(8);
         let result = self.call_helper(helpers::call_directly as _, &[ty, function], self.blame(Caution::Step))?;
         self.expected_result(result)
     }

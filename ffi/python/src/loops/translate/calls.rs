@@ -13,7 +13,7 @@ use crate::loops::homes::{Home, Namespace};
 use crate::loops::interpret::DEEPEST_CALL;
 use crate::loops::machine::Inlined;
 use crate::loops::types::Type;
-use crate::loops::{Identity, address_of, ask, helpers, py, unit};
+use crate::loops::{Identity, address_of, ask, members, py, unit};
 
 pub const ARRAY_METHODS: [&str; 14] = [
     "all",
@@ -94,7 +94,7 @@ impl Translator<'_> {
                 let (receiver, name) = (callee.parts().remove(0), name.0.to_string());
                 match receiver.ty {
                     Type::Sequence { .. } => {
-                        self.put(helpers::append as _, &arguments.exactly::<1>()?[0], &receiver.words)?;
+                        self.put(members::append as _, &arguments.exactly::<1>()?[0], &receiver.words)?;
                         Value::new(Type::NONE, [])
                     }
                     Type::Array(array) if !array.is_numpys => {

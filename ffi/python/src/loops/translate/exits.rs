@@ -53,6 +53,11 @@ impl Translator<'_> {
 
     /// Does all the pure work that has been put off, as it must be before an effect or a branch.
     pub(super) fn prepare(&mut self) -> Attempt<()> {
+        self.cut_trees();
+        self.prepare_for_step()
+    }
+
+    pub(super) fn prepare_for_step(&mut self) -> Attempt<()> {
         for at in 0..self.state.stack.len() {
             if self.state.stack[at].formula.is_some() {
                 self.state.stack[at] = self.computed(self.state.stack[at].clone())?;

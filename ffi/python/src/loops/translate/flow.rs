@@ -11,7 +11,8 @@ use super::values::Value;
 use super::{Attempt, Obstacle, Path, State, Translator};
 use crate::loops::homes::Namespace;
 use crate::loops::machine::{Cause, Inlined, word};
-use crate::loops::types::{Expected, Profile, Seen, Type};
+use crate::loops::profiles::{Profile, Seen};
+use crate::loops::types::{Expected, Type};
 use crate::loops::unit::{Op, Unit};
 
 /// The loop that is being compiled, or a function that is being inlined.
@@ -173,7 +174,10 @@ impl Translator<'_> {
     pub(super) fn return_(&mut self) -> Attempt<()> {
         self.prepare()?;
         let Some(Inlined { base, .. }) = self.scope().inlined else {
-            self.take_snapshot(self.scope().at)?;
+            // The interpreter finds a shared result again, and so returns its own object.
+            if !self.state.stack.last().is_some_and(|result| self.has_shared_word(result)) {
+                self.take_snapshot(self.scope().at)?;
+            }
             self.leave(Cause::Finished);
             return Ok(());
         };

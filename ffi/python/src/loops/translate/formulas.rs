@@ -29,7 +29,7 @@ pub enum Term {
     Scalar(Number),
     Array(View),
     Map(Op, Signature, Vec<Rc<Formula>>),
-    /// The elements of a vector at these indices.
+    /// The elements or rows of an array at these indices.
     Gather(View, Rc<Formula>),
 }
 

@@ -1,9 +1,11 @@
 //! Small index arrays and masks.
 
+use std::rc::Rc;
+
 use ndfuse_core::{DType, Op};
 use ndfuse_loops::{Binary, Condition, Ty, Value as Word};
 
-use super::formulas::Term;
+use super::formulas::{Formula, Term};
 use super::numbers::Number;
 use super::values::{INT, Value};
 use super::views::View;
@@ -16,19 +18,49 @@ fn is_mask(key: &Value) -> bool {
 }
 
 impl<'a> Translator<'a> {
-    /// `vector[key]`.
+    /// If a key has an array or a list in it: a view, and an index array or a mask for its first axis.
+    ///
+    /// `m[i, keys]` is `m[i, :][keys]`. Only integers may come before the array, or its axis would not be the first.
+    pub(super) fn picking(&mut self, array: &Value, key: &Value) -> Attempt<Option<[Value; 2]>> {
+        let picks = |item: &Value| matches!(item.ty, Type::Array(_));
+        if let Type::Display(_) = key.ty {
+            self.follow_numpy()?;
+            return Ok(Some([array.clone(), self.literal_array(key, None)?.into()]));
+        }
+        let mut items = key.items().unwrap_or_default();
+        let Some(at) = items.iter().position(picks) else {
+            return Ok(picks(key).then(|| [array.clone(), key.clone()]));
+        };
+        expect(items[..at].iter().all(|item| item.ty.kinds().is_some() && !item.is_none()))?;
+        expect(matches!(items[at].ty, Type::Array(keys) if keys.ndim == 1))?;
+        let all =
+            Value::compound(|types| Type::Slice(types.into()), &[], &[(); 3].map(|()| Value::new(Type::NONE, [])));
+        let keys = std::mem::replace(&mut items[at], all);
+        Ok(Some([self.indexed(array, &Value::tuple(&items))?.into(), keys]))
+    }
+
+    /// The indices, and the shape of what they pick along the array's first axis.
+    fn picked(&mut self, array: &View, key: &Value) -> Attempt<(Rc<Formula>, Vec<Word>)> {
+        let indices = self.operand(key, false)?;
+        expect(indices.shape.len() == 1 && indices.kind.dtype().is_integer())?;
+        // The indices of empty rows would go unchecked.
+        array.shape[1..].iter().try_for_each(|&extent| self.require_within(extent, 1, i64::MAX))?;
+        let shape = [&indices.shape, &array.shape[1..]].concat();
+        self.small_size(&shape).map(|_| (indices, shape))
+    }
+
+    /// `array[key]`.
     pub(super) fn gather(&mut self, array: &Value, key: &Value) -> Attempt<Value> {
         self.follow_numpy()?;
         let source = self.view(array)?;
-        expect(source.ndim() == 1 && !source.is_numpys)?;
+        expect(!source.is_numpys)?;
         self.saves(50);
         if is_mask(key) {
-            return self.compact(&source, key);
+            return expect(source.ndim() == 1).and_then(|()| self.compact(&source, key));
         }
-        let indices = self.operand(key, false)?;
-        expect(indices.shape.len() == 1 && indices.kind.dtype().is_integer())?;
-        self.small_size(&indices.shape)?;
-        Ok(self.formula(Num::Numpy(source.dtype), indices.shape.clone(), Term::Gather(source, indices)).into())
+        let (indices, shape) = self.picked(&source, key)?;
+        self.require_c_order(&source)?;
+        Ok(self.formula(Num::Numpy(source.dtype), shape, Term::Gather(source, indices)).into())
     }
 
     /// A copy of the mask, after a guard that it has the array's shape.
@@ -79,9 +111,7 @@ impl<'a> Translator<'a> {
         self.note_access(&target, true);
         self.saves(50);
         let values = match value.ty {
-            Type::Array(array) => {
-                expect(array.ndim == 1 && target.ndim() == 1).and_then(|()| self.operand(&value, false))?
-            }
+            Type::Array(array) => expect(array.ndim <= target.ndim()).and_then(|()| self.operand(&value, false))?,
             _ => self.cast_value(&value, target.dtype).map(|number| self.formula_of_number(number))?,
         };
         if is_mask(key) && values.shape.is_empty() {
@@ -89,8 +119,8 @@ impl<'a> Translator<'a> {
                 [self.mask_for(&target, key)?.into(), self.element(&values, &[], None)?.into(), target.clone().into()];
             return self.map(Op::Where, &operands).and_then(|chosen| self.assign(&target, chosen));
         }
-        expect(target.ndim() == 1)?;
         if is_mask(key) {
+            expect(target.ndim() == 1)?;
             let (mask, values) = (self.mask_for(&target, key)?, self.copy(&values, target.dtype, &values.shape)?);
             let count = self.count_through(&mask, &mut |_, _, _, _| {})?;
             self.require_that(count, Condition::Equal, values.shape[0])?;
@@ -107,11 +137,12 @@ impl<'a> Translator<'a> {
             };
             return self.count_through(&mask, store).map(drop);
         }
-        let indices = self.operand(key, false)?;
-        expect(indices.shape.len() == 1 && indices.kind.dtype().is_integer())?;
-        values.shape.iter().try_for_each(|&extent| self.require_that(extent, Condition::Equal, indices.shape[0]))?;
+        let (indices, shape) = self.picked(&target, key)?;
+        for (&own, &whole) in values.shape.iter().rev().zip(shape.iter().rev()) {
+            self.require_that(own, Condition::Equal, whole)?;
+        }
         let (places, values) =
-            (self.allocate(DType::I64, &indices.shape)?, self.copy(&values, target.dtype, &indices.shape)?);
+            (self.allocate(DType::I64, &indices.shape)?, self.copy(&values, target.dtype, &values.shape)?);
         self.sweep(&places.shape, None, &mut |this, index, _| {
             let key = this.element(&indices, index, None).and_then(|key| this.index(&key.into()))?;
             let position = this.position(key, target.shape[0])?;
@@ -121,9 +152,10 @@ impl<'a> Translator<'a> {
             Ok(())
         })?;
         self.begin_effect()?;
-        self.sweep(&places.shape, None, &mut |this, index, _| {
-            let (place, from) = (this.address_in(&places, index), this.address_in(&values, index));
-            let (to, element) = (this.code.load(INT, place, 0), this.load_element(from, target.dtype));
+        self.sweep(&shape, None, &mut |this, index, _| {
+            let (place, from) = (this.address_in(&places, &index[..1]), this.address_in(&values, index));
+            let row = target.row_at(this.code.load(INT, place, 0));
+            let (to, element) = (this.address_in(&row, index), this.load_element(from, target.dtype));
             this.store_element(to, element);
             Ok(())
         })

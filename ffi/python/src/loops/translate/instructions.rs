@@ -2,27 +2,28 @@
 
 use std::rc::Rc;
 
-use ndfuse_loops::{Condition, Ty};
+use ndfuse_loops::{Condition, Ty, Value as Word};
 
 use super::values::Value;
 use super::{Attempt, Obstacle, Refusal, Translator, UNKNOWN_TYPES, expect};
-use crate::loops::helpers::{self, JUMPED, Step};
 use crate::loops::machine::{Cause, word};
-use crate::loops::types::{Expected, Profile, Type};
+use crate::loops::profiles::{Profile, Seen};
+use crate::loops::steps::{self, JUMPED, Part, Step};
+use crate::loops::types::{Expected, Type};
 use crate::loops::unit::{Caution, Instruction, Op};
 
 /// In units of fuel: what a step adds to Python's own time, and what it may lose by computing a large array early.
 const STEP_COST: u64 = 25;
-const LARGE_STEP_COST: u64 = 1000;
+pub const LARGE_STEP_COST: u64 = 1000;
+/// And what it adds if it needs a frame of its own.
+const FRAME_COST: u64 = 30;
 
 impl Translator<'_> {
     pub(super) fn instruction(&mut self, at: usize) -> Attempt<()> {
         let (unit, path) = (self.scope().unit.clone(), self.path());
         let instruction = &unit.instructions[at];
         self.culprit = instruction.feedback.clone();
-        let is_flow =
-            matches!(instruction.op, Op::Pop | Op::Copy(_) | Op::Swap(_) | Op::Head(_) | Op::Jump(_) | Op::Return);
-        if is_flow {
+        if matches!(instruction.op, Op::Copy(_) | Op::Swap(_) | Op::Head(_) | Op::Jump(_) | Op::Return) {
             return self.natively(instruction);
         }
         let failing = (self.culprit.caution.get() == Caution::Step)
@@ -64,15 +65,24 @@ impl Translator<'_> {
 
     fn natively(&mut self, instruction: &Instruction) -> Attempt<()> {
         let (at, top) = (self.scope().at, self.state.stack.len().wrapping_sub(1));
-        self.saves(1);
+        if self.grows_tree(instruction)? {
+            return Ok(());
+        }
+        // Python does these in a few nanoseconds.
+        let is_move = matches!(instruction.op, Op::Constant(_) | Op::Load(_) | Op::Pop | Op::Copy(_) | Op::Swap(_));
+        self.saves((!is_move).into());
         let result = match instruction.op {
             Op::Constant(ref constant) => Some(self.constant(constant)),
-            Op::Load(name) => Some(self.load(name)?),
+            Op::Load(name) => Some(self.load(name).inspect(|value| self.share(value))?),
             Op::Store(name) => self.pop().and_then(|value| self.store(name, value)).map(|()| None)?,
             // What is dropped may still warn.
             Op::Pop => self.prepare().map(|()| self.state.stack.pop()).map(|_| None)?,
             Op::Copy(depth) => {
+                if self.state.stack[top + 1 - depth].tree.is_some() {
+                    self.cut_trees();
+                }
                 let value = self.state.stack[top + 1 - depth].clone();
+                self.share(&value);
                 let is_array = matches!(value.ty, Type::Array(_));
                 self.state.stack[top + 1 - depth] = match value.ty {
                     Type::Display(_) => return Err(Obstacle::Refused("it copies a list that does not exist")),
@@ -140,6 +150,29 @@ impl Translator<'_> {
         }
     }
 
+    /// Adds what a step needs to make the value. `is_kept` says that the instruction may keep its object.
+    fn list_parts(
+        &mut self,
+        value: &Value,
+        is_kept: bool,
+        parts: &mut Vec<Part>,
+        words: &mut Vec<Word>,
+    ) -> Attempt<()> {
+        if let Some(tree) = &value.tree {
+            tree.operands.iter().try_for_each(|operand| self.list_parts(operand, false, parts, words))?;
+            parts.push(Part::Node(tree.node));
+        } else if let Some(home) = self.home_of(value, false).filter(|_| is_kept) {
+            parts.push(Part::Variable(home));
+        } else {
+            if is_kept {
+                self.guard_identity(value)?;
+            }
+            parts.push(Part::Value(value.ty.clone()));
+            words.extend(&value.words);
+        }
+        Ok(())
+    }
+
     /// Has the interpreter run the instruction. One that it has never run is a side exit instead.
     fn step(&mut self, instruction: &Instruction, at: usize, reason: &'static str) -> Attempt<()> {
         let (op, runs) = (&instruction.op, u64::from(instruction.feedback.runs.get()));
@@ -152,34 +185,49 @@ impl Translator<'_> {
         if self.scopes.len() > 1 {
             return Err(Obstacle::Unknown("it calls a function that is not all compiled"));
         }
-        let cost = if instruction.feedback.has_large_array.get() { LARGE_STEP_COST } else { STEP_COST };
+        let is_early = instruction.feedback.has_large_array.get() && !self.learned.queues;
+        let framing = match op {
+            Op::Run(thunk) => FRAME_COST + 5 * thunk.names.len() as u64,
+            _ => instruction.inner.as_ref().map_or(0, |_| FRAME_COST),
+        };
+        let cost = framing + if is_early { LARGE_STEP_COST } else { STEP_COST };
         self.most_step_runs = self.most_step_runs.max(runs);
         self.steps.push((runs * cost, Refusal { line: instruction.line, reason: reason.into() }));
-        self.prepare()?;
+        self.prepare_for_step()?;
         let first = self.state.stack.len() - op.operand_count();
+        self.note_step_on(first);
         let passed = Vec::from_iter(
             (0..self.state.stack.len()).filter(|&at| at >= first || !self.state.stack[at].ty.is_plain()),
         );
-        let words = Vec::from_iter(passed.iter().flat_map(|&at| self.state.stack[at].words.clone()));
+        let (mut parts, mut words) = (Vec::new(), Vec::new());
+        for &at in &passed {
+            let is_kept = at >= first && !matches!(op, Op::Pop | Op::Branch(..) | Op::Not);
+            self.list_parts(&self.state.stack[at].clone(), is_kept, &mut parts, &mut words)?;
+        }
         if words.len().max(passed.len() + op.result_count()) >= word::MOST_STACKED {
             return Err(Obstacle::Refused("it is too large"));
         }
         self.store_words(word::SCRATCH, &words);
-        let step = self.retain(Step {
-            instruction: at,
-            values: passed.iter().map(|&at| self.state.stack[at].ty.clone()).collect(),
-        });
-        let flow = self.call_helper(helpers::step as _, &[step], Cause::Raised)?;
+        let step = self.retain(Step { instruction: at, parts });
+        let flow = self.call_helper(steps::step as _, &[step], Cause::Raised)?;
         let cost = self.code.int(STEP_COST as i64);
         self.burn(cost);
 
-        self.forget_variables(if let Op::Run(thunk) = op { &thunk.names } else { &[] });
+        self.forget_variables(match op {
+            Op::Run(thunk) => &thunk.names,
+            Op::Store(name) => std::slice::from_ref(name),
+            _ => &[],
+        });
         let kept = first + usize::from(matches!(op, Op::Next(_)));
         self.state.stack.truncate(kept);
         let mut place = word::SCRATCH;
         for at in passed.into_iter().filter(|&at| at < kept) {
             let ty = match &self.state.stack[at].ty {
-                Type::Boxed(_) | Type::Object | Type::Sequence { .. } => self.state.stack[at].ty.clone(),
+                // A tree's result is checked when it is used.
+                Type::Queued if self.state.stack[at].tree.is_some() => {
+                    Type::Boxed(Expected(Profile::of(Seen::any(Type::Queued))))
+                }
+                Type::Boxed(_) | Type::Object | Type::Sequence { .. } | Type::Queued => self.state.stack[at].ty.clone(),
                 // These are not made from objects again.
                 Type::Display(_) | Type::Slice(_) | Type::Method(..) => Type::Object,
                 _ => Type::Boxed(Expected(Profile::of(self.seen(&self.state.stack[at])))),

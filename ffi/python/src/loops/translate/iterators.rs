@@ -103,7 +103,7 @@ impl Translator<'_> {
             self.state.stack.pop();
             self.state.stack.extend([rest, item]);
         }
-        self.saves(2);
+        self.saves(1);
         Ok(())
     }
 
@@ -139,7 +139,7 @@ impl Translator<'_> {
             }
             Type::Items { is_reversed, .. } => {
                 rest.words[0] = self.code.with(Binary::Add, iterator.words[0], if is_reversed { -1 } else { 1 });
-                self.item_at(&parts[0], iterator.words[0], within)?
+                self.item_at(&parts[0], iterator.words[0], &self.culprit.results[0].clone(), within)?
             }
             _ => {
                 let count = matches!(iterator.ty, Type::Enumerate(_)).then(|| iterator.words[0]);

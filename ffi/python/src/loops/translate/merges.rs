@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::flow::Edge;
 use super::values::Value;
-use super::variables::Variable;
+use super::variables::{Facts, Variable};
 use super::{Attempt, Obstacle, Path, State, Translator};
 use crate::loops::machine::{Cause, FUEL, word};
 use crate::loops::types::Type;
@@ -94,7 +94,7 @@ impl Translator<'_> {
             self.forget_dead_variables();
             let types = self.state.stack.iter().map(|value| &value.ty);
             let common = match &stack {
-                Some(others) => types.zip(others).map(|(a, b)| Self::common_type(a, b)).collect(),
+                Some(others) => types.zip(others).map(|(a, b)| self.common_type(a, b)).collect(),
                 None => Some(types.cloned().collect()),
             };
             if common.is_some() {
@@ -125,7 +125,7 @@ impl Translator<'_> {
         }
         let common = |number: usize| {
             let mut types = edges.iter().map(|edge| edge.state.variables[number].value().map(|value| value.ty.clone()));
-            types.next()?.and_then(|first| types.try_fold(first, |common, ty| Self::common_type(&common, &ty?)))
+            types.next()?.and_then(|first| types.try_fold(first, |common, ty| self.common_type(&common, &ty?)))
         };
         let types =
             Vec::from_iter((0..self.learned.variables.len()).map(common).chain(stack.into_iter().flatten().map(Some)));
@@ -143,6 +143,7 @@ impl Translator<'_> {
     fn join(&mut self, edges: Vec<Edge>, types: &[Option<Type>], next: usize) -> Attempt<()> {
         let (block, mut state) = (self.code.block(), edges[0].state.clone());
         let mut arguments = vec![Vec::new(); edges.len()];
+        let lost = Vec::from_iter(self.learned.variables.iter().map(Facts::lost));
         let mut joined = |words: Vec<Word>| {
             if words.iter().all(|&word| word == words[0]) {
                 return words[0];
@@ -153,6 +154,7 @@ impl Translator<'_> {
                 .map(|&word| self.code.range(word))
                 .fold((i64::MAX, i64::MIN), |a, b| (a.0.min(b.0), a.1.max(b.1)));
             self.code.assume(parameter, low, high);
+            self.share_like(parameter, &words);
             arguments.iter_mut().zip(words).for_each(|(list, word)| list.push(word));
             parameter
         };
@@ -174,7 +176,7 @@ impl Translator<'_> {
                 (Place::Variable(at), None)
                     if !edges.iter().all(|edge| matches!(edge.state.variables[at], Variable::AtHome(_))) =>
                 {
-                    state.variables[at] = self.learned.variables[at].lost();
+                    state.variables[at] = lost[at].clone();
                 }
                 _ => {}
             }
@@ -208,7 +210,7 @@ impl Translator<'_> {
             let Some(change) = plan.0.get(&place) else { continue };
             let common = match (change, self.state.get(place)) {
                 (Change::To(ty, varies), Some(value)) => {
-                    Self::common_type(ty, &value.ty).map(|common| (value.ty == common && *ty == common, common, varies))
+                    self.common_type(ty, &value.ty).map(|common| (value.ty == common && *ty == common, common, varies))
                 }
                 _ => None,
             };
@@ -252,6 +254,8 @@ impl Translator<'_> {
         self.guard(is_spent, false, Cause::OutOfFuel)?;
         let turn = self.code.int(2 * range.len() as i64);
         self.burn(turn);
+        self.burning +=
+            2 * range.len() as u64 * u64::from(self.scope().unit.instructions[range.start + 1].feedback.runs.get());
         self.scope_mut().heads.push((range, head));
         Ok(())
     }
@@ -293,7 +297,7 @@ impl Translator<'_> {
                 }
                 continue;
             };
-            let Some(ty) = self.state.get(place).and_then(|value| Self::common_type(&assumed.ty, &value.ty)) else {
+            let Some(ty) = self.state.get(place).and_then(|value| self.common_type(&assumed.ty, &value.ty)) else {
                 changes.push((place, Change::Unknown));
                 continue;
             };

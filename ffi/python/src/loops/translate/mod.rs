@@ -20,6 +20,7 @@ mod exits;
 mod flow;
 mod folds;
 mod formulas;
+mod identities;
 mod independence;
 mod indexing;
 mod instructions;
@@ -28,7 +29,9 @@ mod merges;
 mod numbers;
 mod objects;
 mod operators;
+mod powers;
 mod products;
+mod queueing;
 mod sweeps;
 mod values;
 mod variables;
@@ -44,6 +47,7 @@ use smallvec::SmallVec;
 
 use super::interpret::Activation;
 use super::machine::{Guard, Version};
+use super::types::Type;
 use super::unit::Feedback;
 use super::{Identity, address_of};
 use crate::boundary::{Native, Stop};
@@ -57,8 +61,6 @@ use variables::{Facts, Variable};
 /// An operation on more elements than this goes to the queue, which has wider vectors and threads.
 pub const LARGEST_ARRAY: usize = 4096;
 const MOST_PASSES: usize = 24;
-/// In units of fuel: unboxing an array again, as is needed after each step.
-const ARRAY_FETCH_COST: u64 = 45;
 /// A larger function would take too long to compile.
 const MOST_VALUES: usize = 60_000;
 
@@ -105,6 +107,8 @@ type Path = SmallVec<[u32; 4]>;
 /// What earlier passes have found.
 #[derive(Default)]
 struct Learned {
+    /// Its arrays are left to the queue.
+    queues: bool,
     variables: Vec<Facts>,
     /// The variables that each loop reads, by its head.
     reads: FxHashSet<(Path, usize)>,
@@ -150,17 +154,28 @@ struct Translator<'a> {
     proof: Option<independence::Proof>,
     guards: Vec<Guard>,
     retained: Vec<Rc<dyn Any>>,
-    /// In units of fuel over the interpreted turns: what machine code saves, and what each step costs.
+    /// The instructions that each shared word has come from.
+    shared: FxHashMap<Word, Vec<Rc<Feedback>>>,
+    /// An inner loop would lose by leaving its arrays to the queue.
+    needs_memory: bool,
+    /// In units of fuel over the interpreted turns: what machine code saves, what its helpers cost, and what each step
+    /// does.
     gain: u64,
+    cost: u64,
+    /// What those turns would have burnt at the heads of loops, and what an entry spends on unboxing.
+    burning: u64,
+    entry_cost: u64,
     steps: Vec<(u64, Refusal)>,
-    /// How often the commonest step has run, and each instruction that unboxes an array again after a step.
+    /// How often the commonest step has run, and the runs and the cost of each unboxing that may follow a step.
     most_step_runs: u64,
-    array_fetches: Vec<u64>,
+    unboxings: Vec<(u64, u64)>,
 }
 
 /// Compiles a loop, at whose head the activation is.
 pub fn translate(activation: &Activation, number: usize, weighs_gain: bool) -> Native<Result<Version, Refusal>> {
-    let (mut learned, line) = (Learned::default(), activation.unit.loops[number].place.0);
+    let (this, line) = (&activation.unit.loops[number], activation.unit.loops[number].place.0);
+    let queues = queueing::has_queued_work(&activation.unit, this.head..this.exhausted);
+    let mut learned = Learned { queues, ..Learned::default() };
     let refused = |line: u32, reason: &str| Ok(Err(Refusal { line, reason: reason.into() }));
     for _ in 0..MOST_PASSES {
         let mut pass = Translator::new(activation, number, &mut learned);
@@ -169,15 +184,15 @@ pub fn translate(activation: &Activation, number: usize, weighs_gain: bool) -> N
             Err(Obstacle::Unknown(reason) | Obstacle::Refused(reason)) => {
                 return refused(activation.unit.instructions[pass.scopes[0].at].line, reason);
             }
+            Ok(()) if pass.needs_memory && pass.learned.queues => {
+                learned = Learned::default();
+                continue;
+            }
             Ok(()) if pass.needs_another_pass => continue,
             Ok(()) => {}
         }
-        let fetches: u64 = pass.array_fetches.iter().map(|&runs| runs.min(pass.most_step_runs)).sum();
-        let cost = pass.steps.iter().map(|(cost, _)| cost).sum::<u64>() + fetches * ARRAY_FETCH_COST;
-        if let Some((_, worst)) =
-            pass.steps.iter().max_by_key(|(cost, _)| cost).filter(|_| weighs_gain && cost > pass.gain)
-        {
-            return Ok(Err(worst.clone()));
+        if let Some(refusal) = pass.loss(line).filter(|_| weighs_gain) {
+            return Ok(Err(refusal));
         }
         return match pass.code.compile() {
             Ok(code) => Ok(Ok(pass.into_version(code))),
@@ -209,18 +224,28 @@ impl<'a> Translator<'a> {
             proof: None,
             guards: Vec::new(),
             retained: Vec::new(),
+            shared: FxHashMap::default(),
+            needs_memory: false,
             gain: 0,
+            cost: 0,
+            burning: 0,
+            entry_cost: 0,
             steps: Vec::new(),
             most_step_runs: 0,
-            array_fetches: Vec::new(),
+            unboxings: Vec::new(),
         }
     }
 
     fn into_version(self, code: ndfuse_loops::Code) -> Version {
+        let net = self.gain.saturating_sub(self.cost + self.stepping());
+        let worth = if self.burning == 0 { 1.0 } else { (net as f64 / self.burning as f64).min(1.0) };
         let variables = self.learned.variables.iter().enumerate();
         let assigned =
             variables.filter(|(_, facts)| facts.is_assigned).map(|(at, facts)| (at, facts.home.clone())).collect();
+        let numeric = self.learned.variables.iter().filter(|facts| facts.has_been_numeric());
+        let numeric = numeric.map(|facts| facts.home.clone()).collect();
         let mut steps = Vec::from_iter(self.steps.into_iter().map(|(_, step)| step));
+        steps.retain(|step| step.reason != queueing::RECORDS);
         steps.dedup_by_key(|step| step.line);
         let globals = address_of(&self.activation.frame.globals);
         let (fuel, turn_fuel, has_failed_in_parallel, pause) = Default::default();
@@ -228,6 +253,9 @@ impl<'a> Translator<'a> {
             code,
             globals,
             assigned,
+            numeric,
+            worth,
+            entry_cost: self.entry_cost,
             variable_count: self.learned.variables.len(),
             guards: self.guards,
             steps,
@@ -243,5 +271,35 @@ impl<'a> Translator<'a> {
     /// Notes that the present instruction saves this much fuel each time.
     fn saves(&mut self, fuel: u64) {
         self.gain += fuel * u64::from(self.culprit.runs.get());
+    }
+
+    fn spends(&mut self, fuel: u64) {
+        self.cost += fuel * u64::from(self.culprit.runs.get());
+    }
+
+    /// Notes that an object is unboxed here, on the paths that have had a step.
+    fn spends_after_steps(&mut self, ty: &Type, fuel: u64) {
+        // Work on an array has to finish early.
+        let waiting = if self.learned.queues && ty.has_array() { instructions::LARGE_STEP_COST } else { 0 };
+        let cost = fuel + ty.unboxing_cost() + waiting;
+        if self.is_entering {
+            self.entry_cost += cost
+        } else {
+            self.unboxings.push((self.culprit.runs.get().into(), cost))
+        }
+    }
+
+    /// What the steps cost in all.
+    fn stepping(&self) -> u64 {
+        let unboxing = self.unboxings.iter().map(|&(runs, cost)| runs.min(self.most_step_runs) * cost);
+        self.steps.iter().map(|&(cost, _)| cost).chain(unboxing).sum()
+    }
+
+    /// Why Python would be as quick, if it would.
+    fn loss(&self, line: u32) -> Option<Refusal> {
+        let stepping = self.stepping();
+        let worst = self.steps.iter().max_by_key(|(cost, _)| cost).filter(|_| stepping > self.cost);
+        let on_objects = || Refusal { line, reason: "it does little but reach into objects".into() };
+        (stepping + self.cost > self.gain).then(|| worst.map_or_else(on_objects, |(_, step)| step.clone()))
     }
 }

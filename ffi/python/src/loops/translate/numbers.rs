@@ -7,8 +7,9 @@ use pyo3::prelude::*;
 
 use super::values::{INT, Value};
 use super::{Attempt, Translator, UNKNOWN_TYPES, expect};
-use crate::loops::types::{Num, Seen, Type, machine_type};
-use crate::loops::{Identity, Owned, boxing};
+use crate::loops::profiles::Seen;
+use crate::loops::types::{Num, Type, machine_type};
+use crate::loops::{Identity, Owned, unboxing};
 
 /// Every integer up to this is a float64.
 pub const EXACT_INTEGERS: i64 = 1 << f64::MANTISSA_DIGITS;
@@ -58,8 +59,8 @@ type Case<'a, 'b> = &'a mut dyn FnMut(&mut Translator<'b>, Number) -> Attempt<Va
 
 impl<'a> Translator<'a> {
     pub(super) fn constant(&mut self, object: &Owned) -> Value {
-        let (ty, mut words) = (Seen::of(object).ty, boxing::Words::new());
-        if !matches!(ty, Type::Number(_)) || boxing::unbox(&ty, object, false, &mut words).is_err() {
+        let (ty, mut words) = (Seen::of(object).ty, unboxing::Words::new());
+        if !matches!(ty, Type::Number(_)) || unboxing::unbox(&ty, object, false, &mut words).is_err() {
             return Value::new(Type::Constant(Identity(object.clone())), []);
         }
         let words = ty.word_types().into_iter().zip(words).map(|(ty, word)| match ty {
@@ -87,7 +88,9 @@ impl<'a> Translator<'a> {
         };
         let im = if number.kind.is_complex() { self.float_part(number, number.im, Ty::F64) } else { nothing };
         let whole = if number.is_integer() { number.re } else { zero };
-        [self.code.int(number.kind.tag().into()), whole, self.float_part(number, number.re, Ty::F64), im]
+        let re = self.float_part(number, number.re, Ty::F64);
+        self.share_like(re, &[number.re]);
+        [self.code.int(number.kind.tag().into()), whole, re, im]
     }
 
     /// The kinds that a value can have, after a guard that it is not `None`.
@@ -236,7 +239,7 @@ impl<'a> Translator<'a> {
     /// The same, for a number that may have several kinds.
     pub(super) fn cast_value(&mut self, value: &Value, to: DType) -> Attempt<Number> {
         if let Type::Constant(constant) = &value.ty
-            && boxing::is_named_nan(&constant.0)
+            && unboxing::is_named_nan(&constant.0)
         {
             let nan = Number::real(Num::Float, self.code.float(Ty::F64, constant.0.extract()?));
             return self.cast(nan, to);

@@ -6,17 +6,19 @@ use ndfuse_core::Op;
 use ndfuse_loops::{Binary, Condition, Ty, Value as Word, Width};
 use pyo3::ffi;
 use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyString};
 
 use super::arithmetic::Rules;
 use super::numbers::Number;
 use super::values::{INT, Value};
 use super::{Attempt, Obstacle, Translator, UNKNOWN_TYPES, expect};
-use crate::loops::Identity;
-use crate::loops::helpers::{self, Opened};
 use crate::loops::homes::{Home, Namespace};
-use crate::loops::machine::{Cause, word};
-use crate::loops::types::{Num, Profile, Seen, Type};
+use crate::loops::machine::Cause;
+use crate::loops::members::{self, Member};
+use crate::loops::profiles::{Profile, Seen};
+use crate::loops::types::{Num, Type};
 use crate::loops::unit::Caution;
+use crate::loops::{Identity, py};
 
 // In bytes: an object's type, a float's value, and a tuple's items or the address of a list's.
 const CLASS: i32 = 8;
@@ -51,14 +53,28 @@ impl Translator<'_> {
         if let Type::Array(_) = container.ty {
             return self.subscript(&container, key);
         }
+        if let (Some(table), Type::Constant(text)) = (container.origin.clone(), &key.ty) {
+            let text = text.0.cast_exact::<PyString>().ok().and_then(|text| text.to_cow().ok()).ok_or(UNKNOWN_TYPES)?;
+            let name = Identity(PyString::intern(py(), &text).into_any());
+            // The dictionary may be that of an instance or of a module.
+            let (is_steady, home) = (!self.stores_under(&name), Home::Item(table, name));
+            self.saves(1);
+            return expect(is_steady && self.is_filled(&home)?).and_then(|()| self.read(home));
+        }
         expect(matches!(container.ty, Type::Tuple(_) | Type::Sequence { .. }))?;
         let (index, length) = (self.index(key)?, self.length(&container)?);
         let position = self.position(index, length)?;
-        self.item_at(&container, position, &[])
+        self.item_at(&container, position, &self.culprit.results[0].clone(), &[])
     }
 
-    /// The item at a position that is inside the sequence. `within` says where it is in the instruction's first result.
-    pub(super) fn item_at(&mut self, sequence: &Value, position: Word, within: &[usize]) -> Attempt<Value> {
+    /// The item at a position that is inside the sequence. `within` says where it is in the profile's tuples.
+    pub(super) fn item_at(
+        &mut self,
+        sequence: &Value,
+        position: Word,
+        profile: &Profile,
+        within: &[usize],
+    ) -> Attempt<Value> {
         let is_list = match sequence.ty {
             Type::Array(_) => return self.row(sequence, position),
             Type::Sequence { is_list } => is_list,
@@ -79,31 +95,57 @@ impl Translator<'_> {
         let skipped = self.code.with(Binary::Multiply, position, 8);
         let slot = self.code.binary(Binary::Add, items, skipped);
         let object = self.code.load(INT, slot, offset);
-        let expected = self.expected_part(within)?;
-        if let Type::Number(kind @ (Num::Float | Num::Int)) = expected.ty {
-            let class = self.code.load(INT, object, CLASS);
-            let wanted = if kind == Num::Float { &raw const ffi::PyFloat_Type } else { &raw const ffi::PyLong_Type };
-            let is_expected = self.code.is(class, Condition::Equal, wanted.addr() as i64);
-            self.guard(is_expected, true, Cause::Surprise)?;
-            if kind == Num::Float {
-                let value = self.code.load(Width::Whole(Ty::F64), object, FLOAT_VALUE);
-                // It may be one that has to stay an object.
-                let is_nan = self.code.compare(Condition::Unordered, value, value);
-                return self.forbid(is_nan).map(|()| Number::real(kind, value).into());
-            }
-            let value = self.call_c(helpers::value_of_int as _, &[object], Ty::Int);
-            let is_large = self.code.is(value, Condition::Equal, i64::MIN);
-            return self.forbid(is_large).map(|()| Value::int(value));
-        }
-        // The helper also keeps the item alive, in case the list lets go of it.
-        let opened = self.retain(Opened { expected: expected.clone(), profile: Rc::default() });
-        self.call_helper(helpers::open as _, &[opened, object], Cause::Surprise)?;
-        Ok(self.load_value(&expected, word::SCRATCH))
+        let expected = Self::expected_part(profile, within)?;
+        self.open_found(object, expected, true)
     }
 
-    /// What the interpreter has seen at this place among the tuples of the present instruction's first result.
-    fn expected_part(&self, within: &[usize]) -> Attempt<Seen> {
-        let whole = self.culprit.results[0].seen().ok_or(UNKNOWN_TYPES)?;
+    /// Unboxes what the present instruction has found. After a surprise, the interpreter finds that again.
+    pub(super) fn open_found(&mut self, object: Word, expected: Seen, needs_keeping: bool) -> Attempt<Value> {
+        let expected = self.expectation(expected);
+        let class = match expected.ty {
+            // A NaN may be one that has to stay an object.
+            Type::Number(Num::Float) if self.is_hopeful() => &raw const ffi::PyFloat_Type,
+            Type::Number(Num::Int) => &raw const ffi::PyLong_Type,
+            Type::Number(Num::Bool) => &raw const ffi::PyBool_Type,
+            Type::Sequence { is_list: true } => &raw const ffi::PyList_Type,
+            Type::Sequence { is_list: false } => &raw const ffi::PyTuple_Type,
+            Type::Object => std::ptr::null(),
+            _ => {
+                self.spends(expected.ty.unboxing_cost());
+                return self.unbox(object, expected, Rc::default());
+            }
+        };
+        if !class.is_null() {
+            let own = self.code.load(INT, object, CLASS);
+            let is_expected = self.code.is(own, Condition::Equal, class.addr() as i64);
+            self.guard(is_expected, true, Cause::Surprise)?;
+        }
+        match expected.ty {
+            Type::Number(Num::Float) => {
+                let value = self.code.load(Width::Whole(Ty::F64), object, FLOAT_VALUE);
+                let is_nan = self.code.compare(Condition::Unordered, value, value);
+                self.guard(is_nan, false, self.blame(Caution::Careful)).map(|()| Number::real(Num::Float, value).into())
+            }
+            Type::Number(Num::Int) => {
+                let value = self.call_c(members::value_of_int as _, &[object], Ty::Int);
+                let is_large = self.code.is(value, Condition::Equal, i64::MIN);
+                self.forbid(is_large).map(|()| Value::int(value))
+            }
+            Type::Number(_) => {
+                let is_true = self.code.is(object, Condition::Equal, PyBool::new(py(), true).as_ptr().addr() as i64);
+                Ok(self.bool_of(is_true))
+            }
+            ty if needs_keeping => {
+                self.spends(1);
+                self.call_helper(members::keep as _, &[object], Cause::Surprise).map(|_| Value::new(ty, [object]))
+            }
+            ty => Ok(Value::new(ty, [object])),
+        }
+    }
+
+    /// What the interpreter has seen at this place among a profile's tuples.
+    fn expected_part(profile: &Profile, within: &[usize]) -> Attempt<Seen> {
+        let whole = profile.seen().ok_or(UNKNOWN_TYPES)?;
         within.iter().try_fold(whole, |seen, &at| {
             let Type::Tuple(parts) = &seen.ty else { return Ok(Seen::any(Type::Object)) };
             let (ty, start) =
@@ -119,13 +161,17 @@ impl Translator<'_> {
         expect(container.ty == Type::Sequence { is_list: true })?;
         let (index, length) = (self.index(key)?, self.length(&container)?);
         let position = self.position(index, length)?;
-        self.put(helpers::set_item as _, &value, &[container.words[0], position])
+        self.put(members::set_item as _, &value, &[container.words[0], position])
     }
 
     /// Calls a helper that stores a value in an object, or else does nothing.
     pub(super) fn put(&mut self, helper: *const (), value: &Value, target: &[Word]) -> Attempt<()> {
+        let object = self.home_of(value, true).map(|_| self.object_of(value)).transpose()?;
+        let value = object.map_or(value.clone(), |object| Value::new(Type::Object, [object]));
+        self.guard_identity(&value)?;
         self.begin_effect()?;
-        let ty = self.pass(value)?;
+        let ty = self.pass(&value)?;
+        self.spends(2);
         self.call_helper(helper, &[&[ty], target].concat(), self.blame(Caution::Step)).map(drop)
     }
 
@@ -135,16 +181,10 @@ impl Translator<'_> {
         let (length, wanted, culprit) = (self.length(&sequence)?, self.code.int(count as i64), self.culprit.clone());
         self.require_that(length, Condition::Equal, wanted)?;
         for (at, profile) in (0..count as i64).rev().zip(&culprit.results) {
-            let (position, results) = (self.code.int(at), vec![profile.clone()]);
-            self.culprit = Rc::new(crate::loops::unit::Feedback {
-                results,
-                caution: culprit.caution.clone(),
-                ..Default::default()
-            });
-            let item = self.item_at(&sequence, position, &[])?;
+            let position = self.code.int(at);
+            let item = self.item_at(&sequence, position, profile, &[])?;
             self.state.stack.push(item);
         }
-        self.culprit = culprit;
         self.saves(count as u64);
         Ok(())
     }
@@ -166,6 +206,10 @@ impl Translator<'_> {
                 None if super::calls::ARRAY_METHODS.contains(&&*text) => self.settle(object).map(method),
                 None => Err(UNKNOWN_ATTRIBUTE),
             },
+            (Type::Queued, "ndim" | "shape" | "size") => {
+                let name = self.retain_object(&name.0);
+                self.measure(&object, Some(name))
+            }
             (Type::Sequence { is_list: true }, "append") => Ok(method(object)),
             (Type::Number(_) | Type::Mixed(_), "conjugate" | "item") => {
                 expect(text == "conjugate" || self.kinds(&object)?.iter().all(|kind| kind.is_numpys()))?;
@@ -189,23 +233,22 @@ impl Translator<'_> {
     fn attribute_of_instance(&mut self, object: &Value, name: &Identity) -> Attempt<Value> {
         if let Some(origin) = object.origin.clone().filter(|_| !self.learned.stored_attributes.contains(name)) {
             let home = Home::Attribute(origin, name.clone());
-            self.saves(1);
             return if self.is_filled(&home)? { self.read(home) } else { Err(UNKNOWN_ATTRIBUTE) };
         }
-        let expected = self.expected_part(&[])?;
-        let opened = self.retain(Opened { expected: expected.clone(), profile: Rc::<Profile>::default() });
-        let name = self.retain_object(&name.0);
+        let expected = self.culprit.results[0].seen().ok_or(UNKNOWN_TYPES)?;
+        let member = self.retain(Member::named(name));
+        self.spends(3);
         // The helper tells a new type, which the interpreter then notes, from an attribute that is not plain.
-        let found = self.call_helper(helpers::attribute as _, &[object.words[0], name], self.blame(Caution::Step))?;
-        self.call_helper(helpers::open as _, &[opened, found], Cause::Surprise)?;
-        Ok(self.load_value(&expected, word::SCRATCH))
+        let found = self.call_helper(members::attribute as _, &[member, object.words[0]], self.blame(Caution::Step))?;
+        self.open_found(found, expected, false)
     }
 
     pub(super) fn set_attribute(&mut self, object: &Value, name: &Identity, value: &Value) -> Attempt<()> {
         expect(object.ty == Type::Object && self.culprit.runs.get() > 0)?;
         self.needs_another_pass |= self.learned.stored_attributes.insert(name.clone());
-        let name = self.retain_object(&name.0);
-        self.put(helpers::set_attribute as _, value, &[object.words[0], name])
+        let member = self.retain(Member::named(name));
+        self.spends(4);
+        self.put(members::set_attribute as _, value, &[member, object.words[0]])
     }
 
     /// `x.conjugate()` and `x.item()`.

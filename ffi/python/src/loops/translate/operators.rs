@@ -1,19 +1,20 @@
 //! Python's operators and NumPy's ufuncs: which rules and which type apply to these operands.
 
 use ndfuse_core::{DType, Flags, Kind, Op, Signature};
-use ndfuse_loops::{Binary, Condition, Ty, Unary, Value as Word, has_fused_multiply_add};
+use ndfuse_loops::{Binary, Condition, Ty, Value as Word};
 use ndfuse_tiles::map_loop;
 use pyo3::prelude::*;
 
 use super::arithmetic::{Rules, is_inline};
 use super::numbers::{EXACT_INTEGERS, Number};
+use super::powers::MOST_FACTORS;
 use super::values::Value;
-use super::{Attempt, Obstacle, Translator, UNKNOWN_TYPES, expect};
+use super::{Attempt, Translator, UNKNOWN_TYPES, expect};
 use crate::crossing::checked::{COMPARISONS, IN, IN_PLACE, UNARY};
 use crate::loops::machine::word;
 use crate::loops::types::{Num, Type};
 use crate::loops::unit::Caution;
-use crate::loops::{helpers, routines};
+use crate::loops::{helpers, is_python_3_14, routines};
 
 /// In the order of `crossing/operators.rs`. `None` is `@`.
 const ARITHMETIC: [Option<Op>; 13] = {
@@ -35,8 +36,16 @@ const ARITHMETIC: [Option<Op>; 13] = {
     ]
 };
 const RELATIONS: [Op; 6] = [Op::Less, Op::LessEqual, Op::Equal, Op::NotEqual, Op::Greater, Op::GreaterEqual];
-/// An integer's power is multiplied out up to this exponent.
-const MOST_FACTORS: i64 = 8;
+
+/// `None` for `@` and `in`.
+pub fn ufunc_of(operator: u8) -> Option<Op> {
+    match operator {
+        ..COMPARISONS => ARITHMETIC[usize::from(operator % IN_PLACE)],
+        COMPARISONS..IN => Some(RELATIONS[usize::from(operator - COMPARISONS)]),
+        IN..UNARY => None,
+        _ => Some([Op::Negative, Op::Positive, Op::Invert][usize::from(operator - UNARY)]),
+    }
+}
 
 /// The signature that NumPy picks. Python's own numbers are weak.
 pub fn signature_of(op: Op, kinds: &[Num]) -> Option<Signature> {
@@ -54,13 +63,10 @@ pub fn signature_of(op: Op, kinds: &[Num]) -> Option<Signature> {
 
 impl<'a> Translator<'a> {
     pub(super) fn operate(&mut self, operator: u8, operands: Vec<Value>) -> Attempt<Value> {
-        let op = match operator {
-            ..COMPARISONS => ARITHMETIC[usize::from(operator % IN_PLACE)],
-            COMPARISONS..IN => Some(RELATIONS[usize::from(operator - COMPARISONS)]),
-            IN..UNARY => return self.contains(&operands[1], &operands[0], operator != IN),
-            _ => Some([Op::Negative, Op::Positive, Op::Invert][usize::from(operator - UNARY)]),
-        };
-        let is_in_place = (IN_PLACE..COMPARISONS).contains(&operator);
+        if let IN..UNARY = operator {
+            return self.contains(&operands[1], &operands[0], operator != IN);
+        }
+        let (op, is_in_place) = (ufunc_of(operator), (IN_PLACE..COMPARISONS).contains(&operator));
         if operands.iter().any(|operand| matches!(operand.ty, Type::Array(_))) {
             return self.operate_on_arrays(op, operands, is_in_place);
         }
@@ -77,6 +83,7 @@ impl<'a> Translator<'a> {
             && !b.kind.is_numpys()
             && self.needs_python(op, a, b)
         {
+            self.spends(8);
             let (ty, operator) = (self.pass(&Value::tuple(&operands))?, self.code.int(operator.into()));
             let result =
                 self.call_helper(helpers::operate_directly as _, &[ty, operator], self.blame(Caution::Step))?;
@@ -95,10 +102,9 @@ impl<'a> Translator<'a> {
         match op {
             Op::Divide => a.kind.is_complex() || b.kind.is_complex(),
             Op::Power if a.kind.is_complex() || b.kind.is_complex() => exponent != Some(2),
-            Op::Power => {
-                a.is_integer()
-                    && b.is_integer()
-                    && !exponent.is_some_and(|exponent| (0..=MOST_FACTORS).contains(&exponent))
+            Op::Power if a.is_integer() && b.is_integer() => {
+                let gives_int = self.culprit.results[0].seen().is_some_and(|seen| seen.ty == Type::Number(Num::Int));
+                !exponent.is_some_and(|exponent| exponent <= MOST_FACTORS) && !(gives_int && self.is_hopeful())
             }
             _ => false,
         }
@@ -111,7 +117,7 @@ impl<'a> Translator<'a> {
             self.follow_numpy()?;
             self.saves(5);
         }
-        self.saves(2);
+        self.saves(1);
         // Beside a float64, every real number is one, which spares a branch on its kind.
         for (at, other) in [(0, 1), (1, 0)].into_iter().filter(|_| kinds.len() == 2 && op != Op::Power) {
             if kinds[other] == [Num::Numpy(DType::F64)]
@@ -194,6 +200,7 @@ impl<'a> Translator<'a> {
         let kind = match (a.kind, b.kind) {
             (Num::Complex, _) | (_, Num::Complex) => Num::Complex,
             _ if !a.is_integer() || !b.is_integer() || op == Op::Divide => Num::Float,
+            _ if op == Op::Power && self.code.range(b.re).1 < 0 => Num::Float,
             (Num::Bool, Num::Bool) if is_bitwise => Num::Bool,
             // From Python 3.12 this warns.
             (Num::Bool, _) if op == Op::Invert => return Err(UNKNOWN_TYPES),
@@ -223,6 +230,9 @@ impl<'a> Translator<'a> {
                 let result = self.compute(Op::Multiply, dtype, &[one, square], Rules::Python)?;
                 self.finite(result.re).and(self.finite(result.im)).map(|_| result)?
             }
+            (Op::Add | Op::Subtract | Op::Multiply, Num::Complex) if is_python_3_14() => {
+                self.on_newer_complex(op, [x, y], [a, b].map(|number| number.kind.is_complex()))?
+            }
             (Op::Absolute, Num::Complex) => return Ok(Number::real(Num::Float, self.modulus(a)?)),
             (Op::FloorDivide | Op::Remainder, Num::Float) => {
                 let watched = std::mem::replace(&mut self.watched, Flags::NONE);
@@ -234,6 +244,24 @@ impl<'a> Translator<'a> {
             _ => return Err(UNKNOWN_TYPES),
         };
         Ok(result.as_kind(if op.is_comparison() { Num::Bool } else { kind }))
+    }
+
+    /// From Python 3.14, a real operand has no imaginary part, and a product that is not a number may become infinite.
+    fn on_newer_complex(&mut self, op: Op, [x, y]: [Number; 2], are_complex: [bool; 2]) -> Attempt<Number> {
+        let mut real = |op: Op, a: Word, b: Word| self.on_floats(op, a, b, Rules::Python);
+        let im = match (op, are_complex) {
+            (_, [true, true]) => {
+                let result = self.compute(op, DType::C128, &[x, y], Rules::Python)?;
+                let is_nan = self.code.compare(Condition::Unordered, result.re, result.re);
+                return if op == Op::Multiply { self.forbid(is_nan).map(|()| result) } else { Ok(result) };
+            }
+            (Op::Multiply, [true, _]) => real(op, x.im, y.re)?,
+            (Op::Multiply, _) => real(op, x.re, y.im)?,
+            (_, [true, _]) => x.im,
+            (Op::Add, _) => y.im,
+            _ => real(Op::Negative, y.im, y.im)?,
+        };
+        Ok(Number { kind: Num::Complex, re: real(op, x.re, y.re)?, im })
     }
 
     /// Guards that a float is finite. Where it is not, Python has an error or a rule of its own.
@@ -252,48 +280,6 @@ impl<'a> Translator<'a> {
         self.finite(result)
     }
 
-    fn power_of_integer(&mut self, base: Number, exponent: Number, dtype: DType) -> Attempt<Number> {
-        let count =
-            self.code.constant(exponent.re).filter(|count| (0..=MOST_FACTORS).contains(count)).ok_or(UNKNOWN_TYPES)?;
-        let (base, one) = (self.cast(base, dtype)?, Number::real(Num::Numpy(dtype), self.code.int(1)));
-        (0..count).try_fold(one, |product, _| self.compute(Op::Multiply, dtype, &[product, base], Rules::Python))
-    }
-
-    /// The C library's `pow`, which is what `**` on a lone float is in both Python and NumPy.
-    pub(super) fn power_of_float(&mut self, base: Number, exponent: Number, dtype: DType) -> Attempt<Word> {
-        let (x, y) = (self.cast(base, dtype)?.re, self.cast(exponent, dtype)?.re);
-        let (ty, function) =
-            (self.code.ty(x), if dtype == DType::F32 { routines::powf as _ } else { routines::pow as _ });
-        if dtype == DType::F32
-            || self.code.float_constant(y) != Some(2.0)
-            || !has_fused_multiply_add()
-            || !cfg!(target_os = "linux")
-        {
-            let result = self.call_c(function, &[x, y], ty);
-            return self.finite(result);
-        }
-        // The `pow` of glibc and musl rounds correctly unless the true value is within a few hundredths of a unit of
-        // halfway. The rounding error of the product tells how near that is, unless it underflows.
-        let square = self.code.binary(Binary::Multiply, x, x);
-        let negated = self.code.unary(Unary::Negate, square);
-        let error = self.code.multiply_add(x, x, negated);
-        let (margin, least) = (self.code.float(ty, 1.0 + 1.0 / 16.0), self.code.float(ty, 1e-200));
-        let nudged = self.code.multiply_add(error, margin, square);
-        let (is_clear, is_normal) =
-            (self.code.compare(Condition::Equal, nudged, square), self.code.compare(Condition::Less, least, square));
-        let is_sure = self.code.binary(Binary::And, is_clear, is_normal);
-        let ([sure, unsure], after) = (self.code.branch(is_sure, false), self.code.block());
-        self.code.switch_to(sure);
-        self.code.jump(after, &[square]);
-        self.code.switch_to(unsure);
-        self.code.mark_cold();
-        let result = self.call_c(function, &[x, y], ty);
-        self.finite(result)?;
-        self.code.jump(after, &[result]);
-        self.code.switch_to(after);
-        Ok(self.code.parameter(after, ty))
-    }
-
     /// `item in (a, b)`, for integers and texts, which are equal if they are the same.
     fn contains(&mut self, container: &Value, item: &Value, is_negated: bool) -> Attempt<Value> {
         let mut found = self.code.flag(false);
@@ -306,36 +292,5 @@ impl<'a> Translator<'a> {
         }
         let answer = if is_negated { self.code.not(found) } else { found };
         expect(item.formula.is_none()).map(|()| self.bool_of(answer))
-    }
-
-    pub(super) fn is_same(&mut self, pair: Vec<Value>, is_negated: bool) -> Attempt<Value> {
-        let is_singleton = |value: &Value| matches!(value.ty, Type::Number(Num::None | Num::Bool));
-        let (a, b) = if is_singleton(&pair[0]) { (&pair[1], &pair[0]) } else { (&pair[0], &pair[1]) };
-        let is_object = |value: &Value| {
-            matches!(value.ty, Type::Object | Type::Sequence { .. } | Type::Function { .. } | Type::Constant(_))
-        };
-        expect(a.formula.is_none() && b.formula.is_none())?;
-        let flag = match (&a.ty, is_singleton(b)) {
-            (Type::Object, true) => {
-                let address = self.object_of(b)?;
-                self.code.compare(Condition::Equal, a.words[0], address)
-            }
-            (Type::Number(_) | Type::Mixed(_), true) => {
-                let [x, y] = [a, b].map(|value| {
-                    if let Type::Mixed(_) = value.ty { value.words.to_vec() } else { self.mixed_words(value).to_vec() }
-                });
-                let [same_kind, same_value] = [0, 1].map(|at| self.code.compare(Condition::Equal, x[at], y[at]));
-                self.code.binary(Binary::And, same_kind, same_value)
-            }
-            (_, true) => self.code.flag(false),
-            (Type::Constant(_), _) if a.ty == b.ty => self.code.flag(true),
-            // An object may be the export of an array, which a crossing takes for that array.
-            _ if [a, b].iter().all(|value| is_object(value) || matches!(value.ty, Type::Array(_) | Type::Draw(_))) => {
-                return Err(UNKNOWN_TYPES);
-            }
-            _ => return Err(Obstacle::Refused("it asks whether two numbers or tuples are one object")),
-        };
-        let answer = if is_negated { self.code.not(flag) } else { flag };
-        Ok(self.bool_of(answer))
     }
 }

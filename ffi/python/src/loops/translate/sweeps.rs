@@ -200,9 +200,11 @@ impl<'a> Translator<'a> {
                 self.ufunc_of_numbers(*op, signature, &operands, Rules::Ufunc)?
             }
             (Term::Gather(source, indices), _) => {
-                let key = self.element(indices, index, None).and_then(|key| self.index(&key.into()))?;
+                let along = &index[index.len() - source.ndim()..][..1];
+                let key = self.element(indices, along, None).and_then(|key| self.index(&key.into()))?;
                 let position = self.position(key, source.shape[0])?;
-                let address = self.advanced(source.data, position, source.strides[0]);
+                let row = source.row_at(self.advanced(source.data, position, source.strides[0]));
+                let address = self.address_in(&row, index);
                 self.load_element(address, source.dtype)
             }
         };

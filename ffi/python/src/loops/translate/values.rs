@@ -7,12 +7,14 @@ use ndfuse_loops::{Binary, Condition, Ty, Value as Word, Width};
 use smallvec::SmallVec;
 
 use super::formulas::Formula;
+use super::queueing::Tree;
 use super::{Attempt, Translator, UNKNOWN_TYPES, expect};
 use crate::loops::helpers::{self, Opened};
 use crate::loops::homes::Home;
 use crate::loops::machine::{Cause, word};
+use crate::loops::profiles::{Profile, Seen};
 use crate::loops::types::array_word::{SERIAL, UNNAMED};
-use crate::loops::types::{Expected, MOST_WORDS, Num, Profile, Seen, Type};
+use crate::loops::types::{Expected, MOST_WORDS, Num, Type};
 use crate::loops::{Owned, address_of};
 
 pub const INT: Width = Width::Whole(Ty::Int);
@@ -25,11 +27,13 @@ pub struct Value {
     pub origin: Option<Rc<Home>>,
     /// An array that has yet to be computed. It has no words, and is only ever at one place on the stack.
     pub formula: Option<Rc<Formula>>,
+    /// The same, for an array that is left to the queue.
+    pub tree: Option<Rc<Tree>>,
 }
 
 impl Value {
     pub(super) fn new(ty: Type, words: impl IntoIterator<Item = Word>) -> Value {
-        Value { ty, words: words.into_iter().collect(), origin: None, formula: None }
+        Value { ty, words: words.into_iter().collect(), origin: None, formula: None, tree: None }
     }
 
     pub(super) fn int(word: Word) -> Value {
@@ -86,7 +90,9 @@ impl Translator<'_> {
                 Some(fixed) => self.code.int(fixed),
                 None => self.load_word(ty, place + at),
             });
-        Value::new(seen.ty.clone(), words)
+        let value = Value::new(seen.ty.clone(), words);
+        self.share(&value);
+        value
     }
 
     /// The address of something that lives as long as the code.
@@ -120,6 +126,7 @@ impl Translator<'_> {
         // Making an object of an array moves its elements, which only a step may do.
         expect(!value.ty.has_array() && value.words.len() <= word::MOST_STACKED)?;
         self.store_words(word::SCRATCH, &value.words);
+        self.spends(1 + 2 * value.ty.parts().len() as u64);
         Ok(self.retain(value.ty.clone()))
     }
 
@@ -129,8 +136,14 @@ impl Translator<'_> {
             Type::Object | Type::Boxed(_) | Type::Sequence { .. } | Type::Function { .. } | Type::Draw(_) => {
                 Ok(value.words[0])
             }
+            Type::Queued => Ok(value.words[0]),
             Type::Constant(constant) => Ok(self.retain_object(&constant.0)),
             _ => {
+                if let Some(home) = self.home_of(value, true) {
+                    let home = self.retain(home);
+                    return self.call_helper(helpers::object_in as _, &[home], Cause::Surprise);
+                }
+                self.guard_identity(value)?;
                 let ty = self.pass(value)?;
                 self.call_helper(helpers::make_object as _, &[ty], Cause::Surprise)
             }
@@ -162,6 +175,13 @@ impl Translator<'_> {
         if expected.ty == Type::Object {
             return Ok(Value::new(Type::Object, [object]));
         }
+        let expected = self.expectation(expected);
+        self.spends_after_steps(&expected.ty, 0);
+        self.unbox(object, expected, profile)
+    }
+
+    /// `profile` is told of an object that is not as expected.
+    pub(super) fn unbox(&mut self, object: Word, expected: Seen, profile: Rc<Profile>) -> Attempt<Value> {
         let opened = self.retain(Opened { expected: expected.clone(), profile });
         self.call_helper(helpers::open as _, &[opened, object], Cause::Surprise)?;
         Ok(self.load_value(&expected, word::SCRATCH))
@@ -180,9 +200,9 @@ impl Translator<'_> {
     }
 
     /// A type that both can be converted to.
-    pub(super) fn common_type(a: &Type, b: &Type) -> Option<Type> {
+    pub(super) fn common_type(&self, a: &Type, b: &Type) -> Option<Type> {
         let unboxed = |ty: &Type| match ty {
-            Type::Boxed(expected) => expected.0.seen().map_or(Type::Object, |seen| seen.ty),
+            Type::Boxed(expected) => expected.0.seen().map_or(Type::Object, |seen| self.expectation(seen).ty),
             _ => ty.clone(),
         };
         let can_be_object = |ty: &Type| match ty {
@@ -215,6 +235,11 @@ impl Translator<'_> {
     pub(super) fn choose(&mut self, flag: Word, a: &Value, b: &Value) -> Attempt<Value> {
         let ty = a.ty.join(&b.ty).ok_or(UNKNOWN_TYPES)?;
         let (a, b) = (self.convert(a, &ty)?, self.convert(b, &ty)?);
-        Ok(Value::new(ty, a.words.iter().zip(&b.words).map(|(&a, &b)| self.code.select(flag, a, b))))
+        let words = a.words.iter().zip(&b.words).map(|(&a, &b)| {
+            let chosen = self.code.select(flag, a, b);
+            self.share_like(chosen, &[a, b]);
+            chosen
+        });
+        Ok(Value::new(ty, words))
     }
 }

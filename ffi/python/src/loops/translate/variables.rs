@@ -8,10 +8,12 @@ use pyo3::prelude::*;
 
 use super::values::Value;
 use super::{Attempt, Obstacle, Translator, expect};
+use crate::loops::deaths::has_finalizer;
 use crate::loops::helpers::{self, Fetched};
 use crate::loops::homes::Home;
-use crate::loops::machine::{Cause, word};
-use crate::loops::types::{Profile, Seen, Type};
+use crate::loops::machine::{Assignment, Cause, word};
+use crate::loops::profiles::{Profile, Seen};
+use crate::loops::types::Type;
 use crate::loops::{Identity, Owned};
 
 const UNSTEADY: Obstacle = Obstacle::Unknown("a variable keeps changing its type");
@@ -38,10 +40,17 @@ pub struct Facts {
     pub is_assigned: bool,
     /// Its home was empty when the loop was compiled.
     is_missing: bool,
+    /// It then held an object whose death runs code.
+    is_mortal: bool,
     sightings: Rc<Sightings>,
 }
 
 impl Facts {
+    pub(super) fn has_been_numeric(&self) -> bool {
+        let mut seen = [&self.sightings.at_entry, &self.sightings.surprises].into_iter().filter_map(Profile::seen);
+        seen.any(|seen| seen.ty.keeps_identity())
+    }
+
     /// What the variable is where its paths do not agree.
     pub(super) fn lost(&self) -> Variable {
         if self.is_assigned { Variable::Unknown } else { Variable::AtHome(None) }
@@ -93,7 +102,8 @@ impl Translator<'_> {
             let sightings = history.borrow_mut().sightings.entry(home.clone()).or_default().clone();
             let present = home.read(&self.activation.frame, &self.activation.unit)?;
             present.as_ref().inspect(|object| Sightings::observe(&sightings.at_entry, &home, object));
-            variables.push(Facts { home, name, is_assigned: false, is_missing: present.is_none(), sightings });
+            let (is_missing, is_mortal) = (present.is_none(), present.as_ref().is_some_and(has_finalizer));
+            variables.push(Facts { home, name, is_assigned: false, is_missing, is_mortal, sightings });
         } else if variables[number].name.take_if(|known| Some(*known) != name).is_some() {
             self.needs_another_pass = true;
         }
@@ -113,7 +123,7 @@ impl Translator<'_> {
                 (Some(expected), Some(surprise)) => expected.join(&surprise).or(Some(surprise)),
                 (expected, surprise) => expected.or(surprise),
             };
-            if let Some(expected) = expected.filter(|_| sightings.is_steady()) {
+            if let Some(expected) = expected.filter(|_| sightings.is_steady()).map(|seen| self.expectation(seen)) {
                 let sightings = (!self.is_entering).then(|| sightings.clone());
                 list.push(Fetched { number, home: home.clone(), expected, sightings });
             }
@@ -127,9 +137,12 @@ impl Translator<'_> {
         self.call_helper(helpers::fetch as _, &[list], cause)?;
         for (number, seen) in expected {
             let value = self.load_value(&seen, word::variable(number) + 1);
-            if !self.is_entering && matches!(value.ty, Type::Array(_)) {
-                self.array_fetches.push(self.culprit.runs.get().into());
-            }
+            let finding = match self.learned.variables[number].home {
+                Home::Fast(_) | Home::Cell(_) => 0,
+                Home::Global(..) | Home::Builtin(..) | Home::Hidden(_) => 2,
+                _ => 8,
+            };
+            self.spends_after_steps(&value.ty, finding);
             self.state.variables[number] = Variable::Known(value);
         }
         Ok(())
@@ -220,12 +233,22 @@ impl Translator<'_> {
         };
         expect(!matches!(home, Home::Closure(..)))?;
         let number = self.variable(home, (self.scopes.len() == 1).then_some(name))?;
+        if self.learned.variables[number].is_mortal {
+            return Err(Obstacle::Unknown("it replaces an object that has a finalizer"));
+        }
         self.needs_another_pass |= !std::mem::replace(&mut self.learned.variables[number].is_assigned, true);
+        self.guard_identity(&value)?;
         self.begin_effect()?;
-        let ty = self.retain(value.ty.clone());
-        self.store_words(word::variable(number), &[&[ty], &value.words[..]].concat());
+        let mark = self.retain(Assignment { ty: value.ty.clone(), is_shared: self.is_shared(&value) });
+        self.store_words(word::variable(number), &[&[mark], &value.words[..]].concat());
         self.state.variables[number] = Variable::Known(value);
         Ok(())
+    }
+
+    /// Whether machine code may store an attribute or a global of this name.
+    pub(super) fn stores_under(&self, name: &Identity) -> bool {
+        let is_stored = |facts: &Facts| facts.is_assigned && matches!(&facts.home, Home::Global(_, own) if own == name);
+        self.learned.stored_attributes.contains(name) || self.learned.variables.iter().any(is_stored)
     }
 
     /// Notes that Python has run, and may have assigned these names. It cannot reach the frame's other fast variables.

@@ -8,10 +8,10 @@ use super::arithmetic::width_of;
 use super::numbers::Number;
 use super::values::{INT, Value};
 use super::{Attempt, LARGEST_ARRAY, Obstacle, Translator, UNKNOWN_TYPES, expect};
-use crate::loops::boxing::MOST_AXES;
 use crate::loops::machine::{Cause, word};
 use crate::loops::types::array_word::{DATA, OWNER, SERIAL, SHAPE, UNNAMED, WHOLE};
 use crate::loops::types::{ArrayType, Num, Type};
+use crate::loops::unboxing::MOST_AXES;
 use crate::loops::{Identity, py};
 use crate::numpy::descriptor;
 
@@ -47,6 +47,11 @@ impl From<View> for Value {
 impl View {
     pub(super) fn ndim(&self) -> usize {
         self.shape.len()
+    }
+
+    /// The item of the first axis that starts at this address.
+    pub(super) fn row_at(&self, data: Word) -> View {
+        View { data, shape: self.shape[1..].to_vec(), strides: self.strides[1..].to_vec(), ..self.clone() }
     }
 
     pub(super) fn push_axis(&mut self, at: usize, extent: Word, stride: Word) {
@@ -132,15 +137,15 @@ impl Translator<'_> {
     }
 
     pub(super) fn subscript(&mut self, array: &Value, key: &Value) -> Attempt<Value> {
-        if let Type::Array(_) = key.ty {
-            return self.gather(array, key);
+        if let Some([array, key]) = self.picking(array, key)? {
+            return self.gather(&array, &key);
         }
         let view = self.indexed(array, key)?;
         Ok(self.element_or_view(view))
     }
 
     /// Basic indexing. The view has no axes if the key names an element.
-    fn indexed(&mut self, array: &Value, key: &Value) -> Attempt<View> {
+    pub(super) fn indexed(&mut self, array: &Value, key: &Value) -> Attempt<View> {
         let (mut view, items) =
             (self.derived(array)?, if let Type::Tuple(_) = key.ty { key.parts() } else { vec![key.clone()] });
         let is_ellipsis = |item: &Value| matches!(&item.ty, Type::Constant(constant) if constant.0.is(py().Ellipsis()));
@@ -207,8 +212,8 @@ impl Translator<'_> {
     }
 
     pub(super) fn assign_to_subscript(&mut self, array: &Value, key: &Value, value: Value) -> Attempt<()> {
-        if let Type::Array(_) = key.ty {
-            return self.scatter(array, key, value);
+        if let Some([array, key]) = self.picking(array, key)? {
+            return self.scatter(&array, &key, value);
         }
         let target = self.indexed(array, key)?;
         expect(target.is_writable)?;
@@ -252,7 +257,7 @@ impl Translator<'_> {
 
     /// The number of elements, after a guard that machine code should work on that many.
     pub(super) fn small_size(&mut self, shape: &[Word]) -> Attempt<Word> {
-        if self.culprit.has_large_array.get() {
+        if self.culprit.has_large_array.get() || self.learned.queues {
             return Err(TOO_LARGE);
         }
         shape.iter().try_fold(self.code.int(1), |size, &extent| {
