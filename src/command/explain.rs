@@ -92,6 +92,7 @@ fn usual_card(name: &str) -> Device {
         most_parameter_bytes: 4096,
         divides_exactly: true,
         has_wide_atomics: true,
+        groups_cooperate: name.starts_with("cuda"),
     }
 }
 

@@ -75,6 +75,15 @@ fn shaped_for_gpus_on_opencl() {
     });
 }
 
+/// The kernels in which groups wait for each other. The interpreter runs one group at a time, and PoCL runs several.
+#[test]
+fn with_groups_that_cooperate() {
+    let mut driver = Watched::new();
+    driver.device.groups_cooperate = true;
+    let cases = if runs_all() { &["order/", "reduce/", "mask/"][..] } else { &["order/uint16"] };
+    apart_and_unoptimised(|| drop(passes(runtime(driver, Some(gpu_shaped())), only(cases))));
+}
+
 /// The PTX of one release of NVRTC, in the interpreter. Blocks and threads run in a shuffled order.
 fn on_interpreted_cuda(version: &str, first: usize) {
     let flags = [version, "-DDEVICES=1", "-DMEBIBYTES=2048", "-DCHECKS_READS"];
@@ -144,7 +153,7 @@ fn on_the_rare_paths() {
     (driver.device.most_parameter_bytes, driver.device.divides_exactly) = (0, false);
     (tuning.narrow_below, tuning.fold_elements) = (0, 64);
     driver.on_source = Box::new(|source| {
-        let is_method = source.contains("void work(");
+        let is_method = source.contains("starts[");
         assert!(is_method || (source.contains("typedef i64 idx") && source.contains("*spilled")));
     });
     apart_and_unoptimised(|| drop(passes(runtime(driver, Some(tuning)), sample(quick(), 0, 3))));

@@ -4,6 +4,7 @@
 mod cache;
 mod conformance;
 mod cuda_driver;
+mod cuda_libraries;
 mod kernels;
 mod memory;
 mod opencl_driver;

@@ -1,6 +1,6 @@
 //! What is fused into a float sum does not change its bits, however work is shared out.
 
-use ndfuse_codegen::Tuning;
+use ndfuse_codegen::{Driver, Tuning};
 use ndfuse_core::{Axes, DType, Index, Input, Number, Op, Order, Recorder, Scalar, View};
 use ndfuse_opencl::OpenCl;
 
@@ -21,8 +21,8 @@ fn bits(on: &Recorder<'_>, view: &View) -> Vec<Scalar> {
     (0..dense.size().min(50) as isize).map(|at| on.read_element(&dense, &[at]).unwrap()).collect()
 }
 
-fn check(tuning: Tuning) {
-    let runtime = runtime(OpenCl::open(0, 0).unwrap(), Some(tuning));
+fn check(driver: impl Driver, tuning: Tuning) {
+    let runtime = runtime(driver, Some(tuning));
     runtime.set_eager_below(0);
     let caller = std::panic::Location::caller();
     let on = runtime.recorder(&caller);
@@ -54,20 +54,48 @@ fn check(tuning: Tuning) {
         });
         assert!(fused == stored, "{shape:?} along {axes:?} in {order:?}");
     }
-    let rows = wide_noise(&on, [1, 40, 100_000]);
-    let [alone, among_others] = [1, 40].map(|count| {
-        let some = rows.slice(&[range(None, None), range(None, Some(count))]).unwrap();
-        bits(&on, &on.reduce(Op::Add, &some, Axes::one(2), None, false).unwrap())[0]
-    });
+    check_rows(&on, [40, 100_000]);
+}
+
+/// A row has the same sum alone and among others, and as a stage of a launch that works row by row.
+fn check_rows(on: &Recorder<'_>, [count, length]: [usize; 2]) {
+    let range = |stop| Index::Range { start: None, stop, step: 1 };
+    let sums = |rows: &View| on.reduce(Op::Add, rows, Axes::one(2), None, true).unwrap();
+    let rows = wide_noise(on, [1, count, length]);
+    let [alone, among_others] =
+        [1, count].map(|count| bits(on, &sums(&rows.slice(&[range(None), range(Some(count as isize))]).unwrap()))[0]);
     assert!(alone == among_others);
+
+    let rows = wide_noise(on, [3, 7, 300]);
+    let [joined, apart] = [false, true].map(|is_stored| {
+        let totals = sums(&rows);
+        if is_stored {
+            on.flush().unwrap();
+        }
+        let rest = on.map(Op::Subtract, &[Input::from(&totals), (&rows).into()], None).unwrap();
+        drop(totals);
+        bits(on, &rest)
+    });
+    assert!(joined == apart);
 }
 
 #[test]
 fn on_a_processor() {
-    apart(|rerun| rerun, || check(Tuning::PROCESSOR));
+    apart(|rerun| rerun, || check(OpenCl::open(0, 0).unwrap(), Tuning::PROCESSOR));
 }
 
 #[test]
 fn shaped_for_a_gpu() {
-    apart(|rerun| rerun, || check(Tuning::GPU));
+    apart(|rerun| rerun, || check(OpenCl::open(0, 0).unwrap(), Tuning::GPU));
+}
+
+/// There, the group that finishes last merges the parts of a row that is alone, and a launch those of several.
+#[test]
+fn on_interpreted_cuda() {
+    let body = || {
+        let runtime = runtime(ndfuse_cuda::Cuda::open(0).unwrap(), None);
+        let caller = std::panic::Location::caller();
+        check_rows(&runtime.recorder(&caller), [2, 50_000]);
+    };
+    apart(|rerun| rerun.with_cuda("libcuda.so.1", &["-DDEVICES=1"]), body);
 }

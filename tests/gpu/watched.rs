@@ -53,6 +53,10 @@ impl Driver for Watched {
         unsafe { self.inner.read(memory, offset, bytes) }
     }
 
+    fn most_pending(&self) -> Option<usize> {
+        self.inner.most_pending()
+    }
+
     fn sync(&self) -> Result<()> {
         self.inner.sync()
     }

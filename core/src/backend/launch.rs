@@ -72,6 +72,11 @@ impl Stage<'_> {
     }
 }
 
+/// How many axes number the rows of a fold: those up to the last that is kept and longer than 1.
+pub fn leading_axes(shape: &[usize], folded: Axes) -> usize {
+    (0..shape.len()).rfind(|&axis| shape[axis] > 1 && !folded.contains(axis)).map_or(0, |last| last + 1)
+}
+
 /// What happened in a launch.
 #[derive(Debug, Default)]
 #[non_exhaustive]

@@ -13,6 +13,8 @@ use std::any::Any;
 use std::sync::Arc;
 
 pub use buffer::Buffer;
+#[doc(hidden)]
+pub use launch::leading_axes;
 pub use launch::{Arg, Place, Report, Shift, Stage, StageArg};
 use ndfuse_types::{DType, Flags};
 #[doc(hidden)]
@@ -110,6 +112,10 @@ pub trait DeviceMemory {
 
     fn read(&self, buffer: &Buffer, offset: usize, bytes: &mut [u8]) -> Result<()>;
 
+    /// Says that a batch of launches has ended, so that any which were held back must start.
+    #[doc(hidden)]
+    fn submit(&self) {}
+
     /// Waits for all launches.
     fn sync(&self) -> Result<()>;
 }
@@ -138,15 +144,42 @@ pub struct Abilities {
     /// It has [`Compiler::launch_into`].
     #[doc(hidden)]
     pub feeds: bool,
+    /// A launch may have several stages that work row by row, with local arrays between them. They have the same
+    /// [`leading_axes`], and row `i` of each depends only on row `i` of the others.
+    #[doc(hidden)]
+    pub rows: bool,
+    /// It checks every position again, and takes these of `Action::Index` in the device's memory: a `Nonzero` with one
+    /// axis, a `Take` of evenly spaced single elements by a mask, and a `Take` into C order or a `Put` that does not add
+    /// by one integer key.
+    #[doc(hidden)]
+    pub indexes: bool,
+    /// Launches are asynchronous, so one more costs less than a wait for those before it.
+    #[doc(hidden)]
+    pub is_asynchronous: bool,
 }
 
 impl Abilities {
     #[doc(hidden)]
-    pub const CPU: Abilities =
-        Abilities { stages: true, shifted_stores: true, addresses: true, never_warns: false, feeds: true };
+    pub const CPU: Abilities = Abilities {
+        stages: true,
+        shifted_stores: true,
+        addresses: true,
+        never_warns: false,
+        feeds: true,
+        rows: false,
+        indexes: false,
+        is_asynchronous: false,
+    };
     #[doc(hidden)]
-    pub const GPU: Abilities =
-        Abilities { stages: false, shifted_stores: false, addresses: true, never_warns: true, feeds: true };
+    pub const GPU: Abilities = Abilities {
+        stages: false,
+        shifted_stores: false,
+        never_warns: true,
+        rows: true,
+        indexes: true,
+        is_asynchronous: true,
+        ..Abilities::CPU
+    };
 }
 
 pub trait Compiler {

@@ -46,8 +46,11 @@ impl Recorder<'_> {
                 let zero = Scalar::new(if weights.is_some() { DType::F64 } else { DType::I64 }, Number::Int(0));
                 return self.full(zero, &[bins.count], Order::C);
             }
-            Some(weights) => self.weigh(&self.reshape(values, &[-1])?, &self.reshape(weights, &[-1])?, &bins)?,
-            None => self.tally(&self.silently(|on| on.bin_of(values, &bins))?, None, bins.count + 1)?,
+            // A GPU adds in any order, and is quicker with one short table.
+            Some(weights) if !self.runtime.abilities().indexes => {
+                self.weigh(&self.reshape(values, &[-1])?, &self.reshape(weights, &[-1])?, &bins)?
+            }
+            _ => self.tally(&self.silently(|on| on.bin_of(values, &bins))?, weights, bins.count + 1)?,
         };
         self.cast(&part(&totals, 0, bins.count)?, totals.dtype(), Order::C)
     }

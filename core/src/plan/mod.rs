@@ -2,7 +2,7 @@
 //!
 //! It works in passes over one [`Batch`]. `select` finds what must run. `inline` picks the values that are computed
 //! wherever they are used, and so need no memory; `expand` follows reads through them. `group` gathers the other instructions, the roots, into loop nests.
-//! `chain` joins nests that can run a block of rows at a time, and `lower` writes a nest as a kernel. `peak`
+//! `chain` joins nests that can run a block of rows at a time, as `rows` does for a GPU, and `lower` writes a nest as a kernel. `peak`
 //! checks the plan's memory, and may have it made again in segments.
 
 mod batch;
@@ -16,6 +16,7 @@ mod lower;
 mod outline;
 mod peak;
 mod reindex;
+mod rows;
 mod select;
 mod transient;
 mod tree;
@@ -225,6 +226,8 @@ impl<'a> Plan<'a> {
         }
         let mut launches = if abilities.stages {
             chain::chain(&batch, &groups, &mut lives)
+        } else if abilities.rows {
+            rows::join(&batch, &groups, &mut lives)
         } else {
             (0..groups.len()).map(|group| group..group + 1).collect()
         };

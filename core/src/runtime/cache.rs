@@ -21,6 +21,8 @@ pub(super) struct Caches {
     /// A flush borrows them.
     pub schedules: Option<Box<Schedules>>,
     pub payoff: Payoff,
+    /// The latest keys that a device has found to lie inside an axis, each with its extent.
+    pub checked_keys: Vec<(crate::array::Stamp, usize)>,
 }
 
 /// A kernel that goes unused for a whole generation is dropped, which bounds the cache.

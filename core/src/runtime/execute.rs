@@ -84,6 +84,7 @@ impl Runtime {
             }
             Stays::new()
         });
+        self.submit();
         if self.host.is_none() && ending != FusionBreak::Flush {
             let done = entries.iter().zip(&stays).filter(|(_, stay)| **stay != Some(false)).map(|(entry, _)| entry);
             let was_planned = state.stats.plans != plans;

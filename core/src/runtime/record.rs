@@ -11,6 +11,7 @@ use super::profile::Kind;
 use super::stop::Cancellation;
 use super::{DEFAULT_EAGER_BELOW, EAGER_LINE_FACTOR, Runtime, Side, State};
 use crate::array::{Base, Layout, Overlap, Stale, View, memory_order, overlap};
+use crate::backend::Abilities;
 use crate::bytecode::{Action, Instruction, Operand, Warning};
 use crate::error::{Error, Result};
 use crate::plan::{FusionBreak, Goal};
@@ -233,8 +234,19 @@ impl Recorder<'_> {
 }
 
 impl Runtime {
+    /// Those of the device's compiler, if it has one.
+    #[inline]
+    pub(crate) fn abilities(&self) -> Abilities {
+        self.device.compiler().map_or_else(Abilities::default, |compiler| compiler.abilities())
+    }
+
+    /// Has the device start the launches that it has held back.
+    pub(super) fn submit(&self) {
+        self.memory(Side::Device).inspect(|memory| memory.submit());
+    }
+
     pub(crate) fn fuses_addresses(&self) -> bool {
-        self.fuses && self.device.compiler().is_some_and(|compiler| compiler.abilities().addresses)
+        self.fuses && self.abilities().addresses
     }
 
     pub(super) fn side_for(&self, instruction: &Instruction<&View>) -> Side {
@@ -255,7 +267,7 @@ impl Runtime {
     #[inline]
     pub(super) fn is_boundary_write(&self, state: &State, out: &View) -> bool {
         self.fuses
-            && self.memory(Side::Device).is_none()
+            && (self.memory(Side::Device).is_none() || self.abilities().is_asynchronous)
             && state.queue.small_writes < MOST_BOUNDARY_WRITES
             && out.base.bytes / out.dtype().size() >= self.eager_below().max(1)
     }

@@ -1,11 +1,5 @@
 // The one float32 product of cuBLAS that ndfuse calls, as its manual defines it, for the fake driver's memory.
-#include <assert.h>
-#include <dlfcn.h>
-
-static int has_context(void) {
-    int (*is_current)(void) = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "fake_context_is_current");
-    return is_current();
-}
+#include "library.h"
 
 int cublasCreate_v2(void** handle) { assert(has_context()); *handle = handle; return 0; }
 

@@ -39,22 +39,35 @@
 #ifndef CHECKS_READS
 #define CHECKS_READS false
 #endif
+// The stage at which graphs fail: 1 to instantiate, 2 to update a node, 3 to launch, and 0 for none.
+#ifndef GRAPHS_FAIL
+#define GRAPHS_FAIL 0
+#endif
 
 void* ptx_load(const char* text);
 void ptx_unload(void* module);
 void ptx_map(void* start, size_t bytes, bool is_checked);
 void ptx_unmap(void* start);
 void ptx_written(void* start, size_t bytes);
+size_t ptx_parameter_bytes(void* module, size_t number);
 int ptx_launch(void* module, const unsigned* grid, const unsigned* block, unsigned shared, void* parameters);
 
 enum { OUT_OF_MEMORY = 2, DEVICE_UNAVAILABLE = 46, INVALID_PTX = 218, NOT_FOUND = 500, LAUNCH_FAILED = 719 };
 enum { CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76, FIRST_DEVICE = 100, USABLE_DEVICE = FIRST_DEVICE + DEVICES - 1 };
 
-static int started, retained, pending;
+static int started, retained;
 static size_t used;
 static __thread int depth;
+// Whether this thread has waited for all launches since it entered the context, as it must before it frees anything.
+static __thread bool has_waited;
+
+// What the driver has been asked. A launch is one of a kernel or of a whole graph.
+struct { uint64_t launches, graph_launches, library_calls, modules, allocations, waits, reads, read_bytes, written_bytes; } fake_calls;
+// While this is set, launches fail.
+int fake_refuses_launches;
 
 int fake_context_is_current(void) { return depth > 0; }
+void fake_count_library_call(void) { fake_calls.library_calls++; }
 
 int cuDriverGetVersion(int* version) { *version = VERSION; return 0; }
 int cuInit(unsigned flags) {
@@ -84,9 +97,9 @@ int cuDevicePrimaryCtxRetain(void** context, int device) {
     return 0;
 }
 int cuDevicePrimaryCtxRelease_v2(int device) { assert(device == USABLE_DEVICE && retained-- > 0); return 0; }
-int cuCtxPushCurrent_v2(void* context) { assert(context == &retained && retained && depth++ == 0); return 0; }
+int cuCtxPushCurrent_v2(void* context) { assert(context == &retained && retained && depth++ == 0); has_waited = false; return 0; }
 int cuCtxPopCurrent_v2(void** context) { assert(depth-- == 1); *context = &retained; return 0; }
-int cuStreamSynchronize(void* stream) { assert(depth && !stream); pending = 0; return 0; }
+int cuStreamSynchronize(void* stream) { assert(depth && !stream); has_waited = true, fake_calls.waits++; return 0; }
 
 // Each allocation is a file, so that another process can map it.
 enum { INVALID_VALUE = 1, INVALID_CONTEXT = 201, MOST_BLOCKS = 4096 };
@@ -110,7 +123,7 @@ static void* map(int file, int is_borrowed) {
 
 static size_t unmap(char* address, int is_borrowed) {
     struct block* block = block_at(address);
-    assert(depth && !pending && block && block->start == address && block->is_borrowed == is_borrowed);
+    assert(depth && has_waited && block && block->start == address && block->is_borrowed == is_borrowed);
     ptx_unmap(address);
     munmap(address, block->bytes);
     close(block->file);
@@ -132,14 +145,14 @@ void fake_write_later(double* address, double value) { late_address = address, l
 int cuCtxSynchronize(void) {
     assert(depth);
     if (late_address) *late_address = late_value;
-    late_address = NULL, pending = 0;
+    late_address = NULL, has_waited = true, fake_calls.waits++;
     return 0;
 }
 
 int cuMemAlloc_v2(void** address, size_t bytes) {
     assert(depth && bytes);
     if (used + bytes > (size_t)MEBIBYTES << 20) return OUT_OF_MEMORY;
-    used += bytes;
+    used += bytes, fake_calls.allocations++;
     *address = fake_allocate(bytes);
     return 0;
 }
@@ -176,18 +189,20 @@ int cuIpcOpenMemHandle_v2(void** address, handle given, unsigned flags) {
 }
 int cuIpcCloseMemHandle(void* address) { unmap(address, 1); return 0; }
 
-static int holds(const void* address, size_t bytes) {
+int fake_holds(const void* address, size_t bytes) {
     struct block* block = block_at((char*)address);
     return depth && block && block == block_at((char*)address + bytes - 1);
 }
 int cuMemcpyHtoD_v2(void* to, const void* from, size_t bytes) {
-    assert(holds(to, bytes));
+    assert(fake_holds(to, bytes));
+    fake_calls.written_bytes += bytes;
     ptx_written(to, bytes);
     memcpy(to, from, bytes);
     return 0;
 }
 int cuMemcpyDtoH_v2(void* to, const void* from, size_t bytes) {
-    assert(holds(from, bytes));
+    assert(fake_holds(from, bytes));
+    fake_calls.reads++, fake_calls.read_bytes += bytes;
     memcpy(to, from, bytes);
     return 0;
 }
@@ -196,13 +211,14 @@ static char any_cubin;
 
 int cuModuleLoadData(void** module, const char* image) {
     assert(depth);
+    fake_calls.modules++;
     bool is_cubin = memcmp(image, "\177ELF", 4) == 0;
     if (LOGS) fprintf(stderr, "load %s\n%s", is_cubin ? "cubin" : "ptx", is_cubin ? "" : image);
     *module = is_cubin ? &any_cubin : ptx_load(image);
     return *module ? 0 : INVALID_PTX;
 }
 int cuModuleUnload(void* module) {
-    assert(depth && !pending);
+    assert(depth && has_waited);
     if (module != &any_cubin) ptx_unload(module);
     return 0;
 }
@@ -221,14 +237,19 @@ int cuFuncSetAttribute(void* function, int attribute, int value) {
     return 0;
 }
 
+static int run(void* function, const unsigned* grid, const unsigned* block, unsigned shared, void** parameters) {
+    return fake_refuses_launches || (function != &any_cubin && ptx_launch(function, grid, block, shared, parameters)) ? LAUNCH_FAILED : 0;
+}
+
 #ifndef WITHOUT_LAUNCH
 int cuLaunchKernel(void* function, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height, unsigned layers,
                    unsigned shared, void* stream, void** parameters, void* extra) {
     assert(depth && function && !stream && !extra);
     if (shared > shared_allowed || y > 65535 || z > 65535 || layers > 64) return INVALID_VALUE;
     if (LOGS) fprintf(stderr, "launch %ux%ux%u of %ux%ux%u with %u\n", x, y, z, width, height, layers, shared);
-    pending = 1;
-    const unsigned grid[] = {x, y, z}, block[] = {width, height, layers};
-    return function != &any_cubin && ptx_launch(function, grid, block, shared, parameters) ? LAUNCH_FAILED : 0;
+    fake_calls.launches++;
+    return run(function, (unsigned[]){x, y, z}, (unsigned[]){width, height, layers}, shared, parameters);
 }
 #endif
+
+#include "graphs.h"

@@ -1,4 +1,4 @@
-//! Runs a grid: one block at a time, and in a block each thread in turn as far as the next barrier.
+//! Runs a grid: one block at a time, and in a block each warp in turn as far as the next barrier.
 
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
@@ -6,8 +6,10 @@ use rand::seq::SliceRandom;
 
 use crate::Result;
 use crate::memory::{DYNAMIC_SHARED, Global, Space};
-use crate::module::Module;
+use crate::module::{Instruction, Modifier, Module, Opcode};
 use crate::thread::{Memories, Thread};
+
+pub const WARP: usize = 32;
 
 /// The order of a grid's blocks, and of a block's threads between two barriers.
 #[derive(Clone, Copy)]
@@ -30,13 +32,15 @@ impl Order {
     }
 }
 
-/// What all launches have done. The bytes are those of global memory.
+/// What all launches have done. The bytes and the atomic operations are those of global memory.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Counts {
     pub launches: u64,
     pub instructions: u64,
     pub atomics: u64,
+    pub compare_exchanges: u64,
+    pub shuffles: u64,
     pub loaded_bytes: u64,
     pub stored_bytes: u64,
 }
@@ -79,9 +83,10 @@ impl Launch<'_> {
             }
             loop {
                 let mut barriers = Vec::with_capacity(count);
-                for number in self.order.of(count, &mut rng) {
-                    let place = |fault| format!("{fault}, in thread {number} of block {block}");
-                    barriers.push(threads[number].run(module, &mut memories).map_err(place)?);
+                for first in self.order.of(count.div_ceil(WARP), &mut rng).into_iter().map(|warp| warp * WARP) {
+                    let warp = &mut threads[first..count.min(first + WARP)];
+                    let place = |(lane, fault)| format!("{fault}, in thread {} of block {block}", first + lane);
+                    barriers.extend(self.run_warp(warp, &mut memories, &mut rng).map_err(place)?);
                 }
                 if barriers.iter().any(|barrier| *barrier != barriers[0]) {
                     return Err(format!("the threads of block {block} do not all meet at one barrier"));
@@ -92,4 +97,39 @@ impl Launch<'_> {
         }
         Ok(())
     }
+
+    /// Runs a warp through its shuffles, and says at which barrier each thread stops. A fault comes with its lane.
+    fn run_warp(
+        &self,
+        warp: &mut [Thread],
+        memories: &mut Memories<'_>,
+        rng: &mut SmallRng,
+    ) -> std::result::Result<Vec<Option<usize>>, (usize, String)> {
+        let mut stops = vec![None; warp.len()];
+        loop {
+            for lane in self.order.of(warp.len(), rng) {
+                stops[lane] = warp[lane].run(self.module, memories).map_err(|fault| (lane, fault))?;
+            }
+            let mut instructions = stops.iter().flatten().map(|&at| &self.module.code[at]);
+            let Some(instruction) = instructions.find(|stop| stop.opcode == Opcode::Shfl) else { return Ok(stops) };
+            if let Some(lane) = stops.iter().position(|stop| *stop != stops[0]) {
+                return Err((lane, "the threads of a warp do not all meet at one shuffle".into()));
+            }
+            shuffle(warp, instruction).map_err(|fault| (0, fault))?;
+            memories.counts.shuffles += 1;
+        }
+    }
+}
+
+fn shuffle(warp: &mut [Thread], instruction: &Instruction) -> Result<()> {
+    let offers: Vec<_> = warp.iter().enumerate().map(|(lane, thread)| thread.offer(instruction, lane)).collect();
+    let everyone = u32::MAX >> (WARP - warp.len());
+    if instruction.has(Modifier::Idx) || offers.iter().any(|offer| offer.2 != everyone) {
+        return Err(format!("only shuffles up or down a whole warp are known: {}", instruction.text));
+    }
+    for (thread, &(own, source, _)) in warp.iter_mut().zip(&offers) {
+        let taken = source.and_then(|source| offers.get(source));
+        thread.receive(instruction, taken.map_or(own, |offer| offer.0), source.is_some());
+    }
+    Ok(())
 }

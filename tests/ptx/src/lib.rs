@@ -2,8 +2,8 @@
 //! its launches here.
 //!
 //! A launch fails if it leaves an allocation, makes a misaligned access, reads memory that nothing has written, or has
-//! threads that do not all meet at a barrier. Threads run one at a time, from barrier to barrier, in an [`Order`]. So a
-//! kernel that depends on their order gives other results, but nothing here shows time or true concurrency.
+//! threads that do not all meet at a barrier or a shuffle. Threads run one at a time, from one of those to the next, in an
+//! [`Order`]. So a kernel that depends on their order gives other results, but nothing here shows time or true concurrency.
 //!
 //! Only the instructions that the kernels use are known. Any other is an error when the module is loaded.
 
@@ -73,6 +73,11 @@ extern "C" fn ptx_unmap(start: *mut u8) {
 #[unsafe(no_mangle)]
 extern "C" fn ptx_written(start: *mut u8, bytes: usize) {
     reported(device().global.write(start.addr() as u64, bytes).map(drop));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ptx_parameter_bytes(module: &Module, number: usize) -> usize {
+    module.parameters.get(number).map_or(0, |place| place.len())
 }
 
 /// Returns 0 if the kernel ran without a fault. The variable `FAKE_CUDA_ORDER` names the order.

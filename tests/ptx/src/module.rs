@@ -87,7 +87,7 @@ macro_rules! words {
 }
 
 words! {
-    Opcode: Mov Ld St Atom Red Cvta Cvt Selp Setp Set Testp Bra Brx Call Ret Exit Bar Barrier Trap
+    Opcode: Mov Ld St Atom Red Cvta Cvt Selp Setp Set Testp Bra Brx Call Ret Exit Bar Barrier Trap Shfl Membar Fence
     Add Addc Sub Subc Mul Mad Madc Div Rem Abs Neg Min Max And Or Xor Not Shl Shr Shf Popc Clz Bfind Brev Bfe Bfi Prmt
     Fma Rcp Sqrt Rsqrt Ex2 Lg2 Sin Cos Tanh Copysign
 }
@@ -95,14 +95,14 @@ words! {
 words! {
     /// Those from `Rn` on change nothing here.
     Modifier: Eq Ne Lt Le Gt Ge Equ Neu Ltu Leu Gtu Geu Num Nan And Or Xor Finite Infinite Number Notanumber
-    Hi Wide Cc L Wrap Shiftamt Ftz Sat Approx Rz Rm Rp Rni Rzi Rmi Rpi Shared To Cas Add
-    Rn Lo R Clamp Full Global Local Param Const Nc Volatile Relaxed Gpu V2 V4 Uni Sync Idx
+    Hi Wide Cc L Wrap Shiftamt Ftz Sat Approx Rz Rm Rp Rni Rzi Rmi Rpi Shared To Cas Add Up Down
+    Rn Lo R Clamp Full Global Local Param Const Nc Volatile Relaxed Gpu V2 V4 Uni Sync Idx Gl Sc
 }
 
 pub struct Instruction {
     pub opcode: Opcode,
     pub guard: Option<Operand>,
-    pub modifiers: u64,
+    pub modifiers: u128,
     /// The first type that it names, and the second.
     pub types: [Type; 2],
     pub operands: [Operand; 5],

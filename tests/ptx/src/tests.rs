@@ -37,6 +37,8 @@ fn faults_are_named() {
         ),
         ("setp.eq.s32 %p, %tid.x, 0; @%p bar.sync 0;", "do not all meet"),
         ("setp.eq.s32 %p, %tid.x, 0; @%p bar.sync 0; @!%p bar.sync 0;", "do not all meet"),
+        ("setp.eq.s32 %p, %tid.x, 0; @%p shfl.sync.up.b32 %r1, %r0, 1, 0, 3;", "do not all meet"),
+        ("shfl.sync.up.b32 %r1, %r0, 1, 0, -1;", "a whole warp"),
         ("frobnicate.u32 %r1, 1;", "not known"),
     ] {
         let fault = run(body, Order::Forwards).unwrap_err();
@@ -56,6 +58,18 @@ fn a_race_shows_in_another_order_and_a_barrier_ends_it() {
     assert_eq!(both(&exchange("")), [[0, 0, 2, 2], [0, 9, 2, 9]]);
     assert_eq!(both(&exchange("bar.sync 0;")), [[0, 0, 2, 2]; 2]);
     assert_eq!(both("st.global.u32 [%out], %ctaid.x;").map(|words| words[0]), [1, 0]);
+}
+
+#[test]
+fn a_shuffle_takes_from_a_lane_that_is_in_range() {
+    for (shuffle, wanted) in [
+        ("up.b32 %r1|%p, %r0, 1, 0", [0, 10, 2, 12]),
+        ("down.b32 %r1|%p, %r0, 1, 1", [11, 1, 13, 3]),
+        ("down.b32 %r1|%p, %r0, 1, 0x1f1f", [0, 1, 2, 3]),
+    ] {
+        let body = format!("shfl.sync.{shuffle}, 3; @%p add.s32 %r1, %r1, 10; st.global.u32 [%own], %r1;");
+        assert_eq!(run(&body, Order::Shuffled), Ok(wanted), "{shuffle}");
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::launch::Counts;
+use crate::launch::{Counts, WARP};
 use crate::memory::{self, DATA, DYNAMIC_SHARED, Global, LOCAL, PARAMETERS, SHARED, Space};
 use crate::module::{CARRY, Instruction, Kind, Modifier, Module, Opcode, Operand, Type};
 use crate::{Result, float, integer};
@@ -44,7 +44,26 @@ impl Thread {
         self.local.forget();
     }
 
-    /// Runs as far as a barrier, and says which, or to the end.
+    /// What the thread gives to a shuffle, the lane that it takes from, and the lanes that it expects. The last operand
+    /// but one holds the limit of the lanes, below a mask of the bits that name a segment of the warp.
+    pub fn offer(&self, shuffle: &Instruction, lane: usize) -> (u64, Option<usize>, u32) {
+        let [value, gap, limits, members] = std::array::from_fn(|at| self.value(shuffle.operands[at + 1]));
+        let [gap, clamp, segment] = [gap, limits, limits >> 8].map(|bits| bits as usize % WARP);
+        let limit = lane & segment | clamp & !segment;
+        let source = match shuffle.has(Modifier::Up) {
+            true => lane.checked_sub(gap).filter(|&source| source >= limit),
+            false => Some(lane + gap).filter(|&source| source <= limit),
+        };
+        (value, source, members as u32)
+    }
+
+    /// Finishes a shuffle, whose second result says whether the value came from another lane.
+    pub fn receive(&mut self, shuffle: &Instruction, value: u64, has_source: bool) {
+        self.registers[shuffle.operands[0].register] = value;
+        shuffle.vector.iter().for_each(|flag| self.registers[flag.register] = has_source.into());
+    }
+
+    /// Runs as far as a barrier or a shuffle, and says which, or to the end.
     pub fn run(&mut self, module: &Module, memories: &mut Memories<'_>) -> Result<Option<usize>> {
         for _ in 0..MOST_INSTRUCTIONS {
             let instruction = module.code.get(self.next).ok_or("it runs past the last instruction")?;
@@ -52,7 +71,9 @@ impl Thread {
             memories.counts.instructions += 1;
             match instruction.opcode {
                 _ if instruction.guard.is_some_and(|guard| !self.is_true(guard)) => {}
-                Opcode::Bar | Opcode::Barrier => return Ok(Some(self.next)),
+                Opcode::Bar | Opcode::Barrier | Opcode::Shfl => return Ok(Some(self.next - 1)),
+                // Every access is seen at once.
+                Opcode::Membar | Opcode::Fence => {}
                 Opcode::Bra | Opcode::Brx => {
                     let target = instruction.targets.get(self.value(instruction.operands[0]) as u32 as usize);
                     self.next = *target.ok_or("a branch leaves its table")?;
@@ -213,7 +234,7 @@ impl Thread {
     fn update(&mut self, instruction: &Instruction, memories: &mut Memories<'_>) -> Result<()> {
         let (own, first) = (instruction.types[0], usize::from(instruction.opcode == Opcode::Atom));
         let [address, given, replacement] = std::array::from_fn(|at| self.value(instruction.operands[first + at]));
-        let mut word = [0; 8];
+        let (mut word, is_global) = ([0; 8], !instruction.has(Modifier::Shared) && memory::split(address).0 == 0);
         self.access(instruction, (address, &mut word[..own.bytes()]), false, memories)?;
         let old = u64::from_le_bytes(word);
         let new = match () {
@@ -223,7 +244,8 @@ impl Thread {
             () => return Err("this atomic operation is not known".into()),
         };
         self.access(instruction, (address, &mut new.to_le_bytes()[..own.bytes()]), true, memories)?;
-        memories.counts.atomics += 1;
+        memories.counts.atomics += u64::from(is_global);
+        memories.counts.compare_exchanges += u64::from(is_global && instruction.has(Modifier::Cas));
         if first == 1 {
             self.registers[instruction.operands[0].register] = old;
         }

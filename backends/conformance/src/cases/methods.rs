@@ -26,9 +26,14 @@ pub fn cases() -> Vec<Case> {
 
 fn order(trial: &mut Trial, dtype: DType) -> Result<()> {
     let (on, twice) = (trial.on, [corners(dtype), corners(dtype)].concat());
-    let mut arrays = vec![trial.array(dtype, &Placement::dense(&[twice.len()]), &twice)?];
+    let many: Vec<Scalar> = twice.iter().copied().cycle().take(1100).collect();
+    let corner_rows = [twice, many].map(|values| trial.array(dtype, &Placement::dense(&[values.len()]), &values));
+    let mut arrays = corner_rows.into_iter().collect::<Result<Vec<_>>>()?;
     for shape in [[1, 1], [5, 1], [7, 2], [3, 37], [1, 1100]] {
         arrays.push(trial.input(dtype, &Placement::dense(&shape), Sample::PeaksAndNans(9))?);
+    }
+    if dtype != DType::F32 {
+        arrays.push(trial.input(dtype, &Placement::dense(&[2, 4000]), Sample::Wide)?);
     }
     if dtype == DType::F64 {
         arrays.push(trial.input(dtype, &Placement::ordered(&[3, 5, 33], &[2, 0, 1]), Sample::Wide)?);
@@ -54,7 +59,18 @@ fn against(trial: &Trial, size: f64, result: &View) -> Result<Tolerance<View>> {
 }
 
 fn transform(trial: &mut Trial, dtype: DType) -> Result<()> {
-    let dense = [[1, 1], [3, 2], [5, 64], [2, 360], [3, 77], [2, 101], [1, 2 * 523], [40, 2048]];
+    let dense = [
+        [1, 1],
+        [3, 2],
+        [5, 64],
+        [2, 360],
+        [3, 77],
+        [2, 101],
+        [1, 2 * 523],
+        [20, 2048],
+        [2, 3 * 5 * 7 * 11],
+        [1, 17 * 17 * 17],
+    ];
     let placements = dense.map(|shape| Placement::dense(&shape));
     for placement in placements.into_iter().chain([Placement::ordered(&[2, 21, 48], &[0, 2, 1])]) {
         let signal = trial.input(dtype, &placement, Sample::Moderate)?;
@@ -68,7 +84,7 @@ fn transform(trial: &mut Trial, dtype: DType) -> Result<()> {
 }
 
 fn factor(trial: &mut Trial, dtype: DType) -> Result<()> {
-    for (count, side, columns) in [(1, 1, 1), (40, 3, 1), (3, 9, 9), (2, 70, 3), (1, 130, 1)] {
+    for (count, side, columns) in [(1, 1, 1), (40, 3, 1), (3, 9, 9), (2, 70, 3), (2, 130, 1), (1, 64, 2)] {
         // Each row has one element that outweighs the rest. The second matrix of a stack is singular instead.
         let mut matrices = |heavy: &dyn Fn(usize) -> usize| {
             let mut element = |at: usize| match (at / side / side, at / side % side, at % side) {

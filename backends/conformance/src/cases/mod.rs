@@ -9,9 +9,11 @@ mod matmul;
 mod methods;
 mod operations;
 mod overlap;
+mod picks;
 mod random;
 mod range;
 mod reductions;
+mod rows;
 mod scans;
 mod sizes;
 mod views;
@@ -48,9 +50,11 @@ pub fn all() -> Vec<Case> {
         overlap::cases,
         reductions::cases,
         scans::cases,
+        rows::cases,
         range::cases,
         matmul::cases,
         indexed::cases,
+        picks::cases,
         methods::cases,
         random::cases,
     ];

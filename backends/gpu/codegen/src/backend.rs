@@ -9,14 +9,14 @@ use ndfuse_core::backend::pool::Pool;
 use ndfuse_core::backend::{
     Abilities, Arg, Backend, Buffer, Compiler, DeviceMemory, Place, Program, Report, Stage, StageArg,
 };
-use ndfuse_core::bytecode::{Action, Instruction};
+use ndfuse_core::bytecode::{Action, Indexing, Instruction, Operand};
 use ndfuse_core::kernel::{FoldOrder, Kernel};
 use ndfuse_core::{DType, Error, Flags, Layout, Result};
 
 use crate::disk_cache::DiskCache;
 use crate::driver::{Device, Driver};
 use crate::functions::Functions;
-use crate::launch::{Array, Launcher, Picks, State};
+use crate::launch::{Array, BoundStage, Launcher, Picks, State};
 use crate::memory::allocate;
 use crate::process::Owned;
 use crate::render::can_apply;
@@ -85,7 +85,7 @@ impl<D: Driver> Backend for Gpu<D> {
     fn supports(&self, action: &Action, _: &[DType]) -> bool {
         match action {
             Action::Map(op, signature) => can_apply(*op, op.computes_in(signature)),
-            Action::Scatter { .. } => self.device().has_wide_atomics,
+            action if action.updates() => self.device().has_wide_atomics,
             _ => true,
         }
     }
@@ -115,6 +115,7 @@ impl<D: Driver> Backend for Gpu<D> {
                     false => launcher.scatter(&picks, out),
                 }
             }
+            Action::Index(indexing) => index(launcher, indexing, instruction, inputs, out),
             Action::Method(method) => launcher.method(method, &inputs, out),
             Action::Random { distribution, call } => {
                 inputs.push(out);
@@ -148,18 +149,16 @@ impl<D: Driver> Compiler for Gpu<D> {
     }
 
     unsafe fn launch_in_order(&self, stages: &[Stage<'_>], orders: &[Option<&FoldOrder>]) -> Result<Report> {
-        let work = |launcher: &mut Launcher<'_, D>| {
-            stages.iter().zip(orders).try_for_each(|(stage, &order)| {
-                let arrays = stage.args.iter().map(|&StageArg { place, layout }| match place {
-                    Place::Buffer(buffer) => self.array(buffer, layout),
-                    Place::Local(_) => unreachable!("this compiler does not offer stages"),
-                });
-                let arrays = arrays.collect::<Result<Vec<_>>>()?;
-                launcher.kernel((stage.kernel.clone(), stage.addresses), &arrays, (stage.folded, order), stage.scalars)
-            })
-        };
+        let bound = stages.iter().zip(orders).map(|(stage, &order)| {
+            let memories = stage.args.iter().map(|arg| match arg.place {
+                Place::Buffer(buffer) => self.memory_of(buffer, 0).map(Some),
+                Place::Local(_) => Ok(None),
+            });
+            Ok(BoundStage { stage, order, memories: memories.collect::<Result<_>>()? })
+        });
+        let bound = bound.collect::<Result<Vec<_>>>()?;
         // SAFETY: the caller vouches for the stages' arrays.
-        unsafe { self.with_launcher(work) }?;
+        unsafe { self.with_launcher(|launcher| launcher.stages(&bound)) }?;
         Ok(self.report())
     }
 
@@ -170,7 +169,10 @@ impl<D: Driver> Compiler for Gpu<D> {
         });
         let mut picks = Picks::of_stage(stage, &arrays.collect::<Result<Vec<_>>>()?);
         let mut inputs: Vec<_> = consumer.reads().collect();
-        inputs.swap(0, 1);
+        // The indices or the mask come first.
+        if inputs.len() > 1 {
+            inputs.swap(0, 1);
+        }
         let source = inputs.pop_if(|_| consumer.action == Action::Gather);
         for input in inputs {
             match input.place {
@@ -186,11 +188,41 @@ impl<D: Driver> Compiler for Gpu<D> {
         let source = source.map(|source| self.array(stored(source), source.layout)).transpose()?;
         let work = |launcher: &mut Launcher<'_, D>| match (source, consumer.action) {
             (Some(source), _) => launcher.gather(source, picks, out),
+            (_, Action::Index(_)) => launcher.compact(&picks, out),
             (_, Action::Scatter { add: true }) => launcher.add_at(&picks, out, stored(&consumer.out).is_foreign()),
             _ => launcher.scatter(&picks, out),
         };
         // SAFETY: the caller vouches for the arrays of both.
         unsafe { self.with_launcher(work) }.map(|()| (self.report(), Flags::NONE))
+    }
+}
+
+/// Runs one of the `Index` instructions that the ability `indexes` names. The `inputs` are those that are arrays.
+fn index<'a, D: Driver>(
+    launcher: &mut Launcher<'_, D>,
+    indexing: Indexing,
+    instruction: &Instruction<Arg<'_>>,
+    mut inputs: Vec<Array<'a, D::Memory>>,
+    out: Array<'a, D::Memory>,
+) -> Result<()> {
+    let key = inputs.pop().expect("the last input is a key or a mask");
+    if key.layout.dtype == DType::Bool {
+        let mut picks = Picks::new(&key.layout.shape);
+        [&key].into_iter().chain(&inputs).for_each(|array| picks.push_array(array));
+        return launcher.compact(&picks, out);
+    }
+    match (indexing, &instruction.inputs[0]) {
+        (Indexing::Take, _) => launcher.gather(inputs.remove(0), Picks::of_key(&key, &out.layout.shape), out),
+        (_, Operand::Scalar(value)) => {
+            let mut picks = Picks::of_key(&key, &key.layout.shape);
+            picks.push_scalar(value);
+            launcher.scatter(&picks, out)
+        }
+        (_, Operand::Array(values)) => {
+            let mut picks = Picks::of_key(&key, &values.layout.shape);
+            picks.push_array(&inputs[0]);
+            launcher.scatter(&picks, out)
+        }
     }
 }
 
@@ -224,6 +256,12 @@ impl<D: Driver> DeviceMemory for Gpu<D> {
         let memory = self.memory_of(buffer, offset.saturating_add(bytes.len()))?;
         // SAFETY: the range has just been checked.
         if bytes.is_empty() { Ok(()) } else { unsafe { self.driver.get()?.read(memory, offset, bytes) } }
+    }
+
+    fn submit(&self) {
+        if let Ok(driver) = self.driver.get() {
+            driver.submit();
+        }
     }
 
     fn sync(&self) -> Result<()> {

@@ -23,6 +23,9 @@ pub struct Device {
     /// Float32 division and square root are correctly rounded.
     pub divides_exactly: bool,
     pub has_wide_atomics: bool,
+    /// After a fence, a group sees what another of the same launch has written, and one that has started keeps running
+    /// while another waits for it. CUDA has this, and OpenCL 1.2 does not promise it.
+    pub groups_cooperate: bool,
 }
 
 /// One device, with one queue on which everything happens in order. Calls may come from any thread.
@@ -49,6 +52,14 @@ pub trait Driver: Send + Sync + 'static {
     /// # Safety
     /// The range lies inside the memory.
     unsafe fn read(&self, memory: &Self::Memory, offset: usize, bytes: &mut [u8]) -> Result<()>;
+
+    /// Starts the launches that it has held back, as any other call would. It is told so at the end of each batch.
+    fn submit(&self) {}
+
+    /// How many launches may be pending, if the driver does not limit that itself.
+    fn most_pending(&self) -> Option<usize> {
+        None
+    }
 
     /// Waits for everything in the queue.
     fn sync(&self) -> Result<()>;
@@ -82,6 +93,53 @@ pub trait Driver: Send + Sync + 'static {
     /// # Safety
     /// Every matrix lies inside its memory, and the result overlaps neither factor.
     unsafe fn gemm(&self, product: &Gemm<'_, Self::Memory>) -> Result<bool>;
+
+    /// The bytes of scratch memory that the vendor's library needs for a call, if there is one that takes it.
+    fn workspace(&self, _: &Call<'_, Self::Memory>) -> Option<usize> {
+        None
+    }
+
+    /// Queues a call in the vendor's library. It is false if that refuses, which may leave anything in what it writes.
+    ///
+    /// # Safety
+    /// The call's arrays lie inside their memories and do not overlap, and the workspace is as large as was asked for.
+    unsafe fn call(&self, _: &Call<'_, Self::Memory>, _workspace: &Self::Memory) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+/// Memory from some byte on.
+pub struct Region<'a, M> {
+    pub memory: &'a M,
+    pub start: usize,
+}
+
+impl<M> Clone for Region<'_, M> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<M> Copy for Region<'_, M> {}
+
+/// Work for a vendor's library. A matrix is dense, in column-major order, and is overwritten. A `failure` is an int32
+/// that becomes 0 unless the factorisation breaks down.
+pub enum Call<'a, M> {
+    /// The unscaled Fourier transforms of `count` dense complex signals, which stay as they are.
+    Transform { dtype: DType, length: usize, count: usize, inverse: bool, from: Region<'a, M>, to: Region<'a, M> },
+    /// The right-hand `sides` become the solutions. There is room for `side` int32 `pivots`, and for one `spare`.
+    Solve {
+        dtype: DType,
+        side: usize,
+        columns: usize,
+        matrix: Region<'a, M>,
+        sides: Region<'a, M>,
+        pivots: Region<'a, M>,
+        failure: Region<'a, M>,
+        spare: Region<'a, M>,
+    },
+    /// The lower triangle becomes its factor.
+    Cholesky { dtype: DType, side: usize, matrix: Region<'a, M>, failure: Region<'a, M> },
 }
 
 /// `out = left @ right` for each of `count` matrices of float32, float64, complex64 or complex128.

@@ -12,8 +12,8 @@ use crate::disk_cache::DiskCache;
 use crate::driver::Driver;
 use crate::methods::Routine;
 use crate::process::Owned;
-use crate::render::render;
-use crate::variant::Variant;
+use crate::render::{render, render_rows};
+use crate::variant::{RowStage, Variant};
 
 const MOST_FUNCTIONS: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 
@@ -21,6 +21,7 @@ const MOST_FUNCTIONS: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Source {
     Kernel(Variant),
+    Rows(Vec<RowStage>),
     /// With the size of its work-groups.
     Routine(Routine, usize),
     /// A whole program, made from a user's text.
@@ -44,6 +45,7 @@ impl<D: Driver> Functions<D> {
         let function = loaded.try_get_or_insert_ref(source, || {
             let source = match source {
                 Source::Kernel(variant) => render(variant, driver.device()),
+                Source::Rows(stages) => render_rows(stages, driver.device()),
                 Source::Routine(routine, threads) => routine.render(*threads, driver.device()),
                 Source::Text(text) => text.to_string(),
             };

@@ -11,6 +11,10 @@ const MOST_FOLD_GROUPS: usize = 2048;
 pub(crate) const COALESCED: usize = 32;
 /// The columns that a lone thread folds at a time.
 pub(crate) const COLUMN_LANES: usize = 256;
+/// The elements of a row that each thread of a reduction takes, unless that leaves too few threads to load it in whole
+/// memory transactions.
+const FOLDED_BY_A_THREAD: usize = 8;
+const FEWEST_ALONG_A_ROW: usize = 4;
 /// The width of a lone thread's box that has a transposed operand.
 const TRANSPOSED_WIDTH: usize = 64;
 
@@ -30,6 +34,17 @@ pub(crate) struct Grid([Share; 3]);
 impl Grid {
     /// The grid of a kernel whose threads take `pack` neighbouring elements at a time.
     pub fn new(nest: &Nest, tuning: &Tuning, pack: usize) -> Grid {
+        Grid::with_inner_threads(nest, tuning, pack, tuning.threads)
+    }
+
+    /// The grid of a reduction along the inner level. Combining its threads costs as much as several elements, so a
+    /// short row gets few of them.
+    pub fn along_rows(nest: &Nest, tuning: &Tuning, pack: usize) -> Grid {
+        let most = nest.count(Level::Inner).div_ceil(FOLDED_BY_A_THREAD).next_power_of_two();
+        Grid::with_inner_threads(nest, tuning, pack, most.max(FEWEST_ALONG_A_ROW))
+    }
+
+    fn with_inner_threads(nest: &Nest, tuning: &Tuning, pack: usize, most: usize) -> Grid {
         let [outer, middle, all_inner] = Level::ALL.map(|level| nest.count(level));
         let (threads, down_columns) = (tuning.threads, nest.folds && !nest.inner_is_folded);
         // An ordered fold is cut alike however its kept axes have merged, and a row however many others there are.
@@ -40,7 +55,7 @@ impl Grid {
         };
         let budget = budget_for(if nest.ordered.is_some() && !down_columns { middle * inner } else { nest.size() });
 
-        let widest = if down_columns { (threads / middle.next_power_of_two()).max(COALESCED) } else { threads };
+        let widest = if down_columns { (threads / middle.next_power_of_two()).max(COALESCED) } else { most };
         let inner_threads = inner.div_ceil(pack).next_power_of_two().min(widest).min(threads);
         let middle_threads = middle.next_power_of_two().min(threads / inner_threads);
         let outer_threads = threads / (inner_threads * middle_threads);
@@ -65,6 +80,18 @@ impl Grid {
             (share.tile, share.groups) = (share.tile * share.groups, 1);
         }
         self
+    }
+
+    /// The grid in which each group takes this many whole `rows`, of `count`.
+    pub fn by_rows(self, count: usize, rows: usize) -> Grid {
+        let [outer, middle, inner] = self.0.map(|share| Share { tile: share.tile * share.groups, groups: 1, ..share });
+        Grid([Share { tile: rows, groups: count.div_ceil(rows), ..outer }, middle, inner])
+    }
+
+    /// The grid of `count` inner indices, of which each thread takes `run` in a step, in few enough groups to add up.
+    pub fn line(count: usize, tuning: &Tuning, run: usize) -> Grid {
+        let one = share(1, 1, 1, 1);
+        Grid([one, one, share(count, tuning.map_elements.max(count / MOST_FOLD_GROUPS), tuning.threads, run)])
     }
 
     /// A grid of boxes that are squares of the middle and inner levels.

@@ -21,7 +21,7 @@ mod variant;
 
 pub use backend::{Gpu, Options, custom, sharing};
 pub use disk_cache::DiskCache;
-pub use driver::{Device, Driver, ENTRY_POINT, Gemm, Matrices};
+pub use driver::{Call, Device, Driver, ENTRY_POINT, Gemm, Matrices, Region};
 pub use process::Process;
 pub use tuning::Tuning;
 

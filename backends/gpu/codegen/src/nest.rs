@@ -63,6 +63,18 @@ pub(crate) struct Ordered {
     pub columns: usize,
 }
 
+/// What a launch demands of its levels.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Arrangement {
+    Free,
+    /// The inner level has every axis, in C order.
+    Flat,
+    /// The outer level has just the leading axes, in C order, unless a fold's innermost axis is one of them.
+    Rows {
+        leading: usize,
+    },
+}
+
 struct Axis {
     extent: usize,
     /// For each array, then for the position and the indices.
@@ -75,8 +87,7 @@ impl Nest {
     pub fn in_order(
         (kernel, addresses): (&Kernel, &Addresses),
         layouts: &[&Layout],
-        folded: Axes,
-        given: Option<(&FoldOrder, usize)>,
+        (folded, given, arrangement): (Axes, Option<(&FoldOrder, usize)>, Arrangement),
     ) -> Nest {
         let shape = &layouts[0].shape;
         let folds = kernel.sinks.iter().any(|sink| sink.fold.is_some());
@@ -91,6 +102,16 @@ impl Nest {
             given.map_or_else(|| memory_order(shape.len(), leaders.iter().copied()), |(o, _)| o.axes.clone());
         order.retain(|axis| shape[*axis] != 1);
         let inner_is_folded = order.last().is_some_and(|&axis| folded.contains(axis));
+        let leading = match arrangement {
+            Arrangement::Rows { leading } if inner_is_folded || !folds => Some(leading),
+            _ => None,
+        };
+        if let Some(leading) = leading {
+            order.sort_by_key(|&axis| axis.min(leading));
+        }
+        let is_below_outer = |axis: usize| leading.map_or(folded.contains(axis), |leading| axis >= leading);
+        let flat: Dims<usize> =
+            (0..shape.len()).filter(|&axis| arrangement == Arrangement::Flat && shape[axis] != 1).collect();
 
         let positions = kernel.positions(shape, folded);
         let cut = cut_axes(addresses, shape);
@@ -102,7 +123,7 @@ impl Nest {
         };
         let origins = addresses.positions.iter().map(|layout| layout.offset).chain(cut.iter().map(|_| 0));
         let extent = |axes: &[usize]| axes.iter().map(|&axis| shape[axis]).product::<usize>();
-        let row = given.map_or(&[][..], |(given, enough)| {
+        let row = given.map_or(&flat[..], |(given, enough)| {
             let row = given.row();
             &row[(0..row.len()).rfind(|&first| extent(&row[first..]) >= enough).unwrap_or(0)..]
         });
@@ -112,10 +133,10 @@ impl Nest {
         });
         order.truncate(order.len() - row.len());
         let [mut outer, mut middle] = [false, true]
-            .map(|is_folded| merge(order.iter().copied().filter(|&at| folded.contains(at) == is_folded).map(axis)));
+            .map(|is_below| merge(order.iter().copied().filter(|&at| is_below_outer(at) == is_below).map(axis)));
         let mut inner_axes = merge(row.iter().copied().map(axis));
         if inner_axes.is_empty() {
-            let inner = if inner_is_folded { middle.pop() } else { outer.pop() };
+            let inner = if inner_is_folded || leading.is_some() { middle.pop() } else { outer.pop() };
             inner_axes.push(
                 inner.unwrap_or_else(|| Axis {
                     extent: 1,
@@ -124,7 +145,7 @@ impl Nest {
             );
         }
         let inner = &inner_axes[0];
-        if !folds && !outer.is_empty() {
+        if !folds && leading.is_none() && !outer.is_empty() {
             let crosses = |axis: &Axis| {
                 let extents = [axis.extent, inner.extent];
                 (0..layouts.len()).any(|array| is_transposed(extents, [axis.strides[array], inner.strides[array]]))

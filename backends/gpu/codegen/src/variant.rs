@@ -1,7 +1,7 @@
 //! Everything that a kernel's source depends on, and the parameters through which it gets the rest.
 
 use ndfuse_core::bytecode::{Distribution, Fold};
-use ndfuse_core::kernel::{Expr, Kernel};
+use ndfuse_core::kernel::{Expr, Kernel, Value};
 use ndfuse_core::{DType, Op};
 
 use crate::addresses::Addressing;
@@ -22,6 +22,25 @@ pub(crate) struct Variant {
     pub threads: usize,
     /// Indices have 64 bits, not 32.
     pub wide: bool,
+}
+
+/// One of the stages of a kernel that works row by row.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct RowStage {
+    pub variant: Variant,
+    /// The arrays of which a group has only its own rows, in local memory.
+    pub in_group: Vec<usize>,
+}
+
+/// The local memory for such rows, and that for a scatter's bins. OpenCL promises 32 KiB.
+pub(crate) const ROW_BYTES: usize = 24 << 10;
+pub(crate) const BIN_BYTES: usize = 28 << 10;
+/// The elements that a thread of a compaction takes in one step.
+pub(crate) const COMPACTED_RUN: usize = 7;
+
+/// The neighbouring elements that a thread scans by itself. An odd number spreads the threads' runs over the banks.
+pub(crate) fn scan_run(threads: usize) -> usize {
+    if threads == 1 { 1 } else { 7 }
 }
 
 /// The class of a stride along the inner axis.
@@ -58,7 +77,11 @@ pub(crate) enum Form {
     Scan { carried: bool },
     /// The last array is reached through indices, and has this many axes. The `nodes` are those of the index, and of a
     /// scatter's value and mask.
-    Indexed { access: Access, ndim: usize, nodes: Vec<usize> },
+    Indexed { access: Access, keys: Keys, ndim: usize, nodes: Vec<usize> },
+    /// The array before the last gets the number of true elements in each group's box.
+    Count { mask: Value },
+    /// From those numbers, the last array gets the values where the mask is true, or else their positions.
+    Compact { mask: Value, value: Option<Value> },
     /// The arrays are the two factors and the result. The nest is the result's.
     Matmul,
     /// The nodes are the call, the key and the parameters, and the last array is the result. An index of the nest
@@ -80,6 +103,20 @@ pub(crate) enum Pass {
     Parts,
     /// Combines those. The node after an arg-reduction's value is its position.
     Merge,
+    /// As `Parts`, for a reduction to one value, and the group that finishes last then merges them. Further arrays take
+    /// each result, and the last counts the groups that have finished.
+    PartsAndMerge,
+}
+
+/// What a kernel's indices are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Keys {
+    /// Positions in C order. One that is outside is passed over.
+    Positions,
+    /// They count from either end of the array. One that is outside also raises a flag, in one more array before it.
+    OfElements,
+    /// The same, but each picks a row, along which the nest's last axes run.
+    OfRows,
 }
 
 /// What is done at the element that an index names.
@@ -88,6 +125,8 @@ pub(crate) enum Access {
     /// Copies it to the array before the last.
     Gather,
     Add,
+    /// Adds to the group's own copy of the array in local memory, which is added to the array at the end.
+    Bin,
     /// Claims it, in the table that is the array before the last.
     Claim,
     /// Stores to it if the claim has held.
@@ -120,12 +159,18 @@ pub(crate) mod own {
     pub const ALIGNED: usize = 0;
     /// The distance between the totals of two parts.
     pub const PART_STRIDE: usize = 1;
+    /// How many threads share the parts' totals in `PartsAndMerge`.
+    pub const MERGING_THREADS: usize = 2;
 
     pub const INDEXED_SIZE: usize = 0;
     pub const INDEX_COUNT: usize = 1;
     pub const TABLE_BITS: usize = 2;
+    pub const KEYED_ROWS: usize = 3;
+    pub const KEYED_ROW_SIZE: usize = 4;
     /// From here on, the extent and the stride of each axis of the indexed array.
-    pub const INDEXED_AXES: usize = 3;
+    pub const INDEXED_AXES: usize = 5;
+
+    pub const COMPACTED_SIZE: usize = 0;
 
     pub const RANDOM_SIZE: usize = 0;
 
@@ -160,6 +205,8 @@ impl Variant {
     pub fn words(&self) -> impl Iterator<Item = Word> {
         let own = match self.form {
             Form::Staged { .. } => 0,
+            Form::Count { .. } | Form::Compact { .. } => own::COMPACTED_SIZE + 1,
+            Form::Reduce { pass: Pass::PartsAndMerge, .. } => own::MERGING_THREADS + 1,
             Form::Map { .. } | Form::Reduce { .. } | Form::Scan { .. } => own::PART_STRIDE + 1,
             Form::Indexed { ndim, .. } => own::INDEXED_AXES + 2 * ndim,
             Form::Matmul => own::DEPTH_STRIDES + 2,

@@ -1,12 +1,15 @@
 //! A device's primary context, which is shared with any other CUDA library in the process.
 //!
-//! All work goes to the context's legacy default stream, which orders launches, cuBLAS and the synchronous copies.
+//! All work goes to the context's legacy default stream, which orders launches, NVIDIA's libraries and the synchronous
+//! copies. Each call enters the context, which first starts any launches that are held back.
 
 use std::ptr::null_mut;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ndfuse_core::Result;
 
 use crate::api::{Started, check};
+use crate::batches::Batches;
 use crate::sys::{self, CUcontext, CUdevice, CUresult};
 
 pub(crate) struct Context {
@@ -14,6 +17,7 @@ pub(crate) struct Context {
     device: CUdevice,
     /// What holds this belongs to other code, and is not freed.
     is_guest: bool,
+    batches: Arc<Mutex<Batches>>,
 }
 
 // SAFETY: a context may be current on any number of threads, and the driver locks it itself.
@@ -26,24 +30,29 @@ impl Context {
         let mut handle = null_mut();
         // SAFETY: the driver has started, and it checks the device.
         check(unsafe { sys::cuDevicePrimaryCtxRetain(&mut handle, device) }, "start the device")?;
-        Ok(Context { handle, device, is_guest: false })
+        Ok(Context { handle, device, is_guest: false, batches: Arc::default() })
     }
 
     /// The same context, for memory that someone else frees.
     pub fn as_guest(&self, started: Started) -> Result<Context> {
         let mut guest = Context::retain(started, self.device)?;
-        guest.is_guest = true;
+        (guest.is_guest, guest.batches) = (true, self.batches.clone());
         Ok(guest)
+    }
+
+    pub fn batches(&self) -> MutexGuard<'_, Batches> {
+        self.batches.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Runs `work` with this context current, and leaves the thread's own as it was.
     pub fn enter<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
         // SAFETY: the context is retained.
         check(unsafe { sys::cuCtxPushCurrent_v2(self.handle) }, "enter the device's context")?;
-        let outcome = work();
+        let submitted = self.batches().submit();
+        let outcome = check(submitted, "launch an earlier kernel").map(|()| work());
         // SAFETY: this undoes the push above, and writes one handle.
         unsafe { sys::cuCtxPopCurrent_v2(&mut null_mut()) };
-        Ok(outcome)
+        outcome
     }
 
     /// Makes one driver call in this context.
@@ -64,10 +73,11 @@ impl Context {
 
     /// Frees something once no pending launch can be using it. A failure here shows again in the next call.
     pub fn release<T>(&self, free: impl FnOnce() -> T) {
-        _ = self.sync();
-        if !self.is_guest {
-            _ = self.enter(free);
-        }
+        _ = self.enter(|| {
+            // SAFETY: as in `sync`.
+            unsafe { sys::cuStreamSynchronize(null_mut()) };
+            (!self.is_guest).then(free)
+        });
     }
 }
 

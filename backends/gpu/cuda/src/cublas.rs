@@ -9,7 +9,7 @@ use ndfuse_os::library::Library;
 
 use crate::context::Context;
 use crate::driver::Memory;
-use crate::libraries::candidates;
+use crate::libraries::{CUBLAS, candidates};
 use crate::sys::CUdeviceptr;
 
 type Handle = *mut c_void;
@@ -27,6 +27,17 @@ type StridedBatched = unsafe extern "C" fn(
 #[repr(C, align(16))]
 struct Factor([u8; 16]);
 
+/// The letter that stands for a type in the names of functions.
+pub(crate) fn letter_of(dtype: DType) -> Option<char> {
+    match dtype {
+        DType::F32 => Some('S'),
+        DType::F64 => Some('D'),
+        DType::C64 => Some('C'),
+        DType::C128 => Some('Z'),
+        _ => None,
+    }
+}
+
 pub(crate) struct Cublas {
     library: &'static Library,
     handle: Handle,
@@ -40,7 +51,7 @@ unsafe impl Sync for Cublas {}
 
 impl Cublas {
     pub fn start(context: &Arc<Context>, newest_major: i32) -> Option<Cublas> {
-        candidates("cublas", "cublasLt", newest_major).find_map(|library| {
+        candidates(CUBLAS, newest_major).find_map(|library| {
             let (library, mut handle) = (&*Box::leak(Box::new(library)), std::ptr::null_mut());
             // SAFETY: that is the function's type in `cublas_api.h`, and the library stays.
             let create: unsafe extern "C" fn(*mut Handle) -> c_int = unsafe { library.symbol("cublasCreate_v2") }?;
@@ -57,13 +68,7 @@ impl Cublas {
     pub unsafe fn gemm(&self, product: &Gemm<'_, Memory>) -> Result<bool> {
         // cuBLAS is column-major, so it sees every matrix transposed: it is asked for right times left.
         let Gemm { dtype, count, rows, cols, depth, left: b, right: a, out: c } = product;
-        let letter = match dtype {
-            DType::F32 => 'S',
-            DType::F64 => 'D',
-            DType::C64 => 'C',
-            DType::C128 => 'Z',
-            _ => return Ok(false),
-        };
+        let Some(letter) = letter_of(*dtype) else { return Ok(false) };
         // SAFETY: the four functions differ only in what their pointers point to, and the library stays.
         let routine: Option<StridedBatched> =
             unsafe { self.library.symbol(&format!("cublas{letter}gemmStridedBatched")) };

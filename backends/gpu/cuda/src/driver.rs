@@ -3,31 +3,39 @@
 mod custom;
 mod sharing;
 
-use std::ffi::{CStr, c_int};
+use std::cell::Cell;
+use std::ffi::{CStr, c_int, c_uint};
 use std::ptr::null_mut;
 use std::sync::{Arc, OnceLock};
 
 use ndfuse_codegen::custom::{CustomDriver, LaunchSize};
-use ndfuse_codegen::{Device, Driver, ENTRY_POINT, Gemm};
+use ndfuse_codegen::{Call, Device, Driver, ENTRY_POINT, Gemm, Region};
 use ndfuse_core::{Error, Result};
 
 use crate::api::{self, Started, check};
+use crate::batches::Launch;
 use crate::context::Context;
 use crate::cublas::Cublas;
+use crate::cufft::Cufft;
+use crate::cusolver::Cusolver;
 use crate::nvrtc::{Nvrtc, Target};
 use crate::sys::{self, CUdevice, CUdevice_attribute, CUdeviceptr, CUfunction, CUmodule};
 
 // These two hold for every compute capability that NVRTC supports.
 const MOST_THREADS: usize = 1024;
 const MOST_PARAMETER_BYTES: usize = 4096;
+/// A launch of more groups takes long enough to hide the cost of starting the next.
+const MOST_HELD_GROUPS: usize = 1024;
 
 pub struct Cuda {
     device: Device,
     nvrtc: Nvrtc,
     target: Target,
     driver_major: i32,
-    /// It takes long to load, so that waits for the first product.
+    /// These take long to load, so each waits for its first use.
     cublas: OnceLock<Option<Cublas>>,
+    cufft: OnceLock<Option<Cufft>>,
+    cusolver: OnceLock<Option<Cusolver>>,
     context: Arc<Context>,
 }
 
@@ -40,6 +48,8 @@ pub struct Function {
     handle: CUfunction,
     module: CUmodule,
     binary: Vec<u8>,
+    /// A first launch loads the code and reserves its memory, so it may fail in ways that its caller can mend.
+    has_run: Cell<bool>,
     context: Arc<Context>,
 }
 
@@ -65,9 +75,19 @@ impl Cuda {
             most_parameter_bytes: MOST_PARAMETER_BYTES,
             divides_exactly: true,
             has_wide_atomics: true,
+            groups_cooperate: true,
         };
         let context = Arc::new(Context::retain(started, handle)?);
-        Ok(Cuda { device, nvrtc, target, driver_major, cublas: OnceLock::new(), context })
+        let (cublas, cufft, cusolver) = Default::default();
+        Ok(Cuda { device, nvrtc, target, driver_major, cublas, cufft, cusolver, context })
+    }
+
+    fn cufft(&self) -> Option<&Cufft> {
+        self.cufft.get_or_init(|| Cufft::start(&self.context, self.driver_major)).as_ref()
+    }
+
+    fn cusolver(&self) -> Option<&Cusolver> {
+        self.cusolver.get_or_init(|| Cusolver::start(&self.context, self.driver_major)).as_ref()
     }
 }
 
@@ -118,6 +138,13 @@ impl Driver for Cuda {
         self.context.call("read from the device", copy)
     }
 
+    /// A failure shows in every later call.
+    fn submit(&self) {
+        if !self.context.batches().is_empty() {
+            _ = self.context.enter(|| ());
+        }
+    }
+
     fn sync(&self) -> Result<()> {
         self.context.sync()
     }
@@ -136,7 +163,8 @@ impl Driver for Cuda {
         let (binary, mut module) = (binary.to_vec(), null_mut());
         // SAFETY: the caller vouches that this is a whole cubin, or PTX with its zero byte.
         self.context.call("load a kernel", || unsafe { sys::cuModuleLoadData(&mut module, binary.as_ptr().cast()) })?;
-        let mut function = Function { handle: null_mut(), module, binary, context: self.context.clone() };
+        let mut function =
+            Function { handle: null_mut(), module, binary, has_run: Cell::new(false), context: self.context.clone() };
         // SAFETY: the module is loaded, and the call writes one handle.
         let find = || unsafe { sys::cuModuleGetFunction(&mut function.handle, module, ENTRY_POINT.as_ptr()) };
         self.context.call("find a kernel", find)?;
@@ -151,8 +179,22 @@ impl Driver for Cuda {
         arrays: &[&Memory],
         words: &[u8],
     ) -> Result<()> {
-        // SAFETY: the caller's promises are passed on.
-        unsafe { self.launch_sized(function, LaunchSize::linear(groups, threads), arrays, words) }
+        if groups > MOST_HELD_GROUPS || !function.has_run.get() {
+            // SAFETY: the caller's promises are passed on.
+            unsafe { self.launch_sized(function, LaunchSize::linear(groups, threads), arrays, words) }?;
+            function.has_run.set(true);
+            return Ok(());
+        }
+        let (groups, threads, arrays) =
+            (groups as c_uint, threads as c_uint, arrays.iter().map(|memory| memory.address).collect());
+        let is_full = self.context.batches().hold(Launch {
+            function: function.handle,
+            groups,
+            threads,
+            arrays,
+            words: words.into(),
+        });
+        if is_full { self.context.enter(|| ()) } else { Ok(()) }
     }
 
     unsafe fn gemm(&self, product: &Gemm<'_, Memory>) -> Result<bool> {
@@ -160,6 +202,34 @@ impl Driver for Cuda {
         // SAFETY: the caller's promises are passed on.
         cublas.as_ref().map_or(Ok(false), |cublas| unsafe { cublas.gemm(product) })
     }
+
+    fn workspace(&self, call: &Call<'_, Memory>) -> Option<usize> {
+        match *call {
+            Call::Transform { dtype, length, count, .. } => self.cufft()?.workspace((dtype, length, count)),
+            _ => self.cusolver()?.workspace(call).map(|(dtype, elements)| dtype.size() * elements as usize),
+        }
+    }
+
+    unsafe fn call(&self, call: &Call<'_, Memory>, workspace: &Memory) -> Result<bool> {
+        // SAFETY: the caller's promises are passed on.
+        let outcome = unsafe {
+            match *call {
+                Call::Transform { dtype, length, count, inverse, from, to } => self.cufft().map(|cufft| {
+                    cufft.transform(
+                        (dtype, length, count),
+                        inverse,
+                        [address_of(from), address_of(to), workspace.address],
+                    )
+                }),
+                _ => self.cusolver().map(|cusolver| cusolver.factor(call, workspace.address)),
+            }
+        };
+        outcome.unwrap_or(Ok(false))
+    }
+}
+
+pub(crate) fn address_of(region: Region<'_, Memory>) -> CUdeviceptr {
+    region.memory.at(region.start)
 }
 
 impl Memory {
@@ -177,7 +247,10 @@ impl Drop for Memory {
 
 impl Drop for Function {
     fn drop(&mut self) {
-        // SAFETY: the module is ours, and is not used again.
-        self.context.release(|| unsafe { sys::cuModuleUnload(self.module) });
+        self.context.release(|| {
+            self.context.batches().forget(self.handle);
+            // SAFETY: the module is ours, and is not used again.
+            unsafe { sys::cuModuleUnload(self.module) }
+        });
     }
 }

@@ -4,8 +4,11 @@
 //! and NVIDIA's wheels are not on the system's search path.
 
 mod api;
+mod batches;
 mod context;
 mod cublas;
+mod cufft;
+mod cusolver;
 mod driver;
 mod libraries;
 mod nvrtc;

@@ -8,6 +8,21 @@ use ndfuse_os::library::{Binding, Library, own_file};
 /// The releases of the toolkit whose functions are known to be as declared here, newest first.
 const MAJORS: [i32; 2] = [13, 12];
 
+/// A library of the toolkit.
+#[derive(Clone, Copy)]
+pub(crate) struct Part {
+    name: &'static str,
+    /// How far the number in its file's name is behind the toolkit's release.
+    lag: i32,
+    /// A library that it needs.
+    companion: &'static str,
+}
+
+pub(crate) const NVRTC: Part = Part { name: "nvrtc", lag: 0, companion: "nvrtc-builtins" };
+pub(crate) const CUBLAS: Part = Part { name: "cublas", lag: 0, companion: "cublasLt" };
+pub(crate) const CUFFT: Part = Part { name: "cufft", lag: 1, companion: "nvJitLink" };
+pub(crate) const CUSOLVER: Part = Part { name: "cusolver", lag: 1, companion: "nvJitLink" };
+
 static ADDED_FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 static FIRST_FOLDERS: Mutex<Option<Vec<PathBuf>>> = Mutex::new(None);
 
@@ -24,12 +39,14 @@ pub fn add_package_folder(folder: PathBuf) {
     }
 }
 
-/// The copies of `lib<name>.so` that load, of the releases that a driver for `newest_major` can run. Each needs a
-/// library called `companion`.
-pub(crate) fn candidates(name: &str, companion: &str, newest_major: i32) -> impl Iterator<Item = Library> + use<> {
+/// The copies of a library that load, of the releases that a driver for `newest_major` can run.
+pub(crate) fn candidates(
+    Part { name, lag, companion }: Part,
+    newest_major: i32,
+) -> impl Iterator<Item = Library> + use<> {
     let majors = MAJORS.into_iter().filter(|&major| major <= newest_major);
     let files: Vec<[String; 2]> =
-        majors.map(|major| [name, companion].map(|name| format!("lib{name}.so.{major}"))).collect();
+        majors.map(|major| [format!("lib{name}.so.{}", major - lag), format!("lib{companion}.so.{major}")]).collect();
     let toolkits =
         ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(std::env::var_os).chain(["/usr/local/cuda".into()]);
     let toolkits =

@@ -7,7 +7,7 @@ use ndfuse_codegen::dialect;
 use ndfuse_core::{Error, Result};
 use ndfuse_os::library::Library;
 
-use crate::libraries::candidates;
+use crate::libraries::{NVRTC, candidates};
 
 /// NumPy's bits: no contraction, subnormals kept, and correctly rounded division and square root. The last
 /// lets users write functions without `__device__`.
@@ -50,7 +50,7 @@ impl Nvrtc {
         let extra = if newest_major >= 13 && capability >= 75 { "cuda13" } else { "cuda" };
         let mut problem =
             format!("NVRTC, which compiles CUDA kernels, was not found: `pip install 'ndfuse[{extra}]'` brings it");
-        for nvrtc in candidates("nvrtc", "nvrtc-builtins", newest_major).filter_map(Nvrtc::bind) {
+        for nvrtc in candidates(NVRTC, newest_major).filter_map(Nvrtc::bind) {
             match nvrtc.capabilities.iter().copied().filter(|&known| known <= capability).max() {
                 Some(known) if known == capability => return Ok((nvrtc, Target::Cubin(known))),
                 Some(older) => return Ok((nvrtc, Target::Ptx(older))),

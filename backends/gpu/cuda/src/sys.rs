@@ -3,12 +3,12 @@
 //! cudarc's own loader tries `libcuda.so` first. That is the linker's name for it, and where a toolkit's `stubs` folder
 //! is on the library path it is a stub that only fails.
 
-use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ffi::{c_char, c_int, c_uint, c_ulonglong, c_void};
 use std::sync::OnceLock;
 
 pub(crate) use cudarc::driver::sys::{
-    CUcontext, CUdevice, CUdevice_attribute, CUdeviceptr, CUfunction, CUfunction_attribute, CUipcMemHandle, CUmodule,
-    CUpointer_attribute, CUresult, CUstream,
+    CUDA_KERNEL_NODE_PARAMS, CUcontext, CUdevice, CUdevice_attribute, CUdeviceptr, CUfunction, CUfunction_attribute,
+    CUgraph, CUgraphExec, CUgraphNode, CUipcMemHandle, CUmodule, CUpointer_attribute, CUresult, CUstream,
 };
 use ndfuse_os::library::Library;
 
@@ -59,6 +59,16 @@ functions! {
     cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
     cuDriverGetVersion(version: *mut c_int);
     cuFuncSetAttribute(kernel: CUfunction, attribute: CUfunction_attribute, value: c_int);
+    cuGraphAddKernelNode_v2(
+        node: *mut CUgraphNode, graph: CUgraph, before: *const CUgraphNode, count: usize,
+        launch: *const CUDA_KERNEL_NODE_PARAMS
+    );
+    cuGraphCreate(graph: *mut CUgraph, flags: c_uint);
+    cuGraphDestroy(graph: CUgraph);
+    cuGraphExecDestroy(runnable: CUgraphExec);
+    cuGraphExecKernelNodeSetParams_v2(runnable: CUgraphExec, node: CUgraphNode, launch: *const CUDA_KERNEL_NODE_PARAMS);
+    cuGraphInstantiateWithFlags(runnable: *mut CUgraphExec, graph: CUgraph, flags: c_ulonglong);
+    cuGraphLaunch(runnable: CUgraphExec, stream: CUstream);
     cuInit(flags: c_uint);
     cuIpcCloseMemHandle(address: CUdeviceptr);
     cuIpcGetMemHandle(handle: *mut CUipcMemHandle, address: CUdeviceptr);

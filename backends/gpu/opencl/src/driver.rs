@@ -55,6 +55,7 @@ impl OpenCl {
             most_parameter_bytes: handle.max_parameter_size()?,
             divides_exactly,
             has_wide_atomics: platforms::has_extension(handle, "cl_khr_int64_base_atomics"),
+            groups_cooperate: false,
         };
         Ok(OpenCl { device, options, heap: Arc::new(Heap::new(handle, is_processor)?) })
     }
@@ -99,6 +100,11 @@ impl Driver for OpenCl {
         // SAFETY: the call blocks until it has filled `bytes`, and the driver checks the range.
         let event = unsafe { self.heap.queue.enqueue_read_buffer(&memory.buffer, CL_BLOCKING, offset, bytes, &[]) };
         event.map(drop).trying_to("read from the device")
+    }
+
+    /// A driver keeps a record of each.
+    fn most_pending(&self) -> Option<usize> {
+        Some(4096)
     }
 
     fn sync(&self) -> Result<()> {

@@ -16,6 +16,9 @@ impl Recorder<'_> {
             _ if key.size() == 0 => return Ok(Bounds::Positions),
             // A table with an entry for every byte needs no look at the bytes.
             Some((0, greatest)) if inside.contains(&greatest) => return Ok(Bounds::Positions),
+            _ if self.runtime.abilities().indexes && self.is_inside_on_device(key, extent)? => {
+                return Ok(Bounds::Inside);
+            }
             _ => self.extremes(&without_repeats(key))?,
         };
         match [least, greatest].into_iter().find(|index| !inside.contains(index)) {
@@ -43,7 +46,7 @@ impl Recorder<'_> {
     /// Another thread could write a key after it has been checked. A backend that indexes checks each position again,
     /// and any other gets a private copy.
     pub(crate) fn safe_to_check(&self, key: &View) -> Result<View> {
-        if !key.base.is_shared() && self.indexes([key].into_iter(), usize::MAX) {
+        if !key.base.is_shared() && (self.indexes([key].into_iter(), usize::MAX) || self.runtime.abilities().indexes) {
             return Ok(key.clone());
         }
         let copy = self.cast(&as_made(key), key.dtype(), Order::C).inspect(View::expect_drop)?;
@@ -83,7 +86,7 @@ pub(super) fn as_made(view: &View) -> View {
 }
 
 /// The view with length 1 along each axis that only repeats its elements.
-fn without_repeats(view: &View) -> View {
+pub(super) fn without_repeats(view: &View) -> View {
     let shape = view.layout.axes().map(|(extent, stride)| if stride == 0 { extent.min(1) } else { extent }).collect();
     view.derive(Layout { shape, ..view.layout.clone() })
 }

@@ -64,6 +64,9 @@ impl Recorder<'_> {
 
     /// Where the `count` true elements of a mask in C order are.
     fn true_positions(&self, mask: &View, count: usize) -> Result<View> {
+        if self.runtime.abilities().indexes {
+            return self.locate_on_device(mask, count);
+        }
         // Each true element adds its position to the slot of its rank: adding needs no tie between writers broken. The
         // clamps keep ranks and positions in range even if another thread has changed the mask since it was counted.
         let (flat, ranks) =

@@ -1,11 +1,13 @@
 //! Indexing by arrays and masks, and counting.
 //!
 //! `picked`, `vector` and `count` make `Indexing` instructions, and `route` decides where each goes. For a
-//! backend that does not take them, `lower` writes them as gathers and scatters. `selection` and `masked` turn indexing
+//! backend that does not take them, `lower` writes them as gathers and scatters; `device` has a GPU's way.
+//! `selection` and `masked` turn indexing
 //! by a mask into selects where they can.
 
 mod bounds;
 mod count;
+mod device;
 mod lower;
 mod masked;
 mod picked;

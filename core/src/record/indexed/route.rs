@@ -28,7 +28,8 @@ impl Recorder<'_> {
         instruction.arrays().try_for_each(|view| self.check_device(view))?;
         let (fresh, elements) = (!instruction.action.updates(), moved_elements(instruction));
         if !self.indexes(instruction.arrays().copied(), elements) {
-            return self.lower(instruction, bounds);
+            let is_gpu = self.runtime.abilities().indexes;
+            return if is_gpu { self.index_on_device(instruction, bounds) } else { self.lower(instruction, bounds) };
         }
         let is_large = self.is_large(elements);
         if is_large && is_gather(instruction) {
@@ -77,7 +78,7 @@ pub(super) fn roles<'a, 'v>(instruction: &'a Instruction<&'v View>) -> Option<Ro
     instruction.roles(|view| &view.layout)
 }
 
-fn has_mask(instruction: &Instruction<&View>) -> bool {
+pub(super) fn has_mask(instruction: &Instruction<&View>) -> bool {
     instruction.reads().last().is_some_and(|key| key.dtype() == DType::Bool)
 }
 

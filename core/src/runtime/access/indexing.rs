@@ -14,6 +14,8 @@ use crate::runtime::{Side, State};
 
 /// Work on more elements than this lets the caller's other threads run.
 const LONG_WORK: usize = 1 << 15;
+/// How many checked keys are remembered.
+const MOST_CHECKED_KEYS: usize = 32;
 
 impl Recorder<'_> {
     /// Whether work on these arrays, and on this many elements besides, belongs in host memory. A device keeps its
@@ -46,7 +48,42 @@ impl Recorder<'_> {
     /// indices comes back as it is, and poisons nothing.
     #[inline]
     pub(crate) fn index_now(&self, instruction: &Instruction<&View>, fresh: bool, elements: usize) -> Result<()> {
-        let (runtime, side) = (self.runtime, self.runtime.host_side());
+        self.index_on(self.runtime.host_side(), instruction, fresh, elements)
+    }
+
+    /// As [`Recorder::index_now`], on the device. That may have to compile, which counts as long work.
+    pub(crate) fn index_now_on_device(&self, instruction: &Instruction<&View>, fresh: bool) -> Result<()> {
+        self.index_on(Side::Device, instruction, fresh, usize::MAX).inspect(|()| self.runtime.submit())
+    }
+
+    pub(crate) fn runs_on_device(&self, instruction: &Instruction<&View>) -> bool {
+        self.runtime.side_for(instruction) == Side::Device
+    }
+
+    /// Whether nothing queued writes the array.
+    pub(crate) fn is_stored(&self, view: &View) -> bool {
+        view.base.storage(&self.runtime.lock().key).writers == 0
+    }
+
+    /// Notes that the key, as it is now, lies inside an axis of this extent.
+    pub(crate) fn remember_inside(&self, key: &View, extent: usize) {
+        if !key.base.is_shared() {
+            let keys = &mut self.runtime.lock().caches.checked_keys;
+            keys.insert(0, (Stamp::of(key), extent));
+            keys.truncate(MOST_CHECKED_KEYS);
+        }
+    }
+
+    /// Whether the key is known to lie inside an axis of this extent.
+    pub(crate) fn recalls_inside(&self, key: &View, extent: usize) -> bool {
+        let (stamp, keys) = (Stamp::of(key), &mut self.runtime.lock().caches.checked_keys);
+        let found = keys.iter().position(|known| known.0 == stamp && known.1 <= extent && !key.base.is_shared());
+        found.inspect(|&at| keys[..=at].rotate_right(1)).is_some()
+    }
+
+    #[inline]
+    fn index_on(&self, side: Side, instruction: &Instruction<&View>, fresh: bool, elements: usize) -> Result<()> {
+        let runtime = self.runtime;
         if !fresh {
             instruction.out.base.note_write();
         }

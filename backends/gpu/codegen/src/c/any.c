@@ -31,7 +31,7 @@ FUNCTION b8 argmin_$T($T x, i64 at, $T best, i64 best_at) {
 }
 
 // Types narrower than an atomic word exchange the whole word that holds them. `add_at` provides whole words.
-FUNCTION void add_into_$T(GLOBAL $T* base, i64 at, $T x) {
+FUNCTION void add_into_GLOBAL_$T(GLOBAL $T* base, i64 at, $T x) {
     GLOBAL u32* word = (GLOBAL u32*)base + at / (4 / sizeof($T));
     u32 shift = at % (4 / sizeof($T)) * $BITS, mask = (u32)(($U)-1) << shift, seen = 0, expected;
     do {

@@ -58,7 +58,7 @@ FUNCTION $T exp_$T($T z) {
     return make_$T(re * exp_$R(rest), im * exp_$R(rest));
 }
 
-FUNCTION void add_into_$T(GLOBAL $T* base, i64 at, $T z) {
-    add_into_$R((GLOBAL $R*)base, 2 * at, z.re);
-    add_into_$R((GLOBAL $R*)base, 2 * at + 1, z.im);
+FUNCTION void add_into_$SPACE_$T($SPACE $T* base, i64 at, $T z) {
+    add_into_$SPACE_$R(($SPACE $R*)base, 2 * at, z.re);
+    add_into_$SPACE_$R(($SPACE $R*)base, 2 * at + 1, z.im);
 }

@@ -7,11 +7,14 @@ typedef unsigned long long u64;
 #define FUNCTION static __device__ __forceinline__
 #define GLOBAL
 #define LOCAL __shared__
+#define SHARED
 #define RESTRICT __restrict__
 #define ALIGNED(bytes) __align__(bytes)
 #define THREAD threadIdx.x
 #define GROUP blockIdx.x
 #define BARRIER __syncthreads()
+#define GLOBAL_BARRIER __syncthreads()
+#define FENCE __threadfence()
 #define MATH_f32(name) name##f
 #define MATH_f64(name) name
 #define BITS_f32(x) __float_as_uint(x)
@@ -24,6 +27,25 @@ typedef unsigned long long u64;
 #define ATOMIC_ADD_u64 atomicAdd
 #define COMPARE_EXCHANGE_u32 atomicCAS
 #define COMPARE_EXCHANGE_u64 atomicCAS
+// Adds atomically and is true, if the hardware's own addition gives the right bits. That of float32 flushes subnormal
+// operands and results in global memory, and beside an addend of this size neither makes a difference.
+#define TRY_ATOMIC_ADD_f32(to, x) (fabsf(x) >= 0x1p-100f && (atomicAdd(to, x), true))
+#if __CUDA_ARCH__ >= 600
+#define TRY_ATOMIC_ADD_f64(to, x) (atomicAdd(to, x), true)
+#else
+#define TRY_ATOMIC_ADD_f64(to, x) false
+#endif
+
+// Sets `to` to the value of the thread that is `gap` before this one in its warp, or after it. All threads take part.
+#define WARP 32
+#define SHUFFLE_UP(to, value, exchange, gap) to = ndfuse_shuffled(value, gap, true)
+#define SHUFFLE_DOWN(to, value, exchange, gap) to = ndfuse_shuffled(value, gap, false)
+template <typename T> FUNCTION T ndfuse_shuffled(T value, unsigned gap, bool is_up) {
+    union { unsigned words[(sizeof(T) + 3) / 4]; T whole; } parts = {};
+    parts.whole = value;
+    for (unsigned& word : parts.words) word = is_up ? __shfl_up_sync(~0u, word, gap) : __shfl_down_sync(~0u, word, gap);
+    return parts.whole;
+}
 
 FUNCTION float widen_f16(unsigned short x) {
     float wide;

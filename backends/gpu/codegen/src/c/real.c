@@ -116,11 +116,12 @@ FUNCTION u64 truncate_u64_$T($T x) {
     return (u64)truncate_i64_$T(x >= middle ? x - middle : x) ^ (u64)(x >= middle) << 63;
 }
 
-// CUDA's own atomic addition of floats would flush subnormals.
-FUNCTION void add_into_$T(GLOBAL $T* base, i64 at, $T x) {
+// `$SPACE` is `GLOBAL` or `SHARED`. Negative zero, which an empty bin holds, changes nothing.
+FUNCTION void add_into_$SPACE_$T($SPACE $T* base, i64 at, $T x) {
+    if (BITS_$T(x) == ($U)1 << ($BITS - 1) || TRY_ATOMIC_ADD_$T(base + at, x)) return;
     $U seen = 0, expected;
     do {
         expected = seen;
-        seen = COMPARE_EXCHANGE_$U((GLOBAL $U*)base + at, expected, BITS_$T(FROM_BITS_$T(expected) + x));
+        seen = COMPARE_EXCHANGE_$U(($SPACE $U*)base + at, expected, BITS_$T(FROM_BITS_$T(expected) + x));
     } while (seen != expected);
 }

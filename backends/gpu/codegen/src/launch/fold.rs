@@ -1,25 +1,25 @@
 //! Reductions and scans. Where the kept axes alone give too few groups, the folded ones are cut into parts, whose
-//! totals a later launch combines in a fixed order.
+//! totals are then merged in a fixed order: by a later launch, or for a single result by the group that finishes last.
 
 use ndfuse_core::bytecode::Fold;
 use ndfuse_core::kernel::{Kernel, Sink};
 use ndfuse_core::{Axes, DType, Dims, Flags, Layout, Result};
 
-use super::{Array, Launcher, PACK_BYTES, Plan, Work, push_load, push_sink};
+use super::{Array, Launcher, PACK_BYTES, Plan, Work, push_load, push_sink, signal};
 use crate::driver::Driver;
 use crate::grid::{COLUMN_LANES, Grid};
 use crate::nest::{Level, Nest, Track, locates};
-use crate::variant::{Form, Pass, total_dtype};
+use crate::variant::{Form, Pass, scan_run, total_dtype};
 
 /// The totals that a lone thread keeps along a row of at least this length.
 const ROW_LANES: usize = 64;
 
 /// As in [`Form::Reduce`].
 #[derive(Clone, Copy)]
-struct Packing {
+pub(super) struct Packing {
     pack: usize,
     /// Every row of the launch starts on a pack.
-    aligned: bool,
+    pub aligned: bool,
     run: usize,
 }
 
@@ -68,6 +68,11 @@ fn first_part(nest: &Nest, totals: &Layout) -> Track {
 }
 
 impl<'a, M> Work<'a, M> {
+    /// The type of each total that the sinks keep.
+    pub(super) fn total_dtypes(&self) -> impl Iterator<Item = DType> {
+        self.kernel.sinks.iter().filter_map(|sink| Some(total_dtype(sink.fold?, self.kernel.nodes[sink.value].dtype)))
+    }
+
     fn push_totals(&mut self, memory: &'a M, totals: &Layout) {
         self.kernel.args.push(totals.dtype);
         self.nest.tracks.push(first_part(&self.nest, totals));
@@ -104,17 +109,20 @@ impl<D: Driver> Launcher<'_, D> {
     }
 
     /// The grid of a reduction, and how it packs.
-    fn reduction_grid(&self, work: &Work<'_, D::Memory>) -> (Grid, Packing) {
+    pub(super) fn reduction_grid(&self, work: &Work<'_, D::Memory>) -> (Grid, Packing) {
         let (nest, threads) = (&work.nest, self.tuning.threads);
         if !nest.inner_is_folded || threads == 1 {
             return (Grid::new(nest, self.tuning, 1), UNPACKED);
         }
         let (pack, aligned) = work.packing(threads);
         let Some(run) = nest.ordered.map(|ordered| PACK_BYTES / ordered.dtype.size()) else {
-            return (Grid::new(nest, self.tuning, if aligned { pack } else { 1 }), Packing { pack, aligned, run: 1 });
+            return (
+                Grid::along_rows(nest, self.tuning, if aligned { pack } else { 1 }),
+                Packing { pack, aligned, run: 1 },
+            );
         };
         // Which thread takes an element must not depend on how the arrays are aligned.
-        (Grid::new(nest, self.tuning, run), Packing { pack: if pack >= run { run } else { 1 }, aligned, run })
+        (Grid::along_rows(nest, self.tuning, run), Packing { pack: if pack >= run { run } else { 1 }, aligned, run })
     }
 
     fn reduce(&mut self, work: Work<'_, D::Memory>) -> Result<()> {
@@ -124,8 +132,18 @@ impl<D: Driver> Launcher<'_, D> {
         }
         let totals = Totals::new(&work, &grid);
         let scratch = self.scratch(totals.bytes)?;
+        let has_one_result = work.nest.inner_is_folded && work.nest.count(Level::Outer) == 1;
+        let merges = has_one_result && self.tuning.threads > 1 && self.driver.device().groups_cooperate;
+        let signals = merges.then(|| self.signals()).transpose()?;
         let mut parts = work.with_sinks(|_| true);
         parts.redirect(&scratch, &totals);
+        if let Some(signals) = &signals {
+            for &(Sink { arg, .. }, ..) in &totals.arrays {
+                parts.push_whole(work.memories[arg], work.kernel.args[arg], work.nest.tracks[arg].offset);
+            }
+            parts.push_whole(signals, DType::U32, signal::FINISHED);
+            return self.reduction_pass(parts, grid, packing, Some(&totals), Pass::PartsAndMerge);
+        }
         self.reduction_pass(parts, grid, packing, Some(&totals), Pass::Parts)?;
 
         let result = |sink: &Sink| {
@@ -149,29 +167,39 @@ impl<D: Driver> Launcher<'_, D> {
         self.reduction_pass(merge, grid, UNPACKED, None, Pass::Merge)
     }
 
+    pub(super) fn reduction_form(&self, nest: &Nest, Packing { pack, run, .. }: Packing, pass: Pass) -> Form {
+        let lanes = match (self.tuning.threads, nest.inner_is_folded) {
+            (1, false) => COLUMN_LANES,
+            (1, true) if pass != Pass::Merge && nest.count(Level::Inner) >= ROW_LANES => ROW_LANES,
+            _ => 1,
+        };
+        Form::Reduce { pass, pack, run, lanes }
+    }
+
     fn reduction_pass(
         &mut self,
         work: Work<'_, D::Memory>,
         grid: Grid,
-        Packing { pack, aligned, run }: Packing,
+        packing: Packing,
         totals: Option<&Totals>,
         pass: Pass,
     ) -> Result<()> {
-        let lanes = match (self.tuning.threads, work.nest.inner_is_folded) {
-            (1, false) => COLUMN_LANES,
-            (1, true) if pass != Pass::Merge && work.nest.count(Level::Inner) >= ROW_LANES => ROW_LANES,
-            _ => 1,
-        };
         let (part_stride, reach) = totals.map_or((0, 0), |totals| (totals.part_stride(), totals.bytes));
-        self.run(
-            work,
-            Plan { form: Form::Reduce { pass, pack, run, lanes }, grid, own: &[aligned.into(), part_stride], reach },
-        )
+        let merging_threads = grid.parts(&work.nest).next_power_of_two().min(self.tuning.threads);
+        let (form, own) = (
+            self.reduction_form(&work.nest, packing, pass),
+            &[packing.aligned.into(), part_stride, merging_threads as isize],
+        );
+        self.run(work, Plan { form, grid, own, reach })
+    }
+
+    fn scan_grid(&self, nest: &Nest) -> Grid {
+        Grid::new(nest, self.tuning, if nest.inner_is_folded { scan_run(self.tuning.threads) } else { 1 })
     }
 
     /// In parts, a scan is the parts' totals, a scan of those, and then each part's scan from the total before it.
     fn scan(&mut self, work: Work<'_, D::Memory>) -> Result<()> {
-        let grid = Grid::new(&work.nest, self.tuning, 1);
+        let grid = self.scan_grid(&work.nest);
         if grid.parts(&work.nest) == 1 {
             return self.run(work, Plan { form: Form::Scan { carried: false }, grid, own: &[], reach: 0 });
         }
@@ -194,7 +222,7 @@ impl<D: Driver> Launcher<'_, D> {
             last.push_totals(&scratch, layout);
         }
         let across = Work::new(kernel, &arrays, Axes::one(0), &[]);
-        let whole = Grid::new(&across.nest, self.tuning, 1).unsplit(&across.nest);
+        let whole = self.scan_grid(&across.nest).unsplit(&across.nest);
         self.run(across, Plan { form: Form::Scan { carried: false }, grid: whole, own: &[], reach: 0 })?;
         let own = &[0, totals.part_stride()];
         self.run(last, Plan { form: Form::Scan { carried: true }, grid, own, reach: totals.bytes })

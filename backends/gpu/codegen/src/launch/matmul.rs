@@ -2,7 +2,7 @@
 
 use ndfuse_core::backend::pool::making_room;
 use ndfuse_core::bytecode::Fold;
-use ndfuse_core::kernel::{Addresses, Expr, Kernel};
+use ndfuse_core::kernel::{Expr, Kernel};
 use ndfuse_core::{Axes, DType, Dims, Layout, Op, Result};
 
 use super::{Array, Launcher, Plan, Work, push_load, push_node, push_sink};
@@ -78,7 +78,7 @@ impl<D: Driver> Launcher<'_, D> {
         let product = push_node(&mut kernel, Expr::Apply(Op::Multiply, [x, y, x]), wide);
         push_sink(&mut kernel, dtype, product, Some(Fold::Reduce(Op::Add)));
         let arrays = [0, 1, 2].map(|array| Array { memory: arrays[array].memory, layout: &layouts[array] });
-        self.kernel((kernel, Addresses::NONE), &arrays, (Axes::one(rows + 1), None), &[])
+        self.kernel(kernel, &arrays, Axes::one(rows + 1), &[])
     }
 }
 

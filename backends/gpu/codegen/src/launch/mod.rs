@@ -1,10 +1,12 @@
 //! Turns work into launches: picks each one's variant and grid, and binds its parameters.
 
+mod compact;
 mod fold;
 mod indexed;
 mod map;
 mod matmul;
 mod random;
+mod rows;
 
 use std::sync::Arc;
 
@@ -12,14 +14,16 @@ pub(crate) use indexed::Picks;
 use ndfuse_core::backend::pool::{Pool, making_room};
 use ndfuse_core::bytecode::Fold;
 use ndfuse_core::kernel::{Addresses, Expr, FoldOrder, Kernel, Node, Sink};
-use ndfuse_core::{Axes, DType, Error, Flags, Layout, Result, Scalar};
+use ndfuse_core::{Axes, DType, Dims, Error, Flags, Layout, Result, Scalar};
+pub(crate) use rows::BoundStage;
 
 use crate::addresses::BoundAddresses;
 use crate::driver::Driver;
 use crate::functions::{Functions, Source};
 use crate::grid::Grid;
 use crate::memory::Scratch;
-use crate::nest::{Level, Nest};
+use crate::nest::{Arrangement, Level, Nest, Track};
+use crate::process::Owned;
 use crate::tuning::Tuning;
 use crate::variant::{Form, Step, Variant, Word};
 
@@ -27,8 +31,6 @@ use crate::variant::{Form, Step, Variant, Word};
 pub(crate) const PACK_BYTES: usize = 16;
 /// CUDA's limit, which also keeps a group's number within a narrow index.
 const MOST_GROUPS: usize = i32::MAX as usize;
-/// A driver keeps a record of every pending launch, so the queue is drained after this many.
-const MOST_PENDING: usize = 4096;
 /// A lone thread joins no further axis to a row this long. Where joined axes have gaps, its loop is not vectorised.
 const LONE_ROW: usize = 64;
 
@@ -49,22 +51,29 @@ struct Work<'a, M> {
 
 impl<'a, M> Work<'a, M> {
     fn new(kernel: Kernel, arrays: &[Array<'a, M>], folded: Axes, scalars: &'a [Scalar]) -> Work<'a, M> {
-        Work::in_order((kernel, Addresses::NONE), arrays, (folded, None), scalars)
+        Work::arranged((kernel, Addresses::NONE), arrays, (folded, None, Arrangement::Free), scalars)
     }
 
-    fn in_order(
+    fn arranged(
         (mut kernel, addresses): (Kernel, &Addresses),
         arrays: &[Array<'a, M>],
-        (folded, order): (Axes, Option<(&FoldOrder, usize)>),
+        demands: (Axes, Option<(&FoldOrder, usize)>, Arrangement),
         scalars: &'a [Scalar],
     ) -> Work<'a, M> {
         // Exceptions are not reported, so kernels that differ only there share their code.
         kernel.nodes.iter_mut().for_each(|node| node.watch = Flags::NONE);
         kernel.sinks.iter_mut().for_each(|sink| sink.watch = Flags::NONE);
         let layouts: Vec<&Layout> = arrays.iter().map(|array| array.layout).collect();
-        let nest = Nest::in_order((&kernel, addresses), &layouts, folded, order);
+        let nest = Nest::in_order((&kernel, addresses), &layouts, demands);
         let addresses = BoundAddresses::new(addresses, &layouts[0].shape);
         Work { kernel, nest, addresses, memories: arrays.iter().map(|array| array.memory).collect(), scalars }
+    }
+
+    /// Appends an array that the loops do not move through.
+    fn push_whole(&mut self, memory: &'a M, dtype: DType, offset: isize) {
+        self.kernel.args.push(dtype);
+        self.nest.tracks.push(Track { offset, strides: Dims::from_elem(0, self.nest.extents.len()) });
+        self.memories.push(memory);
     }
 
     /// The same arrays, with only some of the sinks.
@@ -97,11 +106,20 @@ pub(crate) struct State<D: Driver> {
     /// The idle buffers, which arrays and scratch memory share.
     pub pool: Arc<Pool>,
     pending: usize,
+    signals: Option<Arc<Owned<D::Memory>>>,
+}
+
+/// The places of two uint32 through which kernels signal. Both are zero between launches.
+mod signal {
+    /// How many groups of a reduction have finished.
+    pub const FINISHED: isize = 0;
+    /// Whether a key was outside its axis.
+    pub const OUTSIDE: isize = 1;
 }
 
 impl<D: Driver> State<D> {
     pub fn new(functions: Functions<D>) -> State<D> {
-        State { functions, pool: Arc::new(Pool::new(0)), pending: 0 }
+        State { functions, pool: Arc::new(Pool::new(0)), pending: 0, signals: None }
     }
 }
 
@@ -120,16 +138,35 @@ impl<'a, D: Driver> Launcher<'a, D> {
         Launcher { driver, tuning, state }
     }
 
-    pub fn kernel(
+    /// Runs a kernel of the backend's own.
+    fn kernel(
         &mut self,
-        kernel: (Kernel, &Addresses),
+        kernel: Kernel,
         arrays: &[Array<'_, D::Memory>],
-        (folded, order): (Axes, Option<&FoldOrder>),
+        folded: Axes,
         scalars: &[Scalar],
     ) -> Result<()> {
-        let enough = if self.tuning.threads == 1 { LONE_ROW } else { usize::MAX };
-        let work = Work::in_order(kernel, arrays, (folded, order.map(|order| (order, enough))), scalars);
+        self.map_or_fold(Work::new(kernel, arrays, folded, scalars))
+    }
+
+    fn map_or_fold(&mut self, work: Work<'_, D::Memory>) -> Result<()> {
         if work.nest.folds { self.fold(work) } else { self.map(work) }
+    }
+
+    /// The length from which the inner level takes no further axis of a fold's row.
+    fn enough_for_a_row(&self) -> usize {
+        if self.tuning.threads == 1 { LONE_ROW } else { usize::MAX }
+    }
+
+    /// The memory of the [`signal`]s.
+    fn signals(&mut self) -> Result<Arc<Owned<D::Memory>>> {
+        if let Some(signals) = &self.state.signals {
+            return Ok(signals.clone());
+        }
+        let memory = making_room(|| self.driver.alloc(PACK_BYTES))?;
+        // SAFETY: the memory has that size.
+        unsafe { self.driver.write(&memory, 0, &[0; PACK_BYTES]) }?;
+        Ok(self.state.signals.insert(Arc::new(Owned::new(memory))).clone())
     }
 
     /// Copies between arrays of one type and shape.
@@ -139,36 +176,50 @@ impl<'a, D: Driver> Launcher<'a, D> {
         push_sink(&mut kernel, to.layout.dtype, value, None);
         let arrays =
             [Array { memory: from.memory, layout: from.layout }, Array { memory: to.memory, layout: to.layout }];
-        self.kernel((kernel, Addresses::NONE), &arrays, (Axes::NONE, None), &[])
+        self.kernel(kernel, &arrays, Axes::NONE, &[])
     }
 
     pub fn scratch(&self, bytes: usize) -> Result<Scratch<D>> {
         Scratch::take(&self.state.pool, self.driver, bytes)
     }
 
-    fn run(&mut self, work: Work<'_, D::Memory>, plan: Plan<'_>) -> Result<()> {
-        let Work { kernel, nest, addresses, memories, scalars } = work;
-        let (driver, threads) = (self.driver, self.tuning.threads);
-        let variant = Variant {
+    /// Whether the work needs 64-bit indices, if its form reaches this far besides.
+    fn is_wide(&self, work: &Work<'_, D::Memory>, reach: usize) -> bool {
+        work.nest.reach() + reach + work.addresses.reach >= self.tuning.narrow_below
+    }
+
+    fn variant(
+        &self,
+        kernel: Kernel,
+        Work { nest, addresses, .. }: &Work<'_, D::Memory>,
+        form: Form,
+        wide: bool,
+    ) -> Variant {
+        Variant {
             kernel,
-            form: plan.form.clone(),
+            form,
             ndim: nest.extents.len(),
             outer_axes: nest.outer_axes,
             inner_axes: nest.inner_axes,
             inner_is_folded: nest.inner_is_folded,
-            steps: nest.all_tracks().map(|track| Step::of(&nest, track)).collect(),
-            addressing: addresses.addressing,
-            threads,
-            wide: nest.reach() + plan.reach + addresses.reach >= self.tuning.narrow_below,
-        };
-        let mut words = bind(&variant, &nest, &plan, scalars, &addresses.words);
+            steps: nest.all_tracks().map(|track| Step::of(nest, track)).collect(),
+            addressing: addresses.addressing.clone(),
+            threads: self.tuning.threads,
+            wide,
+        }
+    }
+
+    fn run(&mut self, mut work: Work<'_, D::Memory>, plan: Plan<'_>) -> Result<()> {
+        let (driver, kernel) = (self.driver, std::mem::take(&mut work.kernel));
+        let variant = self.variant(kernel, &work, plan.form.clone(), self.is_wide(&work, plan.reach));
+        let mut words = bind(&variant, &work, &plan);
         let mut spilled = None;
         if variant.spills(driver.device().most_parameter_bytes) {
             let memory = spilled.insert(self.scratch(words.len())?);
             // SAFETY: the memory has room for the words.
             unsafe { driver.write(memory, 0, &std::mem::take(&mut words)) }?;
         }
-        let arrays: Vec<&D::Memory> = memories.into_iter().chain(spilled.as_deref()).collect();
+        let arrays: Vec<&D::Memory> = work.memories.into_iter().chain(spilled.as_deref()).collect();
         // SAFETY: the source and the parameters both follow from the variant, and its loops stay within the layouts,
         // which lie inside their memories by the promise of `Launcher::new`.
         unsafe { self.queue(&Source::Kernel(variant), plan.grid.groups(), &arrays, &words) }
@@ -187,13 +238,14 @@ impl<'a, D: Driver> Launcher<'a, D> {
     }
 
     pub fn count_pending(&mut self) -> Result<()> {
-        self.state.pending = (self.state.pending + 1) % MOST_PENDING;
+        let Some(most) = self.driver.most_pending() else { return Ok(()) };
+        self.state.pending = (self.state.pending + 1) % most;
         if self.state.pending == 0 { self.driver.sync() } else { Ok(()) }
     }
 }
 
 /// The bytes of the parameter struct.
-fn bind(variant: &Variant, nest: &Nest, plan: &Plan<'_>, scalars: &[Scalar], addresses: &[isize]) -> Vec<u8> {
+fn bind<M>(variant: &Variant, Work { nest, scalars, addresses, .. }: &Work<'_, M>, plan: &Plan<'_>) -> Vec<u8> {
     let mut bytes = Vec::new();
     for (scalar, _) in variant.scalars() {
         bytes.extend(scalars[scalar].bytes());
@@ -210,7 +262,7 @@ fn bind(variant: &Variant, nest: &Nest, plan: &Plan<'_>, scalars: &[Scalar], add
             Word::Extent(axis) => nest.extents[axis] as isize,
             Word::Offset(at) => track(at).offset,
             Word::Stride { track: at, axis } => track(at).strides[axis],
-            Word::Address(number) => addresses[number],
+            Word::Address(number) => addresses.words[number],
             Word::Own(number) => plan.own.get(number).copied().unwrap_or(0),
         };
         bytes.extend(&(value as i64).to_le_bytes()[..variant.index_bytes()]);

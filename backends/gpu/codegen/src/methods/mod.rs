@@ -1,17 +1,18 @@
-//! The extension methods, as series of launches in which every item of work stands alone.
+//! The extension methods, as series of launches or as calls of a vendor's library.
 
 mod factor;
 mod fourier;
 mod order;
+mod radix;
 mod routine;
 
 use ndfuse_core::bytecode::Method;
 use ndfuse_core::{Layout, Result};
 
-use crate::driver::Driver;
+use crate::driver::{Call, Driver, Region};
 use crate::launch::{Array, Launcher, PACK_BYTES};
-use routine::Region;
 pub(crate) use routine::Routine;
+use routine::Worker;
 
 impl<D: Driver> Launcher<'_, D> {
     pub fn method(&mut self, method: Method, inputs: &[Array<'_, D::Memory>], out: Array<'_, D::Memory>) -> Result<()> {
@@ -19,9 +20,22 @@ impl<D: Driver> Launcher<'_, D> {
             Method::Sort | Method::ArgSort => self.sort(&inputs[0], &out, method == Method::ArgSort),
             Method::SearchSorted { right } => self.search(&inputs[0], &inputs[1], &out, right),
             Method::Fft { inverse } => self.transform(&inputs[0], &out, inverse),
-            Method::Solve => self.solve(&inputs[0], &inputs[1], &out),
-            Method::Cholesky => self.cholesky(&inputs[0], &out),
+            Method::Solve => self.factor(&inputs[0], Some(&inputs[1]), &out),
+            Method::Cholesky => self.factor(&inputs[0], None, &out),
         }
+    }
+
+    /// The scratch memory that the vendor's library needs for a call, if it takes that.
+    fn workspace(&self, call: &Call<'_, D::Memory>) -> Option<usize> {
+        self.tuning.uses_library.then(|| self.driver.workspace(call))?
+    }
+
+    /// Whether the vendor's library has taken the call. The caller's regions must be as the call describes them.
+    fn call(&mut self, call: &Call<'_, D::Memory>) -> Result<bool> {
+        let Some(bytes) = self.workspace(call) else { return Ok(false) };
+        let workspace = self.scratch(bytes)?;
+        // SAFETY: the caller vouches for the regions, and the workspace has the size that was asked for.
+        unsafe { self.driver.call(call, &workspace) }
     }
 
     /// Runs `work` with scratch regions of these numbers of bytes.
@@ -56,6 +70,16 @@ impl<D: Driver> Launcher<'_, D> {
             return Ok(Region::of(array));
         }
         self.copy(array, spare, Layout::dense(array.layout.dtype, &array.layout.shape)).map(|()| spare)
+    }
+}
+
+impl<'a, M> Region<'a, M> {
+    fn of(array: &Array<'a, M>) -> Region<'a, M> {
+        Region { memory: array.memory, start: array.layout.offset as usize * array.layout.dtype.size() }
+    }
+
+    fn after(self, bytes: usize) -> Region<'a, M> {
+        Region { start: self.start + bytes, ..self }
     }
 }
 

@@ -8,7 +8,7 @@ use super::library::type_name;
 use crate::addresses::loaded_everywhere;
 use crate::driver::ENTRY_POINT;
 use crate::nest::Level;
-use crate::variant::{Form, Step, Variant, Word, own};
+use crate::variant::{Form, Pass, Step, Variant, Word, own};
 
 impl fmt::Display for Level {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -61,6 +61,15 @@ impl Variant {
         format!("a{array}[{}]", self.offset(array))
     }
 
+    /// The start of the declaration of the parameter struct, up to its name.
+    pub(super) fn words_type(&self) -> String {
+        let scalars = self.scalars().flat_map(|(scalar, dtype)| {
+            (0..dtype.size().div_ceil(8)).map(move |word| format!("u64 s{scalar}_{word}; "))
+        });
+        let words: Vec<String> = self.words().map(|word| word.to_string()).collect();
+        format!("typedef struct ALIGNED(8) {{ {}idx {}; }}", scalars.collect::<String>(), words.join(", "))
+    }
+
     fn is_written(&self, array: usize) -> bool {
         match self.form {
             Form::Matmul => array == 2,
@@ -74,29 +83,26 @@ impl Writer<'_> {
     pub(super) fn open_kernel(&mut self, spills: bool) {
         let variant = self.variant;
         emit!(self, "typedef i{} idx;", 8 * variant.index_bytes());
-        let scalars = variant.scalars().flat_map(|(scalar, dtype)| {
-            (0..dtype.size().div_ceil(8)).map(move |word| format!("u64 s{scalar}_{word}; "))
-        });
-        let words: Vec<String> = variant.words().map(|word| word.to_string()).collect();
-        emit!(self, "typedef struct ALIGNED(8) {{ {}idx {}; }} Words;", scalars.collect::<String>(), words.join(", "));
+        emit!(self, "{} Words;", variant.words_type());
 
-        let array = |(array, &dtype)| {
-            format!(
-                "GLOBAL {}{}* RESTRICT a{array}, ",
-                if variant.is_written(array) { "" } else { "const " },
-                type_name(dtype)
-            )
+        // A group that merges reads what others have written, which the compiler must not assume away.
+        let merges = matches!(variant.form, Form::Reduce { pass: Pass::PartsAndMerge, .. });
+        let array = |(array, &dtype)| match (variant.is_written(array), type_name(dtype)) {
+            (true, name) if merges => format!("GLOBAL {name}* a{array}, "),
+            (true, name) => format!("GLOBAL {name}* RESTRICT a{array}, "),
+            (false, name) => format!("GLOBAL const {name}* RESTRICT a{array}, "),
         };
         let arrays: String = variant.kernel.args.iter().enumerate().map(array).collect();
         let words = if spills { "GLOBAL const Words* RESTRICT spilled" } else { "const Words w" };
         emit!(self, "KERNEL({}) {}({arrays}{words}) {{", variant.threads, ENTRY_POINT.to_string_lossy());
+        self.body_start = self.text.len();
         if spills {
             emit!(self, "const Words w = *spilled;");
         }
         self.locate_thread();
     }
 
-    fn locate_thread(&mut self) {
+    pub(super) fn locate_thread(&mut self) {
         emit!(self, "const idx thread = THREAD, group = GROUP;");
         emit!(self, "const idx c_group = group % w.c_groups, row_group = group / w.c_groups;");
         emit!(self, "const idx m_group = row_group % w.m_groups, k_group = row_group / w.m_groups;");
@@ -179,7 +185,8 @@ impl Writer<'_> {
     fn packed_loop(&mut self, pack: usize, then: &dyn Fn(&mut Self)) {
         let variant = self.variant;
         let kernel = &variant.kernel;
-        let loaded = loaded_everywhere(kernel);
+        let (loaded, in_group) = (loaded_everywhere(kernel), self.in_group);
+        let space = |array: usize| if in_group.contains(&array) { "SHARED" } else { "GLOBAL" };
         let is_loaded = |array: usize| loaded[array];
         let is_stored = |array: usize| kernel.sinks.iter().any(|sink| sink.arg == array && sink.fold.is_none());
         let is_packed = |array: &usize| variant.steps[*array] == Step::Unit && (is_loaded(*array) || is_stored(*array));
@@ -189,7 +196,7 @@ impl Writer<'_> {
         for &array in &packed {
             let (name, bytes) = (type_name(kernel.args[array]), pack * kernel.args[array].size());
             emit!(self, "typedef struct ALIGNED({bytes}) {{ {name} at[{pack}]; }} Pack{array};");
-            let load = format!(" = *(GLOBAL const Pack{array}*)(a{array} + (m_at{array} + first))");
+            let load = format!(" = *({} const Pack{array}*)(a{array} + (m_at{array} + first))", space(array));
             emit!(self, "Pack{array} pack{array}{};", if is_loaded(array) { &load } else { "" });
         }
         emit!(self, "#pragma unroll");
@@ -201,7 +208,7 @@ impl Writer<'_> {
         then(self);
         self.close(1);
         for array in packed.into_iter().filter(|&array| is_stored(array)) {
-            emit!(self, "*(GLOBAL Pack{array}*)(a{array} + (m_at{array} + first)) = pack{array};");
+            emit!(self, "*({} Pack{array}*)(a{array} + (m_at{array} + first)) = pack{array};", space(array));
         }
         self.close(1);
     }

@@ -9,7 +9,8 @@ use ndfuse_core::{DType, Kind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The files that are not templates.
-const UNTYPED: [&str; 4] = [
+const UNTYPED: [&str; 5] = [
+    include_str!("../c/groups.c"),
     include_str!("../c/claims.c"),
     include_str!("../c/random_basis.c"),
     include_str!("../c/random_counts.c"),
@@ -18,6 +19,10 @@ const UNTYPED: [&str; 4] = [
 
 static DEFINITIONS: LazyLock<FxHashMap<String, String>> = LazyLock::new(|| {
     let instances = DType::ALL.into_iter().flat_map(|dtype| templates(dtype).iter().map(move |text| fill(text, dtype)));
+    let instances = instances.flat_map(|text| {
+        let shared = text.contains("$SPACE").then(|| text.replace("$SPACE", "SHARED"));
+        [text.replace("$SPACE", "GLOBAL")].into_iter().chain(shared)
+    });
     let mut definitions = FxHashMap::default();
     for text in instances.chain(UNTYPED.map(str::to_owned)) {
         let code: Vec<&str> = text.lines().filter(|line| !line.is_empty() && !line.starts_with("//")).collect();
@@ -36,7 +41,7 @@ fn templates(dtype: DType) -> &'static [&'static str] {
     match (dtype.kind(), dtype.size()) {
         (Kind::Bool, _) => &[include_str!("../c/bool.c"), INTEGER, ANY],
         (Kind::Signed | Kind::Unsigned, ..4) => &[INTEGER, ANY],
-        (Kind::Signed | Kind::Unsigned, _) => &[include_str!("../c/word.c"), INTEGER, ANY],
+        (Kind::Signed | Kind::Unsigned, _) => &[include_str!("../c/atomic_integer.c"), INTEGER, ANY],
         (Kind::Float, 2) => &[include_str!("../c/half.c"), ANY],
         (Kind::Float, _) => &[include_str!("../c/real.c"), ANY],
         (Kind::Complex, _) => &[include_str!("../c/complex.c"), ANY],

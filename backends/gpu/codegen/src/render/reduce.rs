@@ -1,4 +1,5 @@
-//! Reductions and arg-reductions. Each thread folds its own elements, and then a group's threads combine in a tree.
+//! Reductions and arg-reductions. Each thread folds its own elements, the threads of a warp combine by
+//! shuffles, and the warps through local memory.
 
 use ndfuse_core::bytecode::Fold;
 use ndfuse_core::kernel::{Sink, Value};
@@ -6,9 +7,9 @@ use ndfuse_core::{DType, Kind, Number, Op, Scalar};
 
 use super::Writer;
 use super::library::type_name;
-use super::values::{apply, cast, constant};
+use super::values::{apply, cast, constant, loaded};
 use crate::nest::{Level, locates};
-use crate::variant::{Pass, Variant, Word, own, total_dtype};
+use crate::variant::{Form, Pass, Variant, Word, own, total_dtype};
 
 /// A sink that folds.
 pub(super) struct Total {
@@ -33,7 +34,7 @@ impl Total {
     }
 
     /// The local array through which the threads pass totals of this type.
-    pub fn exchange(&self) -> String {
+    fn exchange(&self) -> String {
         format!("exchange_{}", type_name(self.dtype))
     }
 
@@ -44,6 +45,12 @@ impl Total {
     /// The variables that hold the total and its position, in one lane.
     fn variables(&self, lane: &str) -> [String; 2] {
         ["total", "place"].map(|name| format!("{name}{}[{lane}]", self.array))
+    }
+
+    /// What a lane has to store in an array of this type.
+    fn result(&self, lane: &str, dtype: DType) -> String {
+        let [value, place] = self.variables(lane);
+        if self.locates() { place } else { cast(&value, self.dtype, dtype) }
     }
 
     /// The total of no elements. A finished sum starts from positive zero, as NumPy's does, and a part from negative
@@ -68,7 +75,7 @@ impl Total {
 impl Writer<'_> {
     pub(super) fn reduce(&mut self, pass: Pass, packing: [usize; 2], lanes: usize) {
         let totals = Total::all(self.variant);
-        self.declare_exchanges(&totals);
+        let (merges, pass) = if pass == Pass::PartsAndMerge { (true, Pass::Parts) } else { (false, pass) };
         self.open_in_step(Level::Outer);
         if self.variant.inner_is_folded {
             self.along_rows(&totals, pass, packing, lanes);
@@ -76,19 +83,51 @@ impl Writer<'_> {
             self.down_columns(&totals, pass, lanes);
         }
         self.close(1);
+        if merges {
+            self.merge_if_last(&totals);
+        }
     }
 
-    pub(super) fn declare_exchanges(&mut self, totals: &[Total]) {
-        let threads = self.variant.threads;
-        if self.is_alone() {
-            return;
+    /// The array that takes the first arg-reduction's best values.
+    fn first_best_values(&self, totals: &[Total]) -> usize {
+        let merges = matches!(self.variant.form, Form::Reduce { pass: Pass::PartsAndMerge, .. });
+        let later = totals.iter().filter(|total| total.locates()).count() + if merges { totals.len() + 1 } else { 0 };
+        self.variant.kernel.args.len() - later
+    }
+
+    /// The group that finishes last merges the parts' totals, in the order that a launch for that would. Its first thread
+    /// has stored the totals, and the fences order those stores before the count, and the count before the loads.
+    fn merge_if_last(&mut self, totals: &[Total]) {
+        let (variant, finished) = (self.variant, self.variant.kernel.args.len() - 1);
+        let first = |array: usize| format!("a{array}[w.{}", Word::Offset(array));
+        let (threads, stride) = (format!("w.{}", Word::Own(own::MERGING_THREADS)), Word::Own(own::PART_STRIDE));
+        self.declare_local("u32", "earlier", 1);
+        emit!(self, "const idx parts = w.m_groups * w.c_groups;");
+        emit!(self, "if (thread == 0) {{");
+        emit!(self, "FENCE;");
+        emit!(self, "earlier[0] = ATOMIC_ADD_u32(&{}], 1u);", first(finished));
+        emit!(self, "FENCE;");
+        self.close(1);
+        emit!(self, "GLOBAL_BARRIER;");
+        emit!(self, "if (earlier[0] == parts - 1) {{");
+        emit!(self, "FENCE;");
+        self.start_totals(totals, Pass::Merge, 1, "1");
+        emit!(self, "for (idx part = thread; part < parts; part += {threads}) {{");
+        let (mut best_values, of_part) =
+            (self.first_best_values(totals), |array| format!("{} + part * w.{stride}]", first(array)));
+        for total in totals {
+            let values = if total.locates() { best_values } else { total.array };
+            self.combine(total, "0", [loaded(total.dtype, &of_part(values)), of_part(total.array)]);
+            best_values += usize::from(total.locates());
         }
-        for total in DType::ALL.into_iter().filter_map(|dtype| totals.iter().find(|total| total.dtype == dtype)) {
-            emit!(self, "LOCAL {} {}[{threads}];", type_name(total.dtype), total.exchange());
+        self.close(1);
+        self.combine_threads(totals, &threads, "1");
+        emit!(self, "if (thread == 0) {{");
+        for (total, array) in totals.iter().zip(finished - totals.len()..) {
+            emit!(self, "{}] = {};", first(array), total.result("0", variant.kernel.args[array]));
         }
-        if totals.iter().any(Total::locates) {
-            emit!(self, "LOCAL i64 exchange_places[{threads}];");
-        }
+        emit!(self, "{}] = 0;", first(finished));
+        self.close(2);
     }
 
     /// The number of the group's part of the folded axes.
@@ -114,7 +153,7 @@ impl Writer<'_> {
             totals.iter().for_each(|total| self.combine(total, "lane", total.variables(&format!("lane + {half}"))));
             self.close(1);
         }
-        self.combine_threads(totals, "1");
+        self.combine_threads(totals, "m_threads * c_threads", "1");
         emit!(self, "if (k < k_end && m_thread == 0 && c_thread == 0) {{");
         self.offsets(Level::Outer);
         self.store_totals(totals, pass, "0");
@@ -129,7 +168,7 @@ impl Writer<'_> {
         self.open_level(Level::Middle);
         self.lane_loops(lanes, &|writer| writer.take_in(totals, pass, "lane"));
         self.close(2);
-        self.combine_threads(totals, "c_threads");
+        self.combine_threads(totals, "m_threads * c_threads", "c_threads");
         emit!(self, "if (k < k_end && first < c_end && m_thread == 0) {{");
         self.offsets(Level::Outer);
         self.open_lanes();
@@ -174,12 +213,27 @@ impl Writer<'_> {
         self.close(1);
     }
 
-    /// Leaves each total with the first of the threads that share it, which lie `spacing` apart.
-    fn combine_threads(&mut self, totals: &[Total], spacing: &str) {
+    /// Leaves each total with the first of the threads that share it, which lie `spacing` apart among `span`.
+    fn combine_threads(&mut self, totals: &[Total], span: &str, spacing: &str) {
         if self.is_alone() {
             return;
         }
-        emit!(self, "for (idx gap = m_threads * c_threads / 2; gap >= {spacing}; gap /= 2) {{");
+        emit!(self, "for (idx gap = ({span} < WARP ? {span} : WARP) / 2; gap >= {spacing}; gap /= 2) {{");
+        for total in totals {
+            let ([value, place], exchange, array) = (total.variables("0"), total.exchange(), total.array);
+            self.declare_local(&type_name(total.dtype), &exchange, self.variant.threads);
+            emit!(self, "{} other{array};", type_name(total.dtype));
+            emit!(self, "SHUFFLE_DOWN(other{array}, {value}, {exchange}, gap);");
+            if total.locates() {
+                self.declare_local("i64", "exchange_places", self.variant.threads);
+                emit!(self, "i64 other_place{array};");
+                emit!(self, "SHUFFLE_DOWN(other_place{array}, {place}, exchange_places, gap);");
+            }
+            self.combine(total, "0", [format!("other{array}"), format!("other_place{array}")]);
+        }
+        self.close(1);
+        emit!(self, "const idx stretch = {spacing} > WARP ? {spacing} : WARP;");
+        emit!(self, "if ({span} > stretch) {{");
         for total in totals {
             let ([value, place], exchange) = (total.variables("0"), total.exchange());
             emit!(self, "{exchange}[thread] = {value};");
@@ -187,7 +241,10 @@ impl Writer<'_> {
                 emit!(self, "exchange_places[thread] = {place};");
             }
             emit!(self, "BARRIER;");
-            emit!(self, "if ((thread & (m_threads * c_threads - 1)) < gap) {{");
+            emit!(
+                self,
+                "for (idx gap = stretch; gap < {span} && (thread & ({span} - 1)) < {spacing}; gap += stretch) {{"
+            );
             self.combine(total, "0", [format!("{exchange}[thread + gap]"), "exchange_places[thread + gap]".into()]);
             self.close(1);
             emit!(self, "BARRIER;");
@@ -202,12 +259,10 @@ impl Writer<'_> {
             let along = if variant.inner_is_folded { String::new() } else { variant.along(array) };
             format!("a{array}[k_at{array}{along}{}]", if pass == Pass::Parts { &part } else { "" })
         };
-        let mut best_values = variant.kernel.args.len() - totals.iter().filter(|total| total.locates()).count();
+        let mut best_values = self.first_best_values(totals);
         for total in totals {
-            let [value, place] = total.variables(lane);
-            let result =
-                if total.locates() { place } else { cast(&value, total.dtype, variant.kernel.args[total.array]) };
-            emit!(self, "{} = {result};", target(total.array));
+            let [value, _] = total.variables(lane);
+            emit!(self, "{} = {};", target(total.array), total.result(lane, variant.kernel.args[total.array]));
             if total.locates() && pass == Pass::Parts {
                 emit!(self, "{} = {value};", target(best_values));
                 best_values += 1;

@@ -7,6 +7,12 @@
 #undef THREAD
 #undef GROUP
 #undef BARRIER
+#undef GLOBAL_BARRIER
+#undef SHARED
+#undef FENCE
+#undef WARP
+#undef SHUFFLE_UP
+#undef SHUFFLE_DOWN
 typedef i64 _i64;
 typedef u64 _u64;
 typedef signed char int8_t;

@@ -7,17 +7,11 @@ FUNCTION $T chirp(i64 at, i64 length, i64 inverse) {
     return turned((f64)((u64)at * (u64)at % (u64)(2 * length)) / length, inverse);
 }
 
-// One point of the transforms of length `done * radix`, from `radix` of those of length `done`.
-FUNCTION $T combined(i64 item, GLOBAL $T* from, GLOBAL $T* roots, i64 length, i64 radix, i64 done) {
-    i64 at = item % length, span = done * radix, frequency = at % span;
-    i64 apart = length / radix, turn = frequency * (length / span), power = 0;
-    from += item - at + at / span * done + frequency % done;
-    $T sum = from[0];
-    for (i64 part = 1; part < radix; part++) {
-        power += power + turn < length ? turn : turn - length;
-        sum = add_$T(sum, multiply_$T(from[part * apart], roots[power]));
-    }
-    return sum;
+// An entry in the tables of `fourier_pass.c`: the roots of order `radix`, then the first 1,024 of order `span`, and then
+// every 1,024th of those.
+FUNCTION $T root(i64 item, i64 radix, i64 inverse, i64 span) {
+    const i64 power = item < radix ? item : item < radix + 1024 ? item - radix : (item - radix - 1024) * 1024;
+    return turned((f64)(2 * power) / (item < radix ? radix : span), inverse);
 }
 
 // A signal times the chirp and padded with zeros, or in the last row the filter that it is to be convolved with.
@@ -30,13 +24,11 @@ FUNCTION $T spread(i64 item, GLOBAL $T* from, i64 length, i64 inverse, i64 padde
 }
 
 // The conjugates in the last two steps make an inverse transform of the forward one between them.
-FUNCTION void work(i64 item, GLOBAL $T* from, GLOBAL $T* to, GLOBAL $T* roots, GLOBAL $T* unused,
-                   i64 step, i64 length, i64 option, i64 size, i64 rows, i64 spare) {
-    if (step == 0) to[item] = turned((f64)(2 * item) / length, option);
-    if (step == 1) to[item] = combined(item, from, roots, length, option, size);
-    if (step == 2) to[item] = spread(item, from, length, option, size, rows);
-    if (step == 3) to[item] = conjugate_$T(multiply_$T(from[item], from[rows * size + item % size]));
-    if (step == 4) {
+FUNCTION void work(i64 item, GLOBAL $T* from, GLOBAL $T* to, i64 step, i64 length, i64 option, i64 size, i64 rows) {
+    if (step == 0) to[item] = root(item, length, option, size);
+    if (step == 1) to[item] = spread(item, from, length, option, size, rows);
+    if (step == 2) to[item] = conjugate_$T(multiply_$T(from[item], from[rows * size + item % size]));
+    if (step == 3) {
         $T z = multiply_$T(conjugate_$T(from[item / length * size + item % length]), chirp(item % length, length, option));
         to[item] = make_$T(z.re / size, z.im / size);
     }

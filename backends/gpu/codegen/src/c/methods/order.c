@@ -35,7 +35,7 @@ FUNCTION i64 search(GLOBAL $T* sorted, i64 length, $T key, b8 right) {
 }
 
 FUNCTION void work(i64 item, GLOBAL $T* from, GLOBAL $T* other, GLOBAL i64* places, GLOBAL i64* moved,
-                   i64 step, i64 length, i64 option, i64 width, i64 unused, i64 spare) {
+                   i64 step, i64 length, i64 option, i64 width) {
     if (step == 2) moved[item] = search(from, length, other[item], option != 0);
     else merge(item, from, other, places, moved, step == 1, length, option, width);
 }
