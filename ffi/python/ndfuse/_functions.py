@@ -15,6 +15,16 @@ _CONVERSIONS = """
     result_type save savetxt savez savez_compressed shares_memory
 """
 _CONVERTING_MODULES = ("numpy.testing", "numpy.lib.format", "numpy.ctypeslib")
+# By how many of their first arguments they only read: these neither write those nor return views of them.
+_READERS = {
+    1: """array2string array_repr array_str histogram histogramdd median nanmedian nanpercentile nanquantile percentile
+        quantile roots unique __format__ __repr__ __str__ item tobytes tolist""",
+    2: """allclose array_equal convolve corrcoef correlate cov digitize histogram2d isclose isin polyfit polyval save
+        savetxt searchsorted cholesky cond det eig eigh eigvals eigvalsh inv lstsq matrix_rank pinv qr slogdet solve
+        svd""",
+    3: "interp",
+}
+_READ_ARGUMENTS = {name: count for count, names in _READERS.items() for name in names.split()}
 
 
 def stand_in(target: Callable[..., Any]) -> Function:
@@ -29,6 +39,17 @@ def fall_back_to(target: Callable[..., Any]) -> Function:
     if (getattr(target, "__module__", None) or "").startswith(_CONVERTING_MODULES):
         return fallback_function(target, "converts")
     return fallback_function(target, "shuffles" if getattr(target, "__name__", "") == "shuffle" else "computes")
+
+
+def read_arguments(target: Any) -> int:
+    """Return how many of a NumPy function's first arguments may be replaced by copies."""
+    name = getattr(target, "__name__", "")
+    if isinstance(target, numpy.ufunc):
+        return target.nin
+    if getattr(target, "__module__", None) == "numpy.fft":
+        return 1
+    is_known = any(getattr(owner, name, None) is target for owner in (numpy, numpy.linalg, numpy.ndarray))
+    return _READ_ARGUMENTS.get(name, 0) if is_known else 0
 
 
 def _reduce(function: Function) -> tuple[Any, ...] | str:

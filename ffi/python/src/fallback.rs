@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use ndfuse_core::{Layout, View};
+use ndfuse_core::{Layout, Order, View};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PySequence, PyString, PyTuple};
 use smallvec::SmallVec;
@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use crate::arguments::Call;
 use crate::array::{self, Array};
 use crate::boundary::{Native, OrDecline, unless_declined};
-use crate::caller::report;
+use crate::caller::{record, report};
 use crate::function::Function;
 use crate::numpy::{NumpyArray, numpy};
 use crate::object::reference_count;
@@ -21,6 +21,9 @@ use crate::{Object, exchange};
 /// Lists and tuples are searched for arrays to this depth, which also ends the search of one that contains itself.
 const DEEPEST_NESTING: usize = 8;
 const SHORT_LIST: usize = 8;
+/// A view is a small part of a base that has this many times its elements, and this many at least.
+const PARTS_IN_A_BASE: usize = 16;
+const FEWEST_IN_A_BASE: usize = 4096;
 
 /// What a NumPy function does with its arguments.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -86,7 +89,9 @@ fn run<'py>(target: &Object<'py>, role: Role, call: Call<'_, 'py>, route: Route)
             let mut outward = |object: &Object<'py>| -> Native<Object<'py>> {
                 Ok(crossing.outward(object, depth)?.unwrap_or_else(|| object.clone()))
             };
-            let positional: SmallVec<[_; 4]> = call.positional.iter().map(&mut outward).collect::<Native<_>>()?;
+            let positional: SmallVec<[_; 4]> = (call.positional.iter().enumerate())
+                .map(|(at, object)| outward(copy_of_part(target, at, object)?.as_ref().unwrap_or(object)))
+                .collect::<Native<_>>()?;
             let keywords = call.names.map(|_| PyDict::new(call.py));
             for ((name, value), keywords) in call.keywords().zip(keywords.iter().cycle()) {
                 keywords.set_item(name, outward(value)?)?;
@@ -112,6 +117,25 @@ fn run<'py>(target: &Object<'py>, role: Role, call: Call<'_, 'py>, route: Route)
         }
         Ok(replaced.unwrap_or(result))
     })
+}
+
+/// A copy of an argument that is a small part of an array on a GPU, if the function only reads it. The view itself would
+/// bring the whole array to the host, and since NumPy may write it, take it back again.
+fn copy_of_part<'py>(target: &Object<'py>, position: usize, object: &Object<'py>) -> Native<Option<Object<'py>>> {
+    let is_on_gpu =
+        |view: &View| view.runtime().device_backend().compiler().is_some_and(|gpu| gpu.abilities().is_asynchronous);
+    let Some(view) = Array::of(object).filter(|array| is_on_gpu(&array.view())).map(|array| array.view().clone())
+    else {
+        return Ok(None);
+    };
+    let (py, least) = (object.py(), view.size().saturating_mul(PARTS_IN_A_BASE).max(FEWEST_IN_A_BASE));
+    let is_part = !view.is_shared_on_host() && view.with_layout(Layout::dense(view.dtype(), &[least])).is_ok();
+    if !is_part || position >= py.import("ndfuse._functions")?.call_method1("read_arguments", (target,))?.extract()? {
+        return Ok(None);
+    }
+    let copy =
+        record(py, view.runtime(), |recorder| Ok(recorder.cast(&view, view.dtype(), Order::Like(view.layout()))?))?;
+    Array::owning(py, copy).map(Some)
 }
 
 /// One of our arrays, and NumPy's array on the same elements.

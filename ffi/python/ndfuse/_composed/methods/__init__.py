@@ -1,5 +1,5 @@
 """Sorting, Fourier transforms and linear algebra."""
 
-from . import fourier, linear, order
+from . import fourier, linear, order, ranks, windows
 
-__all__ = ["fourier", "linear", "order"]
+__all__ = ["fourier", "linear", "order", "ranks", "windows"]

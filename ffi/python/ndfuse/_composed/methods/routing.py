@@ -35,11 +35,29 @@ def extends(
                     return result
             return library(*arguments, **keywords)
 
-        is_method = getattr(target, "__objclass__", None) is numpy.ndarray
-        compose(vars(ndarray)[target.__name__] if is_method else stand_in(target), route, least_size)
+        compose(_ours(target), route, least_size)
         return recording
 
     return register
+
+
+def off_host(target: Any) -> Callable[[_Recording], _Recording]:
+    """Make the decorated function the form of this function or array method for arrays outside the host's memory."""
+
+    def register(recording: _Recording) -> _Recording:
+        def route(*arguments: Any, **keywords: Any) -> Any:
+            is_elsewhere = any(type(one) is ndarray and one.device not in ("cpu", "ndarray") for one in arguments[:2])
+            return recording(*arguments, **keywords) if is_elsewhere else NotImplemented
+
+        compose(_ours(target), route)
+        return recording
+
+    return register
+
+
+def _ours(target: Any) -> Any:
+    is_method = getattr(target, "__objclass__", None) is numpy.ndarray
+    return vars(ndarray)[target.__name__] if is_method else stand_in(target)
 
 
 def laid_like(model: Array, result: Array) -> Array:

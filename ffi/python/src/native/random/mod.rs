@@ -101,13 +101,14 @@ impl Sampler {
         let in_numpy = |role| fallback::call(self.target.bind(py), role, call);
         let natively = || {
             let request = Request::bind(self.signature, call)?;
+            let is_seeded = source.getattr(intern!(py, "is_numpys"))?.is_truthy()?;
             if !self.takes_all && request.suits_exact_draw() {
-                match request.fulfil_exactly(self.target.bind(py), self.signature) {
+                match request.fulfil_exactly(self.target.bind(py), self.signature, is_seeded) {
                     Err(Stop::Declined) => {}
                     drawn => return drawn,
                 }
             }
-            require(!source.getattr(intern!(py, "is_numpys"))?.is_truthy()?)?;
+            require(!is_seeded)?;
             let is_small = !self.takes_all && request.size()? < LEAST_ELEMENTS;
             // On the host all the numbers are NumPy's, so that the generator's entropy replays the run.
             if is_small || !self.takes_all && matches!(request.runtime()?.device(), "cpu" | "ndarray") {

@@ -113,11 +113,13 @@ impl<'a, 'py> Request<'a, 'py> {
         is_large && !self.inverts && self.parameters.iter().all(|parameter| value(parameter).is_some())
     }
 
-    /// Draws on the host the very numbers that NumPy's bound `method` would.
-    pub fn fulfil_exactly(&self, method: &Object<'py>, signature: &Signature) -> Native<Object<'py>> {
+    /// Draws the very numbers that NumPy's bound `method` would: on the host, or on any device if they are uniform and
+    /// the generator `is_seeded`.
+    pub fn fulfil_exactly(&self, method: &Object<'py>, signature: &Signature, is_seeded: bool) -> Native<Object<'py>> {
         use Distribution::*;
         let (py, dtype, runtime) = (self.py, self.element_type()?, self.runtime()?);
-        require(matches!(runtime.device(), "cpu" | "ndarray"))?;
+        let is_on_host = matches!(runtime.device(), "cpu" | "ndarray");
+        require(is_on_host || (is_seeded && self.distribution == Uniform))?;
         let threads = if self.size()? < LEAST_SHARED { 1 } else { ndfuse::runtime::settings::threads_in_use()? };
         let given = [value(&self.parameters[0]).or_decline()?, value(&self.parameters[1]).or_decline()?];
         let out = self.out.map(|out| Source::target(out, runtime)).transpose()?;
@@ -148,8 +150,12 @@ impl<'a, 'py> Request<'a, 'py> {
         let is_standard = self.distribution == Normal && signature.parameters.is_empty();
         let name = if is_standard { "standard_normal" } else { self.distribution.name() };
         let result = self.out.map_or_else(|| Array::owning(py, new), |out| Ok(out.clone()))?;
-        let arguments = (method, name, parameters, &result, threads);
-        require(py.import("ndfuse._random._exact")?.call_method1("fill", arguments)?.is_truthy()?).map(|()| result)
+        let is_filled = if is_on_host {
+            py.import("ndfuse._random._exact")?.call_method1("fill", (method, name, parameters, &result, threads))?
+        } else {
+            py.import("ndfuse._random._jumps")?.call_method1("fill", (method, parameters, &result))?
+        };
+        require(is_filled.is_truthy()?).map(|()| result)
     }
 
     fn element_type(&self) -> Native<DType> {
