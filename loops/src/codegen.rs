@@ -18,7 +18,10 @@ static PROCESSOR: LazyLock<Result<OwnedTargetIsa, String>> = LazyLock::new(|| {
     let mut flags = settings::builder();
     let verifies = if cfg!(debug_assertions) { "true" } else { "false" };
     // The builder has optimised. Cranelift's own passes would take a third longer, and move values back into loops.
-    for (name, value) in [("opt_level", "none"), ("enable_verifier", verifies), ("unwind_info", "false")] {
+    let passes = [("opt_level", "none"), ("enable_verifier", verifies), ("unwind_info", "false")];
+    // Windows grows a stack only if a frame of several pages touches them in turn.
+    let probes = [("enable_probestack", "true"), ("probestack_strategy", "inline")];
+    for (name, value) in passes.into_iter().chain(probes) {
         flags.set(name, value).map_err(|error| error.to_string())?;
     }
     cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())
@@ -200,6 +203,11 @@ impl Translation<'_> {
         match (is_float, truth) {
             (false, _) => self.cursor.ins().icmp(if truth { on_integers } else { on_integers.complement() }, a, b),
             (true, true) => self.cursor.ins().fcmp(on_floats, a, b),
+            // For AArch64, Cranelift lacks the complements of `<` and `<=`, which hold for NaN.
+            (true, false) if cfg!(target_arch = "aarch64") => {
+                let holds = self.cursor.ins().fcmp(on_floats, a, b);
+                self.cursor.ins().icmp_imm(IntCC::Equal, holds, 0)
+            }
             (true, false) => self.cursor.ins().fcmp(on_floats.complement(), a, b),
         }
     }

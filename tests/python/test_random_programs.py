@@ -29,7 +29,7 @@ def test_interpreter():
     assert (stats["machine_code_kernels"], stats["eager_kernels"]) == (0, 0)
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the emitter is for x86-64")
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "aarch64"), reason="the emitter knows no other processor")
 def test_machine_code():
     stats = run(400, device="cpu", machine_code="always", eager_below=0, threads=3)
     assert stats["machine_code_kernels"] > stats["kernels"] / 2

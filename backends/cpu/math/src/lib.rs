@@ -1,10 +1,10 @@
 //! Vectorised elementary functions for the CPU backend of ndfuse.
 //!
 //! Each function is one formula over [`simd::Vector`], in `functions`, and `driver` runs it over arrays. Only
-//! `simd/x86.rs` names a processor's instructions.
+//! `simd/x86.rs` and `simd/arm.rs` name a processor's instructions.
 //!
 //! Loops are looked up by NumPy's ufunc name. `None` means that there is no vector version of that function, or that
-//! the processor lacks AVX2 and FMA; the caller then uses scalar libm.
+//! the processor has neither NEON nor AVX2 with FMA; the caller then uses scalar libm.
 //!
 //! In the default floating-point mode (round to nearest, no flushing of subnormals) every loop guarantees that:
 //!
@@ -15,12 +15,15 @@
 //! - the underflow flag is raised only for results below the normal range.
 
 // Without registers, nothing instantiates the formulas.
-#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code, unused_variables))]
+#![cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(dead_code, unused_variables))]
 
 mod driver;
 mod functions;
 pub mod simd;
 
+// It supplies `hypotf`.
+#[cfg(target_env = "msvc")]
+use ndfuse_os as _;
 use simd::Element;
 
 /// Writes `f(x[i])` to `out[i]` for `i < n`.
@@ -48,10 +51,11 @@ pub enum Loop<T> {
 pub enum Width {
     Avx2,
     Avx512,
+    Neon,
 }
 
 impl Width {
-    pub const WIDEST_FIRST: [Self; 2] = [Self::Avx512, Self::Avx2];
+    pub const WIDEST_FIRST: [Self; 3] = [Self::Avx512, Self::Avx2, Self::Neon];
 
     fn lookup<T: Element>(self, name: &str) -> Option<Loop<T>> {
         match self {
@@ -59,7 +63,8 @@ impl Width {
             Width::Avx2 => functions::lookup::<T, simd::Avx2>(name),
             #[cfg(target_arch = "x86_64")]
             Width::Avx512 => functions::lookup::<T, simd::Avx512>(name),
-            #[cfg(not(target_arch = "x86_64"))]
+            #[cfg(target_arch = "aarch64")]
+            Width::Neon => functions::lookup::<T, simd::Neon>(name),
             _ => None,
         }
     }

@@ -45,7 +45,8 @@ fn loops_exist_exactly_where_the_processor_allows() {
     );
     #[cfg(not(target_arch = "x86_64"))]
     let (avx2, avx512) = (false, false);
-    for (width, supported) in [(Width::Avx2, avx2), (Width::Avx512, avx2 && avx512)] {
+    let neon = cfg!(target_arch = "aarch64");
+    for (width, supported) in [(Width::Avx2, avx2), (Width::Avx512, avx2 && avx512), (Width::Neon, neon)] {
         for name in UNARY.into_iter().chain(BINARY).chain(["logaddexp", ""]) {
             let expected = (supported && UNARY.contains(&name), supported && BINARY.contains(&name));
             assert_eq!((f32::unary(width, name).is_some(), f32::binary(width, name).is_some()), expected, "{name}");

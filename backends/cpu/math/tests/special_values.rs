@@ -1,29 +1,22 @@
 //! Special values and status flags agree with the platform's libm.
 
-#![cfg(target_arch = "x86_64")]
-
 mod support;
 
-use std::arch::asm;
+use ndfuse_os::float::status;
 use std::hint::black_box;
 use support::functions::{Float, Function};
 use support::reference::ulp;
 
-const INVALID: u32 = 0x01;
-const DIVIDE_BY_ZERO: u32 = 0x04;
-const OVERFLOW: u32 = 0x08;
-const UNDERFLOW: u32 = 0x10;
+const DIVIDE_BY_ZERO: u32 = status::BITS[0];
+const OVERFLOW: u32 = status::BITS[1];
+const UNDERFLOW: u32 = status::BITS[2];
+const INVALID: u32 = status::BITS[3];
 
 /// Runs `work` and returns the flags it raised.
 fn flags_of<R>(work: impl FnOnce() -> R) -> (R, u32) {
-    // All exceptions masked, no flags set, round to nearest.
-    let mut status = 0x1f80_u32;
-    // SAFETY: this loads the default control bits, which are already in force, from a live `u32`.
-    unsafe { asm!("ldmxcsr [{}]", in(reg) &status) };
+    status::clear(status::read());
     let result = black_box(black_box(work)());
-    // SAFETY: this writes four bytes to a live `u32`.
-    unsafe { asm!("stmxcsr [{}]", in(reg) &mut status) };
-    (result, status & (INVALID | DIVIDE_BY_ZERO | OVERFLOW | UNDERFLOW))
+    (result, status::read() & status::MASK)
 }
 
 fn check_against_libm<T: Float>(function: &Function<T>, x: T, y: T) {

@@ -12,8 +12,6 @@ use super::{BLOCK_HEADER, SUM_BYTES, SUM_LANES, Target};
 const MOST_UNROLLED: usize = 4;
 /// Registers for the inputs that one instruction loads.
 const LOADED: usize = 2;
-/// The most registers that hold the lanes of sums.
-const MOST_SUM_REGISTERS: usize = 10;
 /// The most steps in the body of a sum down columns, counted once for each row. More would be slow to emit and decode.
 const MOST_UNROLLED_STEPS: usize = 256;
 
@@ -44,7 +42,7 @@ pub fn sum_rows(target: &dyn Target, mut lowering: Lowering<'_>) -> Option<Funct
     let (sums, lane_bytes) = (lowering.sum_count(), SUM_LANES * lowering.width);
     let bytes = *target.vector_sizes().iter().find(|&&bytes| bytes <= lane_bytes)?;
     let in_a_sum = lane_bytes / bytes;
-    let reserved = Some(sums * in_a_sum).filter(|&registers| registers <= MOST_SUM_REGISTERS)?;
+    let reserved = Some(sums * in_a_sum).filter(|&registers| registers <= target.sum_registers())?;
     let (summing, storing) = (lowering.sum_rows(in_a_sum), lowering.map());
     let negative_zero = Place::Constant(if lowering.width == 8 { 1 << 63 } else { 1 << 63 | 1 << 31 });
     let (mut builder, copies) = Builder::new(target, lowering, &summing, reserved, in_a_sum);

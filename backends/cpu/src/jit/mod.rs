@@ -2,11 +2,13 @@
 //!
 //! `lower` turns the steps into vector statements, `loops` puts the loops over a tile round them, and `regalloc` gives
 //! them registers. None of those knows a processor. A [`Target`] encodes the result, so another instruction set needs
-//! one module beside `x86`. The code gives the interpreter's bits, and raises only the exceptions that count.
+//! one module beside `x86` and `arm`. The code gives the interpreter's bits, and raises only the exceptions that count.
 
 // Without a target, nothing reads the instructions.
-#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+#![cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(dead_code))]
 
+#[cfg(target_arch = "aarch64")]
+mod arm;
 mod ir;
 mod loops;
 mod lower;
@@ -33,14 +35,20 @@ pub const REGISTERS: usize = 24;
 #[repr(align(32))]
 pub struct Splat(pub [u8; 32]);
 
+/// Code for x86-64 follows the System V convention on Windows too, where the compiler then saves what that lets it change.
+#[cfg(target_arch = "x86_64")]
+macro_rules! emitted(($($parameters:tt)*) => (unsafe extern "sysv64" fn($($parameters)*)));
+#[cfg(not(target_arch = "x86_64"))]
+macro_rules! emitted(($($parameters:tt)*) => (unsafe extern "C" fn($($parameters)*)));
+
 /// Runs a segment on a tile, given the walker's table of operands and the launch's scalars.
-pub type Entry = unsafe extern "C" fn(table: *const Source, rows: usize, cols: usize, scalars: *const Splat);
+pub type Entry = emitted!(table: *const Source, rows: usize, cols: usize, scalars: *const Splat);
 
 /// As [`Entry`], for the last segment, and it also adds up the program's lane sums. Each row is cut into blocks that are
 /// multiples of [`SUM_LANES`] long, and `blocks` has a record for each, row after row: the column at which it ends,
 /// and from [`BLOCK_HEADER`] on [`SUM_BYTES`] for each sum. Only the values after a row's last block reach their slots.
 pub type SummingEntry =
-    unsafe extern "C" fn(table: *const Source, rows: usize, cols: usize, scalars: *const Splat, blocks: *mut u8);
+    emitted!(table: *const Source, rows: usize, cols: usize, scalars: *const Splat, blocks: *mut u8);
 
 pub const SUM_LANES: usize = 8;
 pub const BLOCK_HEADER: usize = 32;
@@ -71,6 +79,8 @@ trait Target: Sync {
     fn is_preferred(&self) -> bool;
     /// The vector registers that the allocator may use, numbered from zero.
     fn registers(&self) -> usize;
+    /// How many of the first of those may hold the lanes of sums.
+    fn sum_registers(&self) -> usize;
     /// The sizes of its vectors in bytes, the largest first.
     fn vector_sizes(&self) -> &'static [usize];
     /// Whether it loads streams whose elements have gaps between them.
@@ -87,6 +97,8 @@ const TARGETS: &[&dyn Target] = &[
     &x86::X86::Avx512,
     #[cfg(target_arch = "x86_64")]
     &x86::X86::Avx2,
+    #[cfg(target_arch = "aarch64")]
+    &arm::Neon,
 ];
 
 pub fn is_available() -> bool {

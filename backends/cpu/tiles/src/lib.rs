@@ -4,16 +4,16 @@
 //! only the alignment of their elements. Exceptions go to the processor's status register, as
 //! [`ndfuse_types::element`] describes.
 //!
-//! On x86-64 the loops use AVX2 where the processor has it. The portable loops give the same bits, except in the
-//! functions of `ndfuse-math`.
+//! The loops use NEON on AArch64, and AVX2 on x86-64 where the processor has it. The portable loops give the same bits,
+//! except in the functions of `ndfuse-math`.
 
 mod copy;
 mod fold;
 mod map;
 mod table;
 mod tile;
-// `ndfuse-math` has registers only for x86-64.
-#[cfg(target_arch = "x86_64")]
+// `ndfuse-math` has registers only for these.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod vector;
 #[cfg(target_arch = "x86_64")]
 mod x86;

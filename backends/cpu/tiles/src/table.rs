@@ -23,7 +23,11 @@ pub static TABLE: LazyLock<Table> = LazyLock::new(|| {
     {
         if crate::x86::detected() { crate::x86::table() } else { Table::portable() }
     }
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(target_arch = "aarch64")]
+    {
+        crate::vector::table()
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     Table::new::<true>()
 });
 

@@ -180,7 +180,7 @@ fn on_floats<T: Float, V: Visitor>(op: Op, visitor: V) -> Option<V::Output> {
     }
     macro_rules! binary {
         ($method:ident, $function:expr) => {
-            visitor.$method(|x: T, y: T| T::narrow($function(x.widen(), y.widen())))
+            visitor.$method(|x: T, y: T| T::narrow($function(x.widen(), widen_apart(y))))
         };
     }
     Some(match op {
@@ -284,4 +284,11 @@ fn on_complex<R: Real, V: Visitor>(op: Op, visitor: V) -> Option<V::Output> {
         Op::Arctanh => visitor.costly_unary(R::catanh),
         _ => return on_ordered::<Complex<R>, Complex<R>, V>(op, visitor),
     })
+}
+
+/// Widens the second operand where the optimiser cannot see. For AArch64 it would otherwise widen two float16 in one
+/// vector, and compute `y - y` or `y / y` in the spare lane, which can raise an exception.
+#[inline(always)]
+fn widen_apart<T: Float>(y: T) -> T::Wide {
+    if size_of::<T>() == 2 { std::hint::black_box(y.widen()) } else { y.widen() }
 }

@@ -3,11 +3,15 @@
 //! Every register gives the same bits and raises the same flags. Another instruction set needs one file beside `x86`,
 //! which implements [`Lanewise`], [`Registers`] and [`Register`]. Its `Baseline` is the register of the tile loops.
 
+#[cfg(target_arch = "aarch64")]
+mod arm;
 mod guard;
 mod vector;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+#[cfg(target_arch = "aarch64")]
+pub use arm::{Neon, Neon as Baseline};
 pub use guard::{HUGE, MAX_FINITE, MIN_NORMAL, TINY, power_of_two};
 pub use vector::{Constant, Mask, Operand, PerType, ROUNDER, Vector, constant};
 #[cfg(target_arch = "x86_64")]

@@ -43,7 +43,7 @@ impl Target for X86 {
             && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512dq")
             && is_x86_feature_detected!("avx512vl");
-        cfg!(unix) && is_x86_feature_detected!("avx2") && (*self == X86::Avx2 || has_avx512)
+        is_x86_feature_detected!("avx2") && (*self == X86::Avx2 || has_avx512)
     }
 
     /// Processors before Ice Lake, which lack VBMI2, lower their clock for arithmetic on 512 bits.
@@ -53,6 +53,10 @@ impl Target for X86 {
 
     fn registers(&self) -> usize {
         if *self == X86::Avx512 { 31 } else { 15 }
+    }
+
+    fn sum_registers(&self) -> usize {
+        10
     }
 
     fn vector_sizes(&self) -> &'static [usize] {

@@ -76,7 +76,7 @@ unsafe fn one_element<K: Kernel>(out: *mut K::Out, x: *const K::X, y: *const K::
 
 /// Computes this many elements without vectors, out of the way of a loop that seldom must.
 #[inline(never)]
-#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(dead_code))]
 pub unsafe fn singly<K: Kernel<Z = ()>>(out: *mut K::Out, x: *const K::X, y: *const K::Y, count: usize) {
     for lane in 0..count {
         // SAFETY: the caller vouches for `count` elements of each.

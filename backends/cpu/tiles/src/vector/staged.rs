@@ -76,6 +76,7 @@ impl Block {
 }
 
 /// A [`MapLoop`] that casts twice.
+#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
 pub unsafe fn cast_through<From: Element, Via: Element, To: Element>(
     out: Target,
     inputs: &[Source; 3],

@@ -93,7 +93,8 @@ fn operations_match_their_element_functions() {
             assert!(loops.iter().all(Option::is_none));
             continue;
         };
-        let has_vector_form = ndfuse_math::double(ndfuse_math::Width::Avx2, op.name()).is_some();
+        let has_vector_form =
+            ndfuse_math::Width::WIDEST_FIRST.into_iter().any(|width| ndfuse_math::double(width, op.name()).is_some());
         let approximate = has_vector_form && (dtype.kind() == Kind::Float || op == Op::Exp);
         let case = Case {
             name: format!("{} in {dtype}", op.name()),
