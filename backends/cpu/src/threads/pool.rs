@@ -8,6 +8,10 @@ use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
+// `tests/loom` compiles this file on its model of threads and memory.
+#[cfg(loom)]
+use crate::model as std;
+
 /// How long a thread polls before it sleeps.
 pub const PATIENCE: Duration = Duration::from_micros(150);
 
@@ -92,7 +96,7 @@ impl Pool {
 fn poll(holds: impl Fn() -> bool, between_rounds: fn()) -> bool {
     let mut start = None;
     loop {
-        for _ in 0..128 {
+        for _ in 0..if cfg!(loom) { 1 } else { 128 } {
             if holds() {
                 return true;
             }
