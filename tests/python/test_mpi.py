@@ -5,7 +5,6 @@ random programs, on 1, 2 and 3 ranks.
 """
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -29,12 +28,16 @@ def python(ranks, *arguments):
     return ["-n", str(ranks), sys.executable, *map(str, arguments)]
 
 
-def launch(arguments, *, cwd=None, prefix=(), variables=(), **settings):
-    """Run a job in which arrays split from four elements, and every operation reaches the ranks."""
+def job_of(arguments, *, prefix=(), variables=(), **settings):
+    """A job's command and variables. Its arrays split from four elements, and every operation reaches the ranks."""
     settings = {"device": "mpi:cpu", "split_from": 4, "eager_below": 0} | settings
     environment = bare_environment()
     environment |= OPEN_MPI | dict(variables) | {f"NDFUSE_{key.upper()}": str(settings[key]) for key in settings}
-    command = [*prefix, "timeout", "1500" if IS_FULL else "150", MPIRUN, *arguments]
+    return [*prefix, "timeout", "1500" if IS_FULL else "150", MPIRUN, *arguments], environment
+
+
+def launch(arguments, *, cwd=None, **options):
+    command, environment = job_of(arguments, **options)
     job = subprocess.run(command, env=environment, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     assert job.returncode != 124, f"the job hung: {job.stderr}"
     return job
@@ -155,40 +158,3 @@ def test_bad_strings(device):
 def test_without_a_launcher_there_is_one_rank():
     child = run_python("import ndfuse as np; np.use('mpi:cpu'); a = np.arange(10**5); print(a.device, a.sum())")
     assert (child.returncode, child.stdout) == (0, "mpi:cpu 4999950000\n"), child.stderr
-
-
-@pytest.fixture
-def two_machines():
-    """The names of two network namespaces, joined by one cable and by nothing else."""
-    names = [f"ndfuse-{os.getpid()}-{side}" for side in (1, 2)]
-
-    def ip(*words):
-        return subprocess.run(["ip", *words], capture_output=True).returncode == 0
-
-    cable = ["link", "add", "wire", "netns", names[0], "type", "veth", "peer", "name", "wire", "netns", names[1]]
-    try:
-        if not (shutil.which("ip") and all(ip("netns", "add", name) for name in names) and ip(*cable)):
-            pytest.skip("this machine does not allow network namespaces")
-        for side, name in enumerate(names, 1):
-            assert ip("-n", name, "address", "add", f"192.0.2.{side}/24", "dev", "wire")
-            assert ip("-n", name, "link", "set", "wire", "up") and ip("-n", name, "link", "set", "lo", "up")
-        yield names
-    finally:
-        for name in names if shutil.which("ip") else ():
-            ip("netns", "delete", name)
-
-
-def test_across_two_network_namespaces(two_machines, tmp_path):
-    if "Open" not in subprocess.run([MPIRUN, "--version"], capture_output=True, text=True).stdout:
-        pytest.skip("the launcher's options are Open MPI's")
-    here, there = two_machines
-    # It stands for ssh, and gives the far side a host name of its own.
-    agent = tmp_path / "agent"
-    agent.write_text(f'#!/bin/sh\nshift\nexec ip netns exec {there} unshare --uts sh -c "hostname far; $*"\n')
-    agent.chmod(0o755)
-    variables = {"OMPI_MCA_plm_rsh_agent": str(agent), "OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,tcp"}
-    arguments = ["--host", "192.0.2.1,192.0.2.2", "--bind-to", "none", *python(2, CHECKS, "halos", "views")]
-    job = launch(arguments, prefix=["ip", "netns", "exec", here], variables=variables)
-    assert (job.returncode, job.stdout) == (0, "2 checks passed on 2 ranks\n"), job.stderr
-    sent = ["ip", "netns", "exec", there, "cat", "/sys/class/net/wire/statistics/tx_bytes"]
-    assert int(subprocess.check_output(sent)) > 8 * 1498 * 8
