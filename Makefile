@@ -8,7 +8,8 @@ PYTEST := $(BIN)/pytest -q
 unexport MAKEFLAGS MFLAGS
 
 .PHONY: demo test lint lint-rust lint-python test-rust test-c test-python test-mpi test-numpy test-libraries \
-	test-python-cpu test-python-queued test-python-reference test-python-cuda interpreted-cuda test-api soak suites bench gpu-kit install wheel system-packages
+	test-python-cpu test-python-queued test-python-reference test-python-cuda interpreted-cuda test-api soak suites bench gpu-kit install wheel \
+	lint-systems test-arm dist crates system-packages
 
 demo: wheel
 	$(BIN)/python examples/demo.py
@@ -38,6 +39,11 @@ lint-python: .venv/tools
 	$(BIN)/mypy
 	PYTHONPATH=ffi/python $(BIN)/lint-imports --no-cache
 
+# It needs Rust's standard library for each of these, as from `rustup target add`.
+SYSTEMS := aarch64-unknown-linux-gnu aarch64-apple-darwin x86_64-pc-windows-msvc
+lint-systems: .venv/base
+	PYO3_PYTHON=$(abspath $(BIN)/python) cargo clippy --locked --workspace $(SYSTEMS:%=--target %) -- -D warnings
+
 test-rust: .venv/tools system-packages
 	NDFUSE_NVIDIA_WHEELS=$$($(BIN)/python -c "import site; print(site.getsitepackages()[0])") \
 		$(CARGO_TEST) --no-fail-fast
@@ -46,11 +52,11 @@ test-c: system-packages
 	tests/c/run.sh dev
 
 # These choose their own devices and settings, so they run once.
-ONCE := addresses bench buffers check compare compiled_loops config crossings examples faults gpu gpu_kit growth \
+ONCE := addresses bench buffers check compare compiled_loops config crossings docs examples faults gpu gpu_kit growth \
 	emitted_loops index_fusion interrupts kernels layout wavefront \
 	libraries loops native_table notebook peak_memory plugins pool processes profile profile_other_code profile_page \
 	random_exact random_fit random_programs runner shared sharing_fake_cuda sharing_gpu sharing_opencl sum_order threads trace unused
-ON_RANKS := tests/python/test_dist.py tests/python/test_mpi.py
+ON_RANKS := tests/python/test_dist.py tests/python/test_mpi.py tests/python/test_mpi_network.py
 REPEATED := $(ONCE:%=--ignore tests/python/test_%.py) $(ON_RANKS:%=--ignore %)
 test-python: test-python-cpu test-python-queued test-python-reference test-python-cuda
 test-python-cpu: .venv/tools system-packages interpreted-cuda
@@ -85,6 +91,11 @@ test-libraries: .venv/tools
 test-api: .venv/tools
 	$(PYTEST) tests/api
 
+# The build for AArch64 Linux, under qemu-user. The script says what it needs.
+test-arm: .venv/base
+	$(MAKE) wheel PROFILE=dev
+	PATH=$(abspath $(BIN)):$$PATH tests/emulated/arm.sh
+
 # The long hunt, of which `test` runs slices. It takes about two hours on two cores.
 soak: .venv/tools system-packages
 	$(MAKE) wheel PROFILE=dev
@@ -117,6 +128,14 @@ gpu-kit: wheel
 	cp tests/python/*.py $(KIT)/python
 	cp tests/gpu_kit.py $(KIT)/run.py
 	size=$$(du -s --block-size=1MB $(KIT) | cut -f1); echo "$(KIT) has $$size MB, of under 40"; [ $$size -lt 40 ]
+
+# The sdist, and wheels for x86-64 and AArch64 Linux, in dist.
+dist: .venv/base
+	$(BIN)/pip install --quiet "ziglang>=0.17,<0.18"
+	PATH=$(abspath $(BIN)):$$PATH PROFILE=$(PROFILE) packaging/wheels.sh
+
+crates:
+	packaging/crates.sh
 
 # The Python tests run on whichever wheel this has installed.
 wheel: .venv/base

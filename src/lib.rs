@@ -63,3 +63,8 @@ const _: () = {
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rust.md")]
 struct Guide;
+
+/// Runs the example in the guide to plugins as a test.
+#[cfg(all(doctest, feature = "plugin"))]
+#[doc = include_str!("../docs/backends.md")]
+struct PluginGuide;

@@ -1,7 +1,6 @@
 //! Names the shared library by the major version of its API.
 
-use std::env::{var, var_os};
-use std::path::PathBuf;
+use std::env::var;
 
 const SONAME: &str = "libndfuse.so.1";
 
@@ -15,7 +14,9 @@ fn main() {
 
     // A program linked in the build folder looks for the soname there. Installing does not depend on this link.
     #[cfg(unix)]
-    if let Some(folder) = var_os("OUT_DIR").map(PathBuf::from).as_ref().and_then(|out| out.ancestors().nth(3)) {
+    if let Some(folder) =
+        std::env::var_os("OUT_DIR").map(std::path::PathBuf::from).as_ref().and_then(|out| out.ancestors().nth(3))
+    {
         _ = std::os::unix::fs::symlink("libndfuse.so", folder.join(SONAME));
     }
 }

@@ -19,19 +19,13 @@ pub mod status {
 }
 
 /// Sets aside the caller's mode, and restores it when dropped. `gfortran -ffpe-trap` would kill the process at a NaN,
-/// and `-Ofast` would flush small results to zero, also on the worker threads that inherit the mode. This works on
-/// x86-64 alone, where one register has both the mode and the exceptions.
+/// and `-Ofast` would flush small results to zero, also on the worker threads that inherit the mode.
 pub struct DefaultMode(Option<u32>);
-
-/// Every exception masked, rounding to nearest, and subnormal numbers kept.
-const DEFAULT: u32 = 0x1f80;
-const STATUS_FLAGS: u32 = 0x3f;
 
 impl DefaultMode {
     #[inline(always)]
     pub fn enter() -> DefaultMode {
-        let callers = cfg!(target_arch = "x86_64").then(register::read).filter(|mode| mode & !STATUS_FLAGS != DEFAULT);
-        DefaultMode(callers.inspect(|_| register::write(DEFAULT)))
+        DefaultMode(register::unusual_mode().inspect(|_| register::set_mode(register::DEFAULT_MODE)))
     }
 }
 
@@ -39,17 +33,28 @@ impl Drop for DefaultMode {
     #[inline(always)]
     fn drop(&mut self) {
         if let Some(callers) = self.0 {
-            register::write(callers);
+            register::set_mode(callers);
         }
     }
 }
 
+/// One register, MXCSR, has both the mode and the exceptions.
 #[cfg(target_arch = "x86_64")]
 mod register {
     use std::arch::asm;
 
     pub const BITS: [u32; 4] = [0x04, 0x08, 0x10, 0x01];
     pub const MASK: u32 = 0x1d;
+    /// Every exception masked, rounding to nearest, and subnormal numbers kept.
+    pub const DEFAULT_MODE: u32 = 0x1f80;
+    const STATUS_FLAGS: u32 = 0x3f;
+
+    pub(super) use write as set_mode;
+
+    #[inline]
+    pub fn unusual_mode() -> Option<u32> {
+        Some(read()).filter(|mode| mode & !STATUS_FLAGS != DEFAULT_MODE)
+    }
 
     #[inline]
     pub fn read() -> u32 {
@@ -67,12 +72,29 @@ mod register {
     }
 }
 
+/// FPCR has the mode, and FPSR the exceptions.
 #[cfg(target_arch = "aarch64")]
 mod register {
     use std::arch::asm;
 
     pub const BITS: [u32; 4] = [0x02, 0x04, 0x08, 0x01];
     pub const MASK: u32 = 0x0f;
+    /// No exception trapped, rounding to nearest, and subnormal numbers kept.
+    pub const DEFAULT_MODE: u32 = 0;
+
+    #[inline]
+    pub fn unusual_mode() -> Option<u32> {
+        let mode: u64;
+        // SAFETY: reads FPCR and nothing else.
+        unsafe { asm!("mrs {}, fpcr", out(reg) mode, options(nostack)) };
+        Some(mode as u32).filter(|&mode| mode != DEFAULT_MODE)
+    }
+
+    #[inline]
+    pub(super) fn set_mode(mode: u32) {
+        // SAFETY: the value is the default or the caller's, and no arithmetic runs under the caller's.
+        unsafe { asm!("msr fpcr, {}", in(reg) u64::from(mode), options(nostack)) };
+    }
 
     #[inline]
     pub fn read() -> u32 {
@@ -96,6 +118,13 @@ mod register {
 
     pub const BITS: [u32; 4] = [1, 2, 4, 8];
     pub const MASK: u32 = 15;
+    pub const DEFAULT_MODE: u32 = 0;
+
+    pub fn unusual_mode() -> Option<u32> {
+        None
+    }
+
+    pub(super) fn set_mode(_: u32) {}
 
     pub fn read() -> u32 {
         STATUS.get()
@@ -103,5 +132,25 @@ mod register {
 
     pub(super) fn write(status: u32) {
         STATUS.set(status);
+    }
+}
+
+#[cfg(all(test, any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod tests {
+    use std::hint::black_box;
+
+    use super::*;
+
+    #[test]
+    fn a_callers_flushing_to_zero_is_set_aside_and_restored() {
+        let flushes = || black_box(black_box(f64::MIN_POSITIVE) / black_box(3.0)).to_bits() == 0;
+        let flush_to_zero = if cfg!(target_arch = "x86_64") { 1 << 15 } else { 1 << 24 };
+        register::set_mode(register::DEFAULT_MODE | flush_to_zero);
+        let (before, mode) = (flushes(), DefaultMode::enter());
+        let inside = flushes();
+        drop(mode);
+        let after = flushes();
+        register::set_mode(register::DEFAULT_MODE);
+        assert_eq!([before, inside, after], [true, false, true]);
     }
 }

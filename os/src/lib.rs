@@ -1,6 +1,8 @@
 //! What ndfuse needs of the operating system and of the processor's control registers, each in one place. It knows
 //! nothing of arrays.
 
+#[cfg(target_env = "msvc")]
+mod c_math;
 pub mod executable;
 pub mod float;
 pub mod library;
@@ -9,7 +11,9 @@ pub mod mapping;
 #[cfg(target_os = "linux")]
 pub mod pages;
 pub mod process;
+pub mod sampling;
 pub mod shared;
+pub mod signals;
 
 use std::sync::OnceLock;
 
@@ -31,6 +35,10 @@ pub fn physical_memory() -> usize {
 
 /// How many processors this machine has, whichever of them this process may use.
 pub fn processors() -> usize {
+    #[cfg(unix)]
     // SAFETY: the call only reads a number.
-    usize::try_from(unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }).unwrap_or(1)
+    return usize::try_from(unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }).unwrap_or(1);
+    // Windows counts them all, whatever the process's affinity.
+    #[cfg(not(unix))]
+    return std::thread::available_parallelism().map_or(1, usize::from);
 }

@@ -3,11 +3,11 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use libloading::os::unix::{self, RTLD_GLOBAL, RTLD_LAZY, RTLD_LOCAL, RTLD_NOW};
+pub use system::own_file;
 
-/// When a library's symbols are bound, and who sees them.
+/// When a library's symbols are bound, and who sees them. Windows always binds at once, and has no global symbols.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Binding {
     /// Each function at its first call.
@@ -20,7 +20,7 @@ pub enum Binding {
 
 /// It is unloaded when dropped, unless something else has loaded it too.
 #[derive(Debug)]
-pub struct Library(unix::Library);
+pub struct Library(libloading::Library);
 
 impl Library {
     /// Loads the file at a path, or has the system search for a bare name. The error is the cause, without the name.
@@ -32,13 +32,8 @@ impl Library {
         if path.components().count() > 1 && is_cut_short(path) {
             return Err("the file is cut short".into());
         }
-        let flags = match binding {
-            Binding::Lazy => RTLD_LAZY | RTLD_LOCAL,
-            Binding::Now => RTLD_NOW | RTLD_LOCAL,
-            Binding::Global => RTLD_LAZY | RTLD_GLOBAL,
-        };
         // SAFETY: the caller vouches for the library.
-        unsafe { unix::Library::open(Some(path), flags) }.map(Library).map_err(|error| {
+        unsafe { system::open(path, binding) }.map(Library).map_err(|error| {
             let cause = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
             cause.trim_start_matches(&format!("{}: ", path.display())).into()
         })
@@ -46,13 +41,12 @@ impl Library {
 
     /// A library that the process has loaded already. Its symbols become global.
     pub fn loaded(name: &str) -> Option<Library> {
-        // SAFETY: with `RTLD_NOLOAD` nothing is loaded, so nothing runs.
-        unsafe { unix::Library::open(Some(name), RTLD_LAZY | RTLD_GLOBAL | libc::RTLD_NOLOAD) }.ok().map(Library)
+        system::loaded(name).map(Library)
     }
 
     /// The program, with every library whose symbols are global.
     pub fn this() -> Library {
-        Library(unix::Library::this())
+        Library(system::this())
     }
 
     /// A copy of a symbol's address.
@@ -74,14 +68,71 @@ fn is_cut_short(path: &Path) -> bool {
     header.starts_with(b"\x7fELF\x02\x01") && length.is_ok_and(|file| file.len() < sections)
 }
 
-/// The shared object or the program that holds this code.
-pub fn own_file() -> Option<PathBuf> {
+#[cfg(unix)]
+mod system {
+    use std::ffi::{CStr, OsStr};
     use std::os::unix::ffi::OsStrExt;
-    // SAFETY: the struct is plain pointers. On success its name is null or a string that lives while we are loaded.
-    let name = unsafe {
-        let mut found: libc::Dl_info = std::mem::zeroed();
-        let is_named = libc::dladdr(own_file as *const libc::c_void, &mut found) != 0 && !found.dli_fname.is_null();
-        is_named.then(|| std::ffi::CStr::from_ptr(found.dli_fname))?
-    };
-    Some(OsStr::from_bytes(name.to_bytes()).into())
+    use std::path::{Path, PathBuf};
+
+    use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY, RTLD_LOCAL, RTLD_NOW};
+
+    use super::Binding;
+
+    pub unsafe fn open(path: &Path, binding: Binding) -> Result<libloading::Library, libloading::Error> {
+        let flags = match binding {
+            Binding::Lazy => RTLD_LAZY | RTLD_LOCAL,
+            Binding::Now => RTLD_NOW | RTLD_LOCAL,
+            Binding::Global => RTLD_LAZY | RTLD_GLOBAL,
+        };
+        // SAFETY: the caller vouches for the library.
+        unsafe { Library::open(Some(path), flags) }.map(Into::into)
+    }
+
+    pub fn loaded(name: &str) -> Option<libloading::Library> {
+        // SAFETY: with `RTLD_NOLOAD` nothing is loaded, so nothing runs.
+        unsafe { Library::open(Some(name), RTLD_LAZY | RTLD_GLOBAL | libc::RTLD_NOLOAD) }.ok().map(Into::into)
+    }
+
+    pub fn this() -> libloading::Library {
+        Library::this().into()
+    }
+
+    /// The shared object or the program that holds this code.
+    pub fn own_file() -> Option<PathBuf> {
+        // SAFETY: the struct is plain pointers. On success its name is null or a string that lives while we are loaded.
+        let name = unsafe {
+            let mut found: libc::Dl_info = std::mem::zeroed();
+            let is_named = libc::dladdr(own_file as *const libc::c_void, &mut found) != 0 && !found.dli_fname.is_null();
+            is_named.then(|| CStr::from_ptr(found.dli_fname))?
+        };
+        Some(OsStr::from_bytes(name.to_bytes()).into())
+    }
+}
+
+#[cfg(windows)]
+mod system {
+    use std::path::{Path, PathBuf};
+
+    use libloading::os::windows::{LOAD_LIBRARY_SEARCH_DEFAULT_DIRS, LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR, Library};
+
+    /// By default Windows would also take a library, or one that it needs, from the working folder.
+    pub unsafe fn open(path: &Path, _: super::Binding) -> Result<libloading::Library, libloading::Error> {
+        let whole = std::path::absolute(path).ok().filter(|_| path.components().count() > 1);
+        let folders = LOAD_LIBRARY_SEARCH_DEFAULT_DIRS | whole.as_ref().map_or(0, |_| LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR);
+        // SAFETY: the caller vouches for the library.
+        unsafe { Library::load_with_flags(whole.as_deref().unwrap_or(path), folders) }.map(Into::into)
+    }
+
+    pub fn loaded(name: &str) -> Option<libloading::Library> {
+        Library::open_already_loaded(name).ok().map(Into::into)
+    }
+
+    pub fn this() -> libloading::Library {
+        Library::this().expect("the program is loaded").into()
+    }
+
+    /// It is not known here. Only the search for CUDA's libraries asks, and that needs Linux.
+    pub fn own_file() -> Option<PathBuf> {
+        None
+    }
 }

@@ -19,10 +19,12 @@ pub fn forks() -> u32 {
 
 pub type Handler = Option<unsafe extern "C" fn()>;
 
-/// Has the thread that forks call these before it does, and afterwards in the parent and in the child.
+/// Has the thread that forks call these before it does, and afterwards in the parent and in the child. Windows has no
+/// fork.
 ///
 /// # Safety
 /// The child's handler must not wait for anything that another thread may have held at the fork.
+#[cfg_attr(not(unix), expect(unused_variables))]
 pub unsafe fn around_fork(before: Handler, in_parent: Handler, in_child: Handler) {
     #[cfg(unix)]
     // SAFETY: the caller vouches for the handlers.

@@ -1,6 +1,6 @@
 //! What was stored once reads the same for good.
 
-use ndfuse_trace::Form;
+use ndfuse_trace::{Form, Verb};
 
 use crate::support::*;
 
@@ -19,6 +19,15 @@ fn indexing_by_rows_gives_its_recorded_values_whether_or_not_the_backend_takes_i
     let program = load(include_str!("../fixtures/rows.ndt")).unwrap();
     for (runtime, eager_below) in [(reference(), None), (cpu(), None), (cpu(), Some(0))] {
         assert_eq!(assert_as_recorded(&program, runtime, eager_below), 5);
+    }
+}
+
+#[test]
+fn the_fixtures_use_every_operation() {
+    let fixture = [TEXT, include_str!("../fixtures/rows.ndt")].concat();
+    for verb in Verb::all() {
+        assert!(fixture.contains(&format!("= {}(", verb.name())), "{} needs a fixture", verb.name());
+        assert_eq!(Verb::named(&verb.name()), Ok(verb));
     }
 }
 

@@ -18,6 +18,7 @@ mod values;
 
 pub use check::{Limits, Place, Step};
 pub use error::{LoadError, Position, printable};
+pub use operation::Verb;
 pub use program::{Form, Program, check_replaceable};
 pub use reading::Reading;
 pub use record::{Tracer, beside};

@@ -124,18 +124,3 @@ impl Verb {
 pub fn signature(op: Op, dtype: DType) -> Checked<ndfuse_core::Signature> {
     op.signature(dtype).ok_or_else(|| format!("{} is not defined for {dtype}; dtype= chooses another type", op.name()))
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_fixtures_use_every_operation() {
-        let fixture =
-            [include_str!("../../tests/fixtures/version1.ndt"), include_str!("../../tests/fixtures/rows.ndt")].concat();
-        for verb in Verb::all() {
-            assert!(fixture.contains(&format!("= {}(", verb.name())), "{} needs a fixture", verb.name());
-            assert_eq!(Verb::named(&verb.name()), Ok(verb));
-        }
-    }
-}

@@ -66,8 +66,3 @@ macro_rules! export {
         }
     };
 }
-
-/// Runs the example in the guide as a test.
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/backends.md")]
-struct Guide;

@@ -24,6 +24,7 @@ impl HostBlock {
 
     /// Has the system supply zeros as each page is first used, and says whether it will. Where the `bytes` from
     /// `address` seem to be in memory already, filling them is faster and takes no more.
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
     pub(super) fn clear_if_unused(&self, address: *mut u8, bytes: usize) -> bool {
         match self {
             #[cfg(target_os = "linux")]

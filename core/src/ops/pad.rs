@@ -101,12 +101,11 @@ impl Recorder<'_> {
             _ if padded.size() == 0 => {}
             Padding::Constant(values) => self.assemble(&padded, &frame(&padded, source, widths, values))?,
             // Nothing fuses with a small array, so it takes the way with fewer copies.
-            _ if padded.size() >= self.runtime.eager_below()
-                && let Some(boxes) = boxes(&padded, source, widths, padding) =>
-            {
-                self.assemble_views(&padded, &boxes)?
-            }
-            _ => self.pad_outwards(&padded, source, widths, padding)?,
+            _ if padded.size() < self.runtime.eager_below() => self.pad_outwards(&padded, source, widths, padding)?,
+            _ => match boxes(&padded, source, widths, padding) {
+                Some(boxes) => self.assemble_views(&padded, &boxes)?,
+                None => self.pad_outwards(&padded, source, widths, padding)?,
+            },
         }
         Ok(padded)
     }

@@ -8,6 +8,9 @@
 //!
 //! The modules form three layers, and each uses only those above it in this file. `tests/python/test_layout.py` checks.
 
+// The flags of a type are a C `long`, which has 32 bits only on Windows.
+#![cfg_attr(windows, allow(clippy::unnecessary_cast))]
+
 // Layer: binding. The array type and NumPy's functions.
 mod arguments;
 mod array;
@@ -30,6 +33,7 @@ mod profile;
 mod program;
 mod sharing;
 mod shutdown;
+mod unstable;
 
 // Layer: compat. Every change to NumPy.
 mod compat;

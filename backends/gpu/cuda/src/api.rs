@@ -39,6 +39,9 @@ pub(crate) fn start() -> Result<Started> {
 }
 
 fn load() -> Result<Started> {
+    if !cfg!(target_os = "linux") {
+        return Err(Error::Device("ndfuse uses CUDA only on Linux; OpenCL can reach the same GPU".into()));
+    }
     // SAFETY: loading the driver's library runs only its static initialisers.
     let library = unsafe { Library::open(sys::LIBRARY, Binding::Lazy) }
         .map_err(|_| Error::Device(format!("no NVIDIA driver is installed: {} could not be loaded", sys::LIBRARY)))?;

@@ -1,9 +1,10 @@
 //! A base's bytes to and from rank 0's host memory, and to and from a file.
 
 use std::fs::File;
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
 
 use ndfuse_core::{Error, Result};
 
@@ -82,9 +83,10 @@ impl Rank {
         let own = if base.cuts.is_none() && self.me > 0 { 0..0 } else { common(&base.block(self.me), addresses) };
         let failed = failure("write", part);
         let write = || {
-            let file = File::options().write(true).open(&part.path).map_err(&failed)?;
+            let mut file = File::options().write(true).open(&part.path).map_err(&failed)?;
             for (chunk, at) in chunks(&own, addresses, part) {
-                file.write_all_at(&self.local.read(&base.window, &chunk)?, at).map_err(&failed)?;
+                file.seek(SeekFrom::Start(at)).map_err(&failed)?;
+                file.write_all(&self.local.read(&base.window, &chunk)?).map_err(&failed)?;
             }
             file.sync_all().map_err(&failed)
         };
@@ -96,18 +98,27 @@ impl Rank {
         let base = &self.bases[&id];
         let (own, failed) = (common(&base.block(self.me), addresses), failure("read", part));
         let read = || {
-            let file = File::open(&part.path).map_err(&failed)?;
+            let mut file = File::open(&part.path).map_err(&failed)?;
             let found = file.metadata().map_err(&failed)?;
-            if (found.len(), found.mtime(), found.mtime_nsec()) != part.stamp {
+            if !has_stamp(&found, part.stamp) {
                 return Err(failed(std::io::Error::other("it is not the file whose header rank 0 has read")));
             }
             chunks(&own, addresses, part).try_for_each(|(chunk, at)| {
-                self.local.overwrite(&base.window, &chunk, |room| file.read_exact_at(room, at).map_err(&failed))
+                file.seek(SeekFrom::Start(at)).map_err(&failed)?;
+                self.local.overwrite(&base.window, &chunk, |room| file.read_exact(room).map_err(&failed))
             })
         };
         let outcome = if own.is_empty() { Ok(()) } else { read() };
         self.link.agree(outcome, Error::Value)
     }
+}
+
+/// The stamp's seconds are negative for a time before 1970.
+fn has_stamp(file: &std::fs::Metadata, (length, seconds, nanoseconds): (u64, i64, i64)) -> bool {
+    let whole = Duration::from_secs(seconds.unsigned_abs());
+    let second = if seconds < 0 { UNIX_EPOCH.checked_sub(whole) } else { UNIX_EPOCH.checked_add(whole) };
+    let stamped = second.and_then(|second| second.checked_add(Duration::from_nanos(nanoseconds.unsigned_abs())));
+    file.len() == length && file.modified().is_ok_and(|modified| Some(modified) == stamped)
 }
 
 /// This rank's addresses a chunk at a time, each with its place in the file.

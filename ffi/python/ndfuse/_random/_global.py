@@ -104,7 +104,8 @@ class _Lineage(Source):
 
 
 _LINEAGE = _Lineage()
-os.register_at_fork(after_in_child=_LINEAGE.after_fork)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_LINEAGE.after_fork)
 
 
 @functools.wraps(numpy.random.seed)

@@ -119,12 +119,14 @@ class _SharedInput:
     """Standard input, kept as it comes. It is not read to its end first, since a terminal or a pipe may have none."""
 
     def __init__(self, path: Path) -> None:
-        self._kept = os.open(path, os.O_RDWR | os.O_CREAT)
+        path.touch()
+        self._path = path
         self._length, self._has_ended, self._reading = 0, False, threading.Lock()
 
     def feed(self, pipe: IO[bytes]) -> None:
         # A job in the background then finds no input on the terminal, where it would be stopped.
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTIN])
+        if hasattr(signal, "pthread_sigmask"):
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTIN])
         with pipe:
             offset = 0
             while (chunk := self._from(offset)) and _write(pipe.fileno(), chunk):
@@ -135,9 +137,14 @@ class _SharedInput:
         if offset == self._length:
             with self._reading:
                 if offset == self._length and not self._has_ended:
-                    chunk = b""
                     with contextlib.suppress(OSError):
                         chunk = os.read(0, _CHUNK)
-                    self._has_ended = not chunk or not _write(self._kept, chunk)
-                    self._length = os.fstat(self._kept).st_size
-        return os.pread(self._kept, min(_CHUNK, self._length - offset), offset)
+                        with open(self._path, "ab") as kept:
+                            kept.write(chunk)
+                        self._length += len(chunk)
+                    self._has_ended = offset == self._length
+        # The folder may be gone by the time that a thread which waited for input gets here.
+        with contextlib.suppress(OSError), open(self._path, "rb") as kept:
+            kept.seek(offset)
+            return kept.read(min(_CHUNK, self._length - offset))
+        return b""

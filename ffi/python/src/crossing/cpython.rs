@@ -9,10 +9,14 @@ use crate::Object;
 use crate::arguments::Call;
 use crate::boundary::Native;
 use crate::object::reference_count;
+use crate::unstable::unstable_api;
 
-unsafe extern "C" {
-    static mut PyFunction_Type: ffi::PyTypeObject;
-    static mut PyMethod_Type: ffi::PyTypeObject;
+unstable_api! {
+    type PyFunction_Type;
+    type PyMethod_Type;
+}
+
+unstable_api! {
     fn PyFunction_GetCode(function: *mut PyObject) -> *mut PyObject;
     fn PyMethod_Function(method: *mut PyObject) -> *mut PyObject;
     fn PyMethod_Self(method: *mut PyObject) -> *mut PyObject;
@@ -36,7 +40,7 @@ unsafe extern "C" {
 #[inline]
 pub fn code_of_function<'py>(object: &Object<'py>) -> Option<Object<'py>> {
     // SAFETY: the object is a function, and the result is a borrowed reference.
-    (object.get_type_ptr() == &raw mut PyFunction_Type)
+    (object.get_type_ptr() == PyFunction_Type())
         .then(|| unsafe { Bound::from_borrowed_ptr(object.py(), PyFunction_GetCode(object.as_ptr())) })
 }
 
@@ -44,7 +48,7 @@ pub fn code_of_function<'py>(object: &Object<'py>) -> Option<Object<'py>> {
 #[inline]
 pub fn parts_of_method<'py>(object: &Object<'py>) -> Option<[Object<'py>; 2]> {
     // SAFETY: the object is a method, and both results are borrowed references.
-    (object.get_type_ptr() == &raw mut PyMethod_Type).then(|| unsafe {
+    (object.get_type_ptr() == PyMethod_Type()).then(|| unsafe {
         [PyMethod_Function, PyMethod_Self].map(|part| Bound::from_borrowed_ptr(object.py(), part(object.as_ptr())))
     })
 }

@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use super::{Owned, is_python_3_14, py};
 use crate::Object;
 use crate::object::reference_count;
+use crate::unstable::unstable_api;
 
 // In words: `f_frame` in a frame object, and the instruction pointer and `localsplus` in what that points to.
 const DATA: usize = 3;
@@ -22,7 +23,7 @@ const SLOTS: usize = 9;
 /// it must be for `None`, `True` and `False`.
 const UNCOUNTED: usize = 1;
 
-unsafe extern "C" {
+unstable_api! {
     fn PyFrame_GetLasti(frame: *mut PyObject) -> c_int;
     fn PyCell_New(contents: *mut PyObject) -> *mut PyObject;
     fn PyCell_Get(cell: *mut PyObject) -> *mut PyObject;

@@ -14,9 +14,10 @@ use super::unit::Unit;
 use super::{Identity, Owned, py};
 use crate::boundary::{Native, Stop};
 use crate::crossing::checked::{code_of_function, has_own_attributes, parts_of_method};
+use crate::unstable::unstable_api;
 use crate::{caller, device};
 
-unsafe extern "C" {
+unstable_api! {
     fn _PyType_Lookup(class: *mut ffi::PyTypeObject, name: *mut PyObject) -> *mut PyObject;
     fn PyFunction_GetGlobals(function: *mut PyObject) -> *mut PyObject;
     fn PyFunction_GetDefaults(function: *mut PyObject) -> *mut PyObject;

@@ -20,8 +20,9 @@ use crate::crossing::checked;
 use crate::held;
 use crate::object::reference_count;
 use crate::operand::is_sequence;
+use crate::unstable::unstable_api;
 
-unsafe extern "C" {
+unstable_api! {
     fn PyFunction_New(code: *mut PyObject, globals: *mut PyObject) -> *mut PyObject;
     fn PyFunction_SetClosure(function: *mut PyObject, closure: *mut PyObject) -> i32;
 }

@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
+use ndfuse_os::sampling::thread_id;
 use rustc_hash::FxHashMap;
 
 use super::stacks::Stack;
-use super::system::thread_id;
 
 /// These keep the ledger from growing with the run. Time in further stacks is given to no line.
 const MOST_STACKS: usize = 1 << 16;

@@ -6,7 +6,6 @@
 mod ledger;
 mod positions;
 mod stacks;
-mod system;
 
 use std::ffi::{c_int, c_void};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -15,6 +14,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use ndfuse_core::profile::{Event, Listener, Listening, listen};
+use ndfuse_os::sampling;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use rustc_hash::FxHashMap;
@@ -57,7 +57,7 @@ impl Listener for Shared {
 fn sample(layout: &Layout, home: usize, shared: &Shared, stop: &Receiver<()>) {
     let clocks = || -> FxHashMap<(usize, usize), Duration> {
         let threads = layout.threads(home).into_iter();
-        threads.filter_map(|(state, id)| Some(((state, id), system::processor_time(id)?))).collect()
+        threads.filter_map(|(state, id)| Some(((state, id), sampling::processor_time(id)?))).collect()
     };
     let (mut before, mut last, mut rest, mut unbooked) = (clocks(), Instant::now(), INTERVAL, 0.0);
     let home_id = layout.thread_id(home).unwrap_or(0);
@@ -111,7 +111,7 @@ impl StackSampler {
         if self.running.is_none() && self.listening.is_some() {
             let (layout, home, shared, (sender, stop)) = (self.layout, self.home, self.shared.clone(), mpsc::channel());
             let thread = std::thread::Builder::new().name("ndfuse-sampler".into());
-            let thread = system::without_signals(|| thread.spawn(move || sample(&layout, home, &shared, &stop)))?;
+            let thread = sampling::without_signals(|| thread.spawn(move || sample(&layout, home, &shared, &stop)))?;
             self.running = Some((sender, thread));
         }
         Ok(())
@@ -148,7 +148,7 @@ fn thread_state_address(_py: Python<'_>) -> usize {
 /// As many of these bytes of the process's memory as can be read.
 #[pyfunction]
 fn peek(py: Python<'_>, address: usize, length: u16) -> Bound<'_, PyBytes> {
-    PyBytes::new(py, &system::read(address, length.into()))
+    PyBytes::new(py, &sampling::read(address, length.into()))
 }
 
 /// Calls `function` when the main thread next runs Python code. On another thread it is called at once.
@@ -159,7 +159,7 @@ fn call_after_return(function: Object<'_>) -> PyResult<()> {
         let function = unsafe { Bound::from_owned_ptr(Python::assume_attached(), function.cast()) };
         function.call0().map_err(|error| error.restore(function.py())).map_or(-1, |_| 0)
     }
-    let is_main = system::thread_id() == std::process::id() as usize;
+    let is_main = sampling::thread_id() == std::process::id() as usize;
     // SAFETY: the GIL is held, so `call` cannot run before this has given up its reference.
     if is_main && unsafe { pyo3::ffi::Py_AddPendingCall(Some(call), function.as_ptr().cast()) } == 0 {
         std::mem::forget(function);

@@ -3,10 +3,10 @@
 //! Anything may change or be freed between two reads. So all that is read is a copy, no address is trusted, and a
 //! stack that does not hold together is read again.
 
+use ndfuse_os::sampling::read;
 use pyo3::prelude::*;
 
 use super::positions::{Position, position_of};
-use super::system::read;
 
 const WORD: usize = size_of::<usize>();
 /// Every object starts with a count and a type. One that has a length has it next.

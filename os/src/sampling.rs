@@ -1,4 +1,4 @@
-//! What the sampler needs of the operating system. Outside Linux no memory can be read, so it never starts.
+//! What a profile's sampler needs to watch other threads. Outside Linux no memory can be read, so it never starts.
 
 #[cfg(target_os = "linux")]
 mod linux {
