@@ -53,7 +53,7 @@ test-c: system-packages
 
 # These choose their own devices and settings, so they run once.
 ONCE := addresses bench buffers check compare compiled_loops config crossings docs examples faults gpu gpu_kit growth \
-	emitted_loops index_fusion interrupts kernels layout wavefront \
+	emitted_loops large_products index_fusion interrupts kernels layout wavefront \
 	libraries loops native_table notebook peak_memory plugins pool processes profile profile_other_code profile_page \
 	random_exact random_fit random_programs runner shared sharing_fake_cuda sharing_gpu sharing_opencl sum_order threads trace unused
 ON_RANKS := tests/python/test_dist.py tests/python/test_mpi.py tests/python/test_mpi_network.py

@@ -91,6 +91,20 @@ def test_moved_values_give_numpys_elements_and_sums(cpu, source):
     count("; ".join([*statements, f"({terms}).sum(axis=-1)"]), u=u, v=v)
 
 
+@pytest.mark.parametrize("mode", ["edge", "wrap", "reflect", "symmetric"])
+def test_a_pad_along_three_axes_is_part_of_its_stencil(cpu, mode):
+    source = f"p = np.pad(u, 1, '{mode}'); p[2:, 1:-1, 1:-1] + p[1:-1, :-2, 1:-1] - p[1:-1, 1:-1, 2:]"
+    assert count(source, u=whole_numbers((50, 60, 70))) == (1, 1)
+
+
+@pytest.mark.parametrize("shape", [(300, 257), (40, 5000), (9, 31, 400), (3000, 40)])
+def test_rolls_along_rows_of_any_length(cpu, shape):
+    u, v = numpy.random.default_rng(4).random((2, *shape))
+    for shift in 1, 3, shape[-1] // 2:
+        assert count(f"np.roll(u, {shift}, -1) * np.roll(v, (1, -1), (0, -1)) + u", u=u, v=v) == (1, 1)
+        count(f"v -= np.sqrt(np.roll(u[..., ::-1], {shift}, -1)) + np.roll(u.astype('f4'), -1, -1); v", u=u, v=v)
+
+
 def test_a_gradient_stores_only_its_edges(cpu):
     u = whole_numbers(SHAPE)
     used = np.stats()["peak_bytes"]

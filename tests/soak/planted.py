@@ -21,7 +21,7 @@ PACKAGES = sys.argv[1:] or ["--workspace", "--exclude", "ndfuse-python"]
 HUNTS: list[tuple[dict[str, int], int]] = [({}, 15_000), ({"large": 1}, 3000), ({"steps": 1}, 1000)]
 MOST_LINES = 16
 
-OVERLAP, OUTLINE = "core/src/array/overlap.rs", "core/src/plan/outline.rs"
+OVERLAP, PLAN_KEY = "core/src/array/overlap.rs", "core/src/plan/key.rs"
 WAVEFRONT, RINGS = "core/src/backend/wavefront.rs", "backends/cpu/src/schedule/rings.rs"
 FEED, INDEXED = "core/src/plan/feed.rs", "backends/cpu/src/indexed/"
 EMITTER = "backends/cpu/src/jit/"
@@ -29,13 +29,13 @@ EMITTER = "backends/cpu/src/jit/"
 FAULTS = {
     "overlap: views that barely meet are disjoint": (OVERLAP, "b.byte_span().end - 1", "b.byte_span().end - 9"),
     "overlap: a shift has no reach": (OVERLAP, "Some(Shift { axis, reach })", "Some(Shift { axis, reach: 0 })"),
-    "outline: no offsets between views": (OUTLINE, "(offset - self.anchors[id]) as u64", "0"),
-    "outline: no names": (
-        OUTLINE,
+    "plan key: no offsets between views": (PLAN_KEY, "(offset - self.anchors[id]) as u64", "0"),
+    "plan key: no names": (
+        PLAN_KEY,
         "[storage.is_allocated(), is_assembled, held, is_optional, named]",
         "[storage.is_allocated(), is_assembled, held, is_optional, false]",
     ),
-    "outline: no strides": (OUTLINE, "stride as u64", "0"),
+    "plan key: no strides": (PLAN_KEY, "stride as u64", "0"),
     "addresses: a coordinate may carry": (
         "core/src/plan/reindex.rs",
         "0 <= low && high < end",
@@ -55,6 +55,11 @@ FAULTS = {
         "backends/cpu/src/random/generator.rs",
         "first.min(last) as usize / SHARERS * SHARERS",
         "first.min(last) as usize",
+    ),
+    "addresses: strips leave out a column": (
+        "backends/cpu/src/interpret/mod.rs",
+        "strip.end.min(columns.end)",
+        "strip.end.min(columns.end) - usize::from(strip.start > 0)",
     ),
     "wavefront: a stage runs a row too soon": (
         WAVEFRONT,

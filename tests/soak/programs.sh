@@ -5,7 +5,8 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 export NDFUSE_TEST_SEED=${SEED:-0}
 
-tests=$(cargo test --locked --workspace --exclude ndfuse-python --test engine --no-run --message-format=json |
+# This is the optimised build that users run. Naming the Python package shares the libraries of its wheel.
+tests=$(cargo test --locked --release -p ndfuse -p ndfuse-python --test engine --no-run --message-format=json |
     grep -o '"executable":"[^"]*/engine-[^"]*' | cut -d '"' -f 4)
 hunt=("$tests" every_way_of_running --nocapture)
 

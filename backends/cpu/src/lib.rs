@@ -31,7 +31,7 @@ use ndfuse_core::bytecode::{Action, Instruction};
 use ndfuse_core::kernel::{FoldOrder, Kernel};
 use ndfuse_core::{Flags, Result};
 
-pub use linalg::multiply_if_small;
+pub use linalg::{Blas, multiply_if_small, use_blas};
 use schedule::Schedule;
 use single::Kernels;
 use threads::Threads;
@@ -97,6 +97,16 @@ impl Backend for Cpu {
                     Ok(Some(random::fill(self.threads, distribution, call, 0, instruction)))
                 }
                 Action::Matmul => linalg::matmul(self.threads, instruction).map(Some),
+            }
+        }
+    }
+
+    unsafe fn multiply_twice(&self, products: &[Instruction<Arg<'_>>; 2]) -> Result<[Flags; 2]> {
+        // SAFETY: the caller's promises are passed on.
+        unsafe {
+            match linalg::sweep(self.threads, products, None)? {
+                Some(raised) => Ok(raised),
+                None => Ok([linalg::matmul(self.threads, &products[0])?, linalg::matmul(self.threads, &products[1])?]),
             }
         }
     }

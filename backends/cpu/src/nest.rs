@@ -1,6 +1,6 @@
 //! A stage's loops: axes put in memory order and merged, and two of them cut into tiles.
 
-use std::ops::Range;
+mod tracks;
 
 use ndfuse_core::array::memory_order;
 use ndfuse_core::backend::Stage;
@@ -8,6 +8,7 @@ use ndfuse_core::bytecode::Fold;
 use ndfuse_core::kernel::{FoldOrder, Sink};
 use ndfuse_core::{DType, Dims, Layout, Op};
 use smallvec::{SmallVec, smallvec};
+use tracks::Tracks;
 
 use crate::program::Access;
 use crate::sums::Sums;
@@ -58,21 +59,6 @@ impl Axis {
     }
 }
 
-type Limits = SmallVec<[(usize, Range<isize>); 2]>;
-
-/// What a nest follows besides its arguments, as if they were further arguments with no memory: first the kernel's
-/// positions, as int64 arrays, and then the index along each axis that a window cuts.
-#[derive(Clone, Default)]
-pub struct Tracks {
-    /// The number of the first, and where each is at index zero.
-    pub first: usize,
-    pub origins: Vec<isize>,
-    /// For each window, the range that it allows some of the tracks.
-    pub windows: Vec<Limits>,
-    /// Each argument that is gathered from, with its extents and its strides in bytes.
-    pub sources: Vec<(usize, Dims<(usize, isize)>)>,
-}
-
 #[derive(Clone)]
 pub struct Nest {
     /// At least two, the outermost first. The last runs along a tile's rows.
@@ -95,30 +81,6 @@ pub struct Nest {
 /// decides all that follows, so another order would change far more than the rounding.
 pub fn is_sequential(fold: Fold, dtype: DType) -> bool {
     matches!(fold, Fold::Scan(_)) || fold == Fold::Reduce(Op::Multiply) && dtype.is_inexact()
-}
-
-impl Tracks {
-    /// Adds a track to the nest's axes for each axis of the stage that is cut, which is given with the one that it leads.
-    #[inline]
-    fn new(stage: &Stage<'_>, axes: &mut [Axis], cut_axes: &[(usize, usize)]) -> Tracks {
-        let (first, addresses) = (stage.args.len(), stage.addresses);
-        let mut tracks = Tracks { first, ..Tracks::default() };
-        tracks.origins.extend(addresses.positions.iter().map(|layout| layout.offset * size_of::<i64>() as isize));
-        tracks.windows.resize(addresses.windows.len(), SmallVec::new());
-        for &(own, merged) in cut_axes {
-            let (track, scale) = (first + tracks.origins.len(), axes[merged].extent / stage.shape[own]);
-            tracks.origins.push(0);
-            axes.iter_mut().enumerate().for_each(|(at, axis)| axis.strides.push((at == merged).into()));
-            for (limits, window) in tracks.windows.iter_mut().zip(&addresses.windows) {
-                limits.push((track, (window[own].start * scale) as isize..(window[own].end * scale) as isize));
-            }
-        }
-        for (arg, layout) in &addresses.sources {
-            let in_bytes = |(extent, stride)| (extent, stride * layout.dtype.size() as isize);
-            tracks.sources.push((*arg, layout.merged_axes().into_iter().map(in_bytes).collect()));
-        }
-        tracks
-    }
 }
 
 impl Nest {
@@ -160,6 +122,11 @@ impl Nest {
             Nest { down: axes.len() - 2, axes, outer, flat: false, sums, is_turned: false, is_sequential, tracks };
         nest.turn_short_fold(stage);
         nest.cut_tiles(stage);
+        // A fold must take its elements in order.
+        let folds = stage.kernel.sinks.iter().any(|sink| sink.fold.is_some());
+        if !cut_axes.is_empty() && !folds && !nest.flat && nest.axes[nest.down].extent > 1 {
+            nest.tracks.cut_strips(&nest.axes[nest.axes.len() - 1]);
+        }
         nest
     }
 

@@ -54,6 +54,16 @@ pub trait Backend: Any + Send + Sync {
     /// Every layout lies inside its buffer, and nothing else touches the buffers during the call.
     unsafe fn execute(&self, instruction: &Instruction<Arg<'_>>) -> Result<Option<Flags>>;
 
+    /// Runs two `Matmul` instructions that read one large matrix, with the effect of running each in turn.
+    ///
+    /// # Safety
+    /// As for [`Backend::execute`].
+    #[doc(hidden)]
+    unsafe fn multiply_twice(&self, [first, second]: &[Instruction<Arg<'_>>; 2]) -> Result<[Flags; 2]> {
+        // SAFETY: the caller's promises are passed on.
+        Ok(unsafe { [self.execute(first)?, self.execute(second)?] }.map(|raised| raised.unwrap_or(Flags::NONE)))
+    }
+
     /// Whether [`Backend::execute`] takes `Action::Index`, on host memory. Otherwise it gets gathers and scatters.
     #[doc(hidden)]
     fn indexes(&self) -> bool {
@@ -135,6 +145,10 @@ pub struct Abilities {
     pub stages: bool,
     /// A stage may have a [`Shift`].
     pub shifted_stores: bool,
+    /// It takes the matrix of a product with a vector by rows. So it gains by [`Backend::multiply_twice`], and a kernel
+    /// may feed it that matrix.
+    #[doc(hidden)]
+    pub products: bool,
     /// A kernel may have positions, gathers, pieces and draws.
     #[doc(hidden)]
     pub addresses: bool,
@@ -149,8 +163,8 @@ pub struct Abilities {
     #[doc(hidden)]
     pub rows: bool,
     /// It checks every position again, and takes these of `Action::Index` in the device's memory: a `Nonzero` with one
-    /// axis, a `Take` of evenly spaced single elements by a mask, and a `Take` into C order or a `Put` that does not add
-    /// by one integer key.
+    /// axis, a `Take` of evenly spaced single elements by a mask, and a `Take` into C order or a `Put` that does not
+    /// add by one integer key.
     #[doc(hidden)]
     pub indexes: bool,
     /// Launches are asynchronous, so one more costs less than a wait for those before it.
@@ -163,6 +177,7 @@ impl Abilities {
     pub const CPU: Abilities = Abilities {
         stages: true,
         shifted_stores: true,
+        products: true,
         addresses: true,
         never_warns: false,
         feeds: true,
@@ -174,6 +189,7 @@ impl Abilities {
     pub const GPU: Abilities = Abilities {
         stages: false,
         shifted_stores: false,
+        products: false,
         never_warns: true,
         rows: true,
         indexes: true,
@@ -201,10 +217,12 @@ pub trait Compiler {
 
     /// Runs an elementwise stage and then a `Gather`, `Scatter` or `Index`, and also returns the exceptions of that.
     ///
-    /// The stage stores only local arrays, which are its last arguments, whole and in C order. The consumer reads each whole and in C order,
-    /// perhaps in another shape, and its key has a whole number of elements for each of the stage's rows. Each input of a
+    /// The stage stores only local arrays, which are its last arguments, whole and in C order. The consumer reads each
+    /// whole and in C order, perhaps in another shape, and its key has a whole number of elements for each of the
+    /// stage's rows. Each input of a
     /// `Scatter` is evenly spaced. The stage reads the consumer's output only if that is a put by a mask, and then at
-    /// the same indices.
+    /// the same indices. With the ability `products` the consumer may be a `Matmul` with a vector, whose matrix has the
+    /// stage's rows in memory.
     ///
     /// # Safety
     /// As for [`Compiler::launch`] and [`Backend::execute`].

@@ -6,12 +6,12 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use typed_arena::Arena;
 
-use super::{Entry, Outline};
+use super::{Entry, PlanKey};
 use crate::array::{Base, View};
 use crate::bytecode::Action;
 
-/// A value that is written in more parts than this is stored.
-pub(crate) const MOST_PARTS: usize = 16;
+/// A value that is written in more parts than this is stored. An array that is padded along three axes has as many.
+pub(crate) const MOST_PARTS: usize = 27;
 
 pub(crate) type BaseId = usize;
 
@@ -74,11 +74,12 @@ impl<'a> Batch<'a> {
         Batch { entries, links, bases, named, held, is_new, definition, parts, views, ids }
     }
 
-    /// Takes which bases were named and held from an earlier look, since other threads may drop their handles at any time.
-    pub fn with_names(mut self, outline: &Outline) -> Batch<'a> {
-        self.named.copy_from_slice(&outline.named);
-        self.held.copy_from_slice(&outline.held);
-        self.is_new.iter_mut().zip(&outline.unallocated).for_each(|(is_new, unallocated)| *is_new |= unallocated);
+    /// Takes which bases were named and held from an earlier look, since other threads may drop their handles at any
+    /// time.
+    pub fn with_names(mut self, plan_key: &PlanKey) -> Batch<'a> {
+        self.named.copy_from_slice(&plan_key.named);
+        self.held.copy_from_slice(&plan_key.held);
+        self.is_new.iter_mut().zip(&plan_key.unallocated).for_each(|(is_new, unallocated)| *is_new |= unallocated);
         self
     }
 

@@ -9,7 +9,7 @@ use super::duration;
 use super::expand::visit_tree;
 use super::inline::{Role, Roles};
 use super::peak::Segments;
-use super::select::Fate;
+use super::select::Demand;
 use super::{BaseId, Batch, FusionBreak};
 use crate::array::{Overlap, View, overlap};
 use crate::backend::{Abilities, Shift};
@@ -60,8 +60,10 @@ pub(crate) struct Group<'a> {
     /// It holds one root that shares with no other.
     pub(super) closed: bool,
     pub(super) segment: usize,
-    /// The gather, scatter or compaction that alone needs its results.
+    /// The library call that alone needs its results.
     pub(super) consumer: Option<usize>,
+    /// It is a product that shares a launch, and a matrix, with the one before it.
+    pub(super) is_paired: bool,
     pub(super) accesses: Vec<Access<'a>>,
     pub(super) operations: usize,
     arguments: usize,
@@ -154,7 +156,7 @@ impl<'a> History<'a> {
 
 pub(super) fn gather<'a>(
     batch: &Batch<'a>,
-    fates: &[Fate],
+    demands: &[Demand],
     Roles { roles, shifts, .. }: &Roles,
     segments: &Segments,
     consumers: &[Option<usize>],
@@ -165,7 +167,7 @@ pub(super) fn gather<'a>(
     for root in (0..roles.len()).filter(|&at| roles[at].is_root()) {
         let mut alone = group_of_one(batch, roles, root, shifts[root], ending);
         (alone.segment, alone.consumer) = (segments.of(root), consumers.get(root).copied().flatten());
-        let is_unused = fates[root] == Fate::Unused;
+        let is_unused = demands[root] == Demand::Unused;
         let place = find_place(&mut groups, &histories, &alone, is_unused, abilities);
         alone.closed |= is_unused;
         for &access in &alone.accesses {
@@ -213,6 +215,7 @@ fn group_of_one<'a>(
         closed: shift.is_some() || !entry.fuses(),
         segment: 0,
         consumer: None,
+        is_paired: false,
         arguments: accesses.len(),
         accesses,
         operations,
@@ -227,7 +230,8 @@ fn hides_write(group: &Group<'_>, root: &Group<'_>, earlier: &Access<'_>) -> boo
     earlier.writes && !earlier.fresh && !reads(root) && !reads(group)
 }
 
-/// Whether both write an edge of a large grid, such as `u[0]` and `u[-1]`, which a wavefront reaches at different times.
+/// Whether both write an edge of a large grid, such as `u[0]` and `u[-1]`, which a wavefront reaches at different
+/// times.
 fn are_far_edges(group: &Group<'_>, root: &Group<'_>) -> bool {
     // In eighths of the base.
     let place = |Access { view, writes, .. }: &Access<'_>| {

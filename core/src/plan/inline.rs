@@ -13,10 +13,10 @@ use smallvec::SmallVec;
 use super::expand::{find_obstacle, visit_tree};
 use super::peak::Segments;
 use super::reindex::cover;
-use super::select::{Fate, is_owed};
+use super::select::{Demand, is_owed};
 use super::transient::{find_passing, is_affordable};
 use super::tree::{CACHED_BYTES, NEVER, Tree};
-use super::{BaseId, Batch, Goal};
+use super::{BaseId, Batch, Goal, MOST_PARTS};
 use crate::array::{Layout, Overlap, overlap};
 use crate::backend::{Abilities, Shift};
 use crate::bytecode::Action;
@@ -24,7 +24,7 @@ use crate::runtime::Side;
 
 /// Limits on one inlined expression. Past them a value becomes a root, which may still share its user's kernel.
 const MOST_OPERATIONS: u32 = 48;
-const MOST_LOADS: u32 = 24;
+const MOST_LOADS: u32 = MOST_PARTS as u32;
 /// A value that is read through more views than this is stored.
 const MOST_VIEWS: usize = 9;
 /// A shifted store must have this many times more rows than it holds back.
@@ -81,7 +81,7 @@ struct Uses {
 
 struct Inlining<'i, 'a> {
     batch: &'i Batch<'a>,
-    fates: &'i [Fate],
+    demands: &'i [Demand],
     segments: &'i Segments,
     goal: Goal<'i>,
     abilities: Abilities,
@@ -99,18 +99,18 @@ struct Inlining<'i, 'a> {
 
 pub(super) fn assign_roles(
     batch: &Batch<'_>,
-    fates: &[Fate],
+    demands: &[Demand],
     segments: &Segments,
     goal: Goal<'_>,
     abilities: Abilities,
 ) -> Roles {
     let count = batch.entries.len();
-    let ((uses, expiries), trees) = (survey(batch, fates, goal, abilities), vec![Tree::default(); batch.bases.len()]);
-    let (roles, stays) = (vec![Role::Absent; count], fates.iter().map(|&fate| fate == Fate::Waits).collect());
+    let ((uses, expiries), trees) = (survey(batch, demands, goal, abilities), vec![Tree::default(); batch.bases.len()]);
+    let (roles, stays) = (vec![Role::Absent; count], demands.iter().map(|&demand| demand == Demand::Waits).collect());
     let passing = find_passing(batch);
     let mut inlining = Inlining {
         batch,
-        fates,
+        demands,
         segments,
         goal,
         abilities,
@@ -123,7 +123,7 @@ pub(super) fn assign_roles(
         has_addresses: false,
     };
     let mut shifts = vec![None; count];
-    for at in (0..count).filter(|&at| fates[at].runs()) {
+    for at in (0..count).filter(|&at| demands[at].runs()) {
         inlining.roles[at] = Role::Root;
         if !inlining.try_inlining(at) {
             inlining.clear_obstacles(at);
@@ -149,19 +149,19 @@ pub(super) fn inlined<'b>(batch: &'b Batch<'_>, roles: &[Role], base: BaseId) ->
 }
 
 /// The uses of each base, and the expiry of each entry.
-fn survey(batch: &Batch<'_>, fates: &[Fate], goal: Goal<'_>, abilities: Abilities) -> (Vec<Uses>, Vec<usize>) {
+fn survey(batch: &Batch<'_>, demands: &[Demand], goal: Goal<'_>, abilities: Abilities) -> (Vec<Uses>, Vec<usize>) {
     let (mut uses, mut next_write) = (vec![Uses::default(); batch.bases.len()], vec![NEVER; batch.bases.len()]);
-    let mut expiries = vec![NEVER; fates.len()];
+    let mut expiries = vec![NEVER; demands.len()];
     let is_claimed = |base: BaseId| match goal {
         Goal::Claim(claimed) => std::ptr::eq(claimed, &**batch.bases[base]),
         Goal::Held => batch.held[base],
         _ => false,
     };
-    (0..batch.bases.len()).filter(|&base| is_claimed(base)).for_each(|base| next_write[base] = fates.len());
+    (0..batch.bases.len()).filter(|&base| is_claimed(base)).for_each(|base| next_write[base] = demands.len());
     for (at, (entry, links)) in batch.entries.iter().zip(&batch.links).enumerate().rev() {
-        if fates[at] == Fate::Waits {
+        if demands[at] == Demand::Waits {
             links.reads.iter().for_each(|&base| uses[base].later = true);
-        } else if fates[at].runs() {
+        } else if demands[at].runs() {
             let gathers =
                 abilities.addresses && entry.side == Side::Device && entry.instruction.action == Action::Gather;
             for (position, (base, view)) in batch.reads(at).enumerate() {
@@ -185,7 +185,7 @@ impl Inlining<'_, '_> {
     fn try_inlining(&mut self, at: usize) -> bool {
         let (batch, out) = (self.batch, self.batch.links[at].out);
         let (parts, uses, is_formula) = (&batch.parts[out], self.uses[out], batch.is_formula(at));
-        let is_selected = parts.last() == Some(&at) && parts.iter().all(|&part| self.fates[part] == Fate::Selected);
+        let is_selected = parts.last() == Some(&at) && parts.iter().all(|&part| self.demands[part] == Demand::Selected);
         if !is_selected || uses.in_memory {
             return false;
         }
@@ -265,7 +265,7 @@ impl Inlining<'_, '_> {
     fn role_through_views(&self, at: usize, tree: &Tree, kept: bool) -> Option<Role> {
         let (batch, out) = (self.batch, self.batch.links[at].out);
         self.abilities.addresses.then_some(())?;
-        let readers = (at + 1..=self.uses[out].last).filter(|&reader| self.fates[reader].runs());
+        let readers = (at + 1..=self.uses[out].last).filter(|&reader| self.demands[reader].runs());
         let reads = readers.flat_map(|reader| batch.distinct_reads(reader)).filter(|&(_, base, _)| base == out);
         let views: SmallVec<[&Layout; 8]> = reads.map(|(.., view)| &view.layout).take(MOST_VIEWS + 1).collect();
         let (bytes, seen) =

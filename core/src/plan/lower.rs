@@ -1,7 +1,7 @@
 //! Writes a group as a kernel and its arguments.
 //!
-//! `y = 2 * x; y.sum()` becomes the nodes `array0[i]`, `scalar0` and their product, with one sink that stores the product
-//! and one that folds it. If `y` has been dropped, the first sink is left out.
+//! `y = 2 * x; y.sum()` becomes the nodes `array0[i]`, `scalar0` and their product, with one sink that stores the
+//! product and one that folds it. If `y` has been dropped, the first sink is left out.
 
 use std::borrow::Cow;
 
@@ -14,7 +14,7 @@ use super::{BaseId, Entry, Group, Plan};
 use crate::array::{Dims, Layout, View};
 use crate::backend::Shift;
 use crate::bytecode::{Action, Axes, Fold, Operand};
-use crate::kernel::{Addresses, Expr, FoldOrder, Kernel, Node, Sink, Site, Value, Window};
+use crate::kernel::{Addresses, Builder, Expr, FoldOrder, Kernel, Node, Sink, Site, Value, Window};
 
 /// The position that a draw's call is said to have among its inputs.
 const CALL: usize = usize::MAX;
@@ -51,7 +51,7 @@ pub(crate) struct Lowered {
 }
 
 impl Lowered {
-    /// Fits it to another batch with the same outline, in which each base's views have moved by these many bytes.
+    /// Fits it to another batch with the same plan key, in which each base's views have moved by these many bytes.
     #[inline]
     pub fn refit(&mut self, entries: &[Entry], moved: impl Fn(BaseId) -> isize) {
         for (scalar, &(entry, position)) in self.scalars.iter_mut().zip(&self.scalar_places) {
@@ -153,6 +153,25 @@ fn find<'c, 'a>(
     cells.iter_mut().find(|cell| cell.base == base && cell.window == window && cell.layout.same_elements(layout))
 }
 
+impl Builder for Lowering<'_, '_> {
+    /// The entry.
+    type Source = usize;
+
+    fn kernel(&self) -> &Kernel {
+        &self.lowered.kernel
+    }
+
+    fn node(&mut self, expr: Expr, dtype: DType, raises: Flags, at: usize) -> Value {
+        let node = Node { expr, dtype, watch: raises & self.plan.batch.entries[at].origin.watch };
+        let window = self.window.filter(|_| !matches!(expr, Expr::Scalar(_)));
+        *self.known_nodes.entry((node, window)).or_insert_with(|| {
+            self.lowered.kernel.nodes.push(node);
+            self.lowered.node_entries.push(at);
+            self.lowered.node_entries.len() - 1
+        })
+    }
+}
+
 impl<'a> Lowering<'_, 'a> {
     /// The value that an entry writes, or that it folds.
     fn compute(&mut self, at: usize, sight: Option<Sight<'_>>) -> Value {
@@ -177,28 +196,12 @@ impl<'a> Lowering<'_, 'a> {
             }
             _ => {}
         }
-        let mut values = [0; 3];
-        for (position, input) in instruction.inputs.iter().enumerate() {
-            let value = match input {
-                Operand::Array(view) => self.input(bases.next().expect("each array has a base"), view, at, sight),
-                Operand::Scalar(scalar) => self.scalar(scalar.dtype(), at, position),
-            };
-            let value = match instruction.action {
-                Action::Map(_, signature) => self.cast(value, signature.inputs[position], at),
-                Action::Fold { dtype, .. } => self.cast(value, dtype, at),
-                _ => value,
-            };
-            values[position..if position == 0 { 3 } else { position + 1 }].fill(value);
-        }
-        let result = match instruction.action {
-            Action::Fold { .. } => return values[0],
-            Action::Map(Op::Copy | Op::Positive, _) => values[0],
-            Action::Map(op, signature) => {
-                self.node(Expr::Apply(op, values), signature.output, op.raises(op.computes_in(&signature)), at)
+        self.instruction(instruction.action, instruction.out.dtype(), at, |this, position| {
+            match &instruction.inputs[position] {
+                Operand::Array(view) => this.input(bases.next().expect("each array has a base"), view, at, sight),
+                Operand::Scalar(scalar) => this.scalar(scalar.dtype(), at, position),
             }
-            action => unreachable!("{action:?} has no kernel"),
-        };
-        self.cast(result, instruction.out.dtype(), at)
+        })
     }
 
     fn scalar(&mut self, dtype: DType, at: usize, position: usize) -> Value {
@@ -304,21 +307,6 @@ impl<'a> Lowering<'_, 'a> {
     fn is_present_window(&self, window: &Window) -> bool {
         let windows = &self.lowered.addresses.windows;
         self.window.map_or_else(|| is_whole(window, &self.lowered.shape), |own| windows[own] == *window)
-    }
-
-    fn cast(&mut self, value: Value, to: DType, at: usize) -> Value {
-        let from = self.lowered.kernel.nodes[value].dtype;
-        if from == to { value } else { self.node(Expr::Cast(value), to, from.cast_raises(to), at) }
-    }
-
-    fn node(&mut self, expr: Expr, dtype: DType, raises: Flags, at: usize) -> Value {
-        let node = Node { expr, dtype, watch: raises & self.plan.batch.entries[at].origin.watch };
-        let window = self.window.filter(|_| !matches!(expr, Expr::Scalar(_)));
-        *self.known_nodes.entry((node, window)).or_insert_with(|| {
-            self.lowered.kernel.nodes.push(node);
-            self.lowered.node_entries.push(at);
-            self.lowered.node_entries.len() - 1
-        })
     }
 
     fn argument(&mut self, base: BaseId, layout: Layout, entry: usize) -> usize {

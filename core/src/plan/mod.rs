@@ -1,9 +1,10 @@
 //! The planner: decides which queued instructions run now, and in which kernels.
 //!
 //! It works in passes over one [`Batch`]. `select` finds what must run. `inline` picks the values that are computed
-//! wherever they are used, and so need no memory; `expand` follows reads through them. `group` gathers the other instructions, the roots, into loop nests.
-//! `chain` joins nests that can run a block of rows at a time, as `rows` does for a GPU, and `lower` writes a nest as a kernel. `peak`
-//! checks the plan's memory, and may have it made again in segments.
+//! wherever they are used, and so need no memory; `expand` follows reads through them. `group` gathers the other
+//! instructions, the roots, into loop nests. `feed` and `products` move those that can share a library call's launch.
+//! `chain` joins nests that can run a block of rows at a time, as `rows` does for a GPU, and `lower` writes a nest as a
+//! kernel. `peak` checks the plan's memory, and may have it made again in segments.
 
 mod batch;
 mod chain;
@@ -12,9 +13,10 @@ mod expand;
 mod feed;
 mod group;
 mod inline;
+mod key;
 mod lower;
-mod outline;
 mod peak;
+mod products;
 mod reindex;
 mod rows;
 mod select;
@@ -26,9 +28,9 @@ use std::ops::Range;
 
 pub(crate) use batch::{BaseId, Batch, MOST_PARTS};
 pub(crate) use group::Group;
+pub(crate) use key::{Bases, PlanKey};
 pub(crate) use lower::{Argument, Lowered};
 use ndfuse_types::{Number, Op, Scalar};
-pub(crate) use outline::{Bases, Outline};
 
 use crate::array::{Base, View};
 use crate::backend::Abilities;
@@ -36,7 +38,7 @@ use crate::bytecode::{Action, Instruction, Operand, Origin};
 use crate::runtime::Side;
 use inline::Role;
 use peak::Segments;
-use select::Fate;
+use select::Demand;
 
 const LARGEST_PLANNED_EXPONENT: u8 = 16;
 
@@ -185,36 +187,39 @@ pub(crate) struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    /// Whatever this reads of the batch and the goal must be in their [`Outline`].
+    /// Whatever this reads of the batch and the goal must be in their [`PlanKey`].
     pub fn new(batch: Batch<'a>, goal: Goal<'_>, ending: FusionBreak, abilities: Abilities) -> Plan<'a> {
-        let fates = select::select(&batch, goal);
+        let demands = select::select(&batch, goal);
         let request = (goal, ending, abilities);
-        let plan = Plan::in_segments(batch, &fates, &Segments::default(), request);
-        match peak::segments(&plan, &fates) {
-            Some(segments) => Plan::in_segments(plan.batch, &fates, &segments, request),
+        let plan = Plan::in_segments(batch, &demands, &Segments::default(), request);
+        match peak::segments(&plan, &demands) {
+            Some(segments) => Plan::in_segments(plan.batch, &demands, &segments, request),
             None => plan,
         }
     }
 
     fn in_segments(
         batch: Batch<'a>,
-        fates: &[Fate],
+        demands: &[Demand],
         segments: &Segments,
         (goal, ending, abilities): (Goal<'_>, FusionBreak, Abilities),
     ) -> Plan<'a> {
-        let assigned = inline::assign_roles(&batch, fates, segments, goal, abilities);
-        let consumers = if abilities.feeds { feed::find_consumers(&batch, fates, &assigned.roles) } else { Vec::new() };
-        let mut groups = group::gather(&batch, fates, &assigned, segments, &consumers, ending, abilities);
+        let assigned = inline::assign_roles(&batch, demands, segments, goal, abilities);
+        let consumers = feed::find_consumers(&batch, demands, &assigned.roles, abilities);
+        let mut groups = group::gather(&batch, demands, &assigned, segments, &consumers, ending, abilities);
         let inline::Roles { roles, stays, computed, .. } = assigned;
 
         let mut lives: Vec<Life> = batch.named.iter().map(|&kept| Life { kept, ..Life::default() }).collect();
         for links in batch.links.iter().zip(&stays).filter_map(|(links, &stays)| stays.then_some(links)) {
             links.reads.iter().chain([&links.out]).for_each(|&base| lives[base].kept = true);
         }
-        for (links, _) in batch.links.iter().zip(fates).filter(|(_, fate)| **fate == Fate::Unused) {
+        for (links, _) in batch.links.iter().zip(demands).filter(|(_, demand)| **demand == Demand::Unused) {
             lives[links.out].last_read = usize::MAX;
         }
-        feed::attach_producers(&batch, &mut groups, &mut lives);
+        feed::attach_producers(&batch, &mut groups, &mut lives, abilities);
+        if abilities.products {
+            products::pair(&batch, &mut groups, &lives);
+        }
         for (number, group) in groups.iter().enumerate() {
             for access in &group.accesses {
                 let life = &mut lives[access.base];
@@ -235,7 +240,7 @@ impl<'a> Plan<'a> {
         Plan { batch, roles, computed, stays, groups, launches, lives }
     }
 
-    /// The scatter or compaction that the launch of these groups feeds, if it ends with one.
+    /// The library call that ends the launch of these groups, if that has more: a consumer, or the second of a pair.
     pub fn consumer(&self, groups: &Range<usize>) -> Option<usize> {
         Some(self.groups[groups.end - 1].roots[0])
             .filter(|&root| groups.len() > 1 && !self.batch.entries[root].has_kernel())

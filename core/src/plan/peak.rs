@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::select::Fate;
+use super::select::Demand;
 use super::{Batch, Plan};
 
 /// A plan may need this much more than the program's own order does, and a fifth besides.
@@ -34,19 +34,19 @@ struct Span {
 }
 
 /// The segments to plan the batch in, if the plan needs too much memory.
-pub(super) fn segments(plan: &Plan<'_>, fates: &[Fate]) -> Option<Segments> {
+pub(super) fn segments(plan: &Plan<'_>, demands: &[Demand]) -> Option<Segments> {
     let batch = &plan.batch;
     if batch.bases.iter().map(|base| base.bytes).fold(0, usize::saturating_add) <= SLACK_BYTES {
         return None;
     }
-    let spans = survey(plan, fates);
+    let spans = survey(plan, demands);
     let in_order = peak_in_program_order(plan, &spans);
     (planned_peak(plan, &spans) > in_order + in_order / 5 + SLACK_BYTES).then(|| cut(batch, plan, &spans))
 }
 
-fn survey(plan: &Plan<'_>, fates: &[Fate]) -> Vec<Span> {
+fn survey(plan: &Plan<'_>, demands: &[Demand]) -> Vec<Span> {
     let mut spans = vec![Span::default(); plan.batch.bases.len()];
-    for (at, links) in plan.batch.links.iter().enumerate().filter(|&(at, _)| fates[at] != Fate::Dead) {
+    for (at, links) in plan.batch.links.iter().enumerate().filter(|&(at, _)| demands[at] != Demand::Dead) {
         spans[links.out].is_new |= spans[links.out].entries.is_none() && !links.reads.contains(&links.out);
         for &base in links.reads.iter().chain([&links.out]) {
             spans[base].entries = Some((spans[base].entries.map_or(at, |(first, _)| first), at));

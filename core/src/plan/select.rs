@@ -13,7 +13,7 @@ use crate::array::Outlook;
 use crate::bytecode::Action;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fate {
+pub(super) enum Demand {
     /// Nothing reads it, and it has been evaluated already or the program never asked for it.
     Dead,
     Waits,
@@ -22,9 +22,9 @@ pub(super) enum Fate {
     Unused,
 }
 
-impl Fate {
+impl Demand {
     pub fn runs(self) -> bool {
-        matches!(self, Fate::Selected | Fate::Unused)
+        matches!(self, Demand::Selected | Demand::Unused)
     }
 }
 
@@ -38,11 +38,11 @@ enum Tie {
     Temporary,
 }
 
-pub(super) fn select(batch: &Batch<'_>, goal: Goal<'_>) -> Vec<Fate> {
-    let mut fates = find_unread(batch);
+pub(super) fn select(batch: &Batch<'_>, goal: Goal<'_>) -> Vec<Demand> {
+    let mut demands = find_unread(batch);
     let mut pick = |is_wanted: &dyn Fn(usize) -> bool| {
-        let waiting = fates.iter_mut().enumerate().filter(|(_, fate)| **fate == Fate::Waits);
-        waiting.filter(|&(at, _)| is_wanted(at)).for_each(|(_, fate)| *fate = Fate::Selected);
+        let waiting = demands.iter_mut().enumerate().filter(|(_, demand)| **demand == Demand::Waits);
+        waiting.filter(|&(at, _)| is_wanted(at)).for_each(|(_, demand)| *demand = Demand::Selected);
     };
     match goal {
         Goal::Value(base) => batch.id(base).map_or((), |base| pick(&|at| batch.links[at].out == base)),
@@ -59,11 +59,11 @@ pub(super) fn select(batch: &Batch<'_>, goal: Goal<'_>) -> Vec<Fate> {
         Goal::Evaluated => pick(&|at| is_owed(batch, at)),
         Goal::Everything => pick(&|_| true),
     }
-    add_dependencies(batch, &mut fates);
-    if add_sharers(batch, &mut fates) {
-        add_dependencies(batch, &mut fates);
+    add_dependencies(batch, &mut demands);
+    if add_sharers(batch, &mut demands) {
+        add_dependencies(batch, &mut demands);
     }
-    fates
+    demands
 }
 
 /// Whether the program asked for this entry's value, and no flush has evaluated it yet.
@@ -73,22 +73,22 @@ pub(super) fn is_owed(batch: &Batch<'_>, at: usize) -> bool {
 }
 
 /// Finds the entries whose output is neither named nor read before it is overwritten. The others wait.
-fn find_unread(batch: &Batch<'_>) -> Vec<Fate> {
-    let (mut wanted, mut fates) = (batch.named.clone(), vec![Fate::Dead; batch.entries.len()]);
+fn find_unread(batch: &Batch<'_>) -> Vec<Demand> {
+    let (mut wanted, mut demands) = (batch.named.clone(), vec![Demand::Dead; batch.entries.len()]);
     for (at, (entry, links)) in batch.entries.iter().zip(&batch.links).enumerate().rev() {
         // In `out = zeros(n); out[:] = x` the zeros are only traffic, which a shared kernel saves.
         let is_overwritten_copy = entry.fresh
             && batch.definition[links.out] != Some(at)
             && matches!(entry.instruction.action, Action::Map(Op::Copy, _));
-        fates[at] = match () {
-            () if wanted[links.out] || is_overwritten_copy => Fate::Waits,
-            () if is_owed(batch, at) => Fate::Unused,
+        demands[at] = match () {
+            () if wanted[links.out] || is_overwritten_copy => Demand::Waits,
+            () if is_owed(batch, at) => Demand::Unused,
             () => continue,
         };
         wanted[links.out] = !entry.overwrites_base();
         links.reads.iter().for_each(|&base| wanted[base] = true);
     }
-    fates
+    demands
 }
 
 /// Finds the formulas that are far larger than the arrays that they come from, as `x[:, None] - x` is.
@@ -107,13 +107,13 @@ fn find_expanding(batch: &Batch<'_>) -> Vec<bool> {
 }
 
 /// Selects whatever must come before an entry that runs: writers of what it touches, and readers of what it writes.
-fn add_dependencies(batch: &Batch<'_>, fates: &mut [Fate]) {
+fn add_dependencies(batch: &Batch<'_>, demands: &mut [Demand]) {
     let (mut touched, mut written) = (vec![false; batch.bases.len()], vec![false; batch.bases.len()]);
-    for (fate, links) in fates.iter_mut().zip(&batch.links).rev() {
-        if *fate == Fate::Waits && (touched[links.out] || links.reads.iter().any(|&base| written[base])) {
-            *fate = Fate::Selected;
+    for (demand, links) in demands.iter_mut().zip(&batch.links).rev() {
+        if *demand == Demand::Waits && (touched[links.out] || links.reads.iter().any(|&base| written[base])) {
+            *demand = Demand::Selected;
         }
-        if fate.runs() {
+        if demand.runs() {
             (touched[links.out], written[links.out]) = (true, true);
             links.reads.iter().for_each(|&base| touched[base] = true);
         }
@@ -121,7 +121,7 @@ fn add_dependencies(batch: &Batch<'_>, fates: &mut [Fate]) {
 }
 
 /// Selects the results that are cheaper now, while the values they come from are in registers. Says if there are any.
-fn add_sharers(batch: &Batch<'_>, fates: &mut [Fate]) -> bool {
+fn add_sharers(batch: &Batch<'_>, demands: &mut [Demand]) -> bool {
     let (mut ties, mut added) = (vec![Tie::None; batch.bases.len()], false);
     for (at, links) in batch.links.iter().enumerate() {
         let named = batch.named[links.out];
@@ -131,14 +131,14 @@ fn add_sharers(batch: &Batch<'_>, fates: &mut [Fate]) -> bool {
         } else {
             tie != Tie::None
         };
-        if fates[at] == Fate::Waits && shares {
-            (fates[at], added) = (Fate::Selected, true);
+        if demands[at] == Demand::Waits && shares {
+            (demands[at], added) = (Demand::Selected, true);
         }
-        ties[links.out] = match fates[at] {
-            Fate::Selected if named => Tie::Named,
-            Fate::Selected => Tie::Temporary,
-            Fate::Waits => ties[links.out].max(tie),
-            Fate::Dead | Fate::Unused => ties[links.out],
+        ties[links.out] = match demands[at] {
+            Demand::Selected if named => Tie::Named,
+            Demand::Selected => Tie::Temporary,
+            Demand::Waits => ties[links.out].max(tie),
+            Demand::Dead | Demand::Unused => ties[links.out],
         };
     }
     added

@@ -113,7 +113,7 @@ impl Runtime {
         }
     }
 
-    /// Replays the schedule of an earlier batch with this outline, and plans whatever that leaves undone.
+    /// Replays the schedule of an earlier batch with this plan key, and plans whatever that leaves undone.
     fn run_batch(
         &self,
         state: &mut State,
@@ -123,10 +123,10 @@ impl Runtime {
         outcome: &mut Outcome,
     ) -> Stays {
         let mut bases = Bases::new();
-        schedules.outline.draw(entries, goal, &state.key, &mut bases);
+        schedules.plan_key.draw(entries, goal, &state.key, &mut bases);
         // A schedule that was made unwatched has no summaries.
         let is_watched = self.observer.get().is_some() || profile::is_on();
-        schedules.outline.words.push(is_watched.into());
+        schedules.plan_key.words.push(is_watched.into());
         let work = Work { entries, bases: &bases, cause: ending };
         let is_sound = |state: &State| bases.iter().all(|base| base.storage(&state.key).failure.is_none());
         let is_plain = is_sound(state);
@@ -139,7 +139,7 @@ impl Runtime {
         }
         state.stats.plans += 1;
         let views = typed_arena::Arena::new();
-        let plan = Plan::new(Batch::new(entries, &views).with_names(&schedules.outline), goal, ending, abilities);
+        let plan = Plan::new(Batch::new(entries, &views).with_names(&schedules.plan_key), goal, ending, abilities);
         let run = |groups: &Range<usize>| self.run_groups(state, work, &plan, groups.clone(), is_watched, outcome);
         let launches: Vec<Launch> = plan.launches[done..].iter().map_while(run).collect();
         let mut stays: Stays = (0..entries.len()).map(|at| plan.stays[at].then(|| plan.recomputes(at))).collect();

@@ -1,4 +1,4 @@
-//! A launch in which a kernel feeds a scatter or a compaction.
+//! A launch in which a kernel feeds a scatter, a compaction or a product.
 
 use super::execute::Outcome;
 use super::launch::{Ready, Work, stages};

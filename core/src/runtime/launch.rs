@@ -7,8 +7,7 @@ use smallvec::SmallVec;
 
 use super::execute::Outcome;
 use super::observe::Summary;
-use super::profile::{self, Kind, Timer};
-use super::record::declined;
+use super::profile::Timer;
 use super::{Runtime, Side, State};
 use crate::array::{Base, View};
 use crate::backend::{Arg, Buffer, Memo, Place, Program, Stage, StageArg};
@@ -25,7 +24,7 @@ pub(super) struct Work<'a> {
     pub cause: FusionBreak,
 }
 
-/// One call of a backend, in terms that hold for any batch with the same outline.
+/// One call of a backend, in terms that hold for any batch with the same plan key.
 pub(super) struct Launch {
     /// Its first root.
     pub entry: usize,
@@ -36,7 +35,7 @@ pub(super) struct Launch {
     /// It may be cut short and run again.
     pub is_repeatable: bool,
     pub stages: Vec<Ready>,
-    /// The entry that its one stage feeds.
+    /// The entry that its one stage feeds, or the second of two products.
     pub consumer: Option<usize>,
     /// The bases that nothing needs afterwards.
     pub spent: Vec<BaseId>,
@@ -74,13 +73,16 @@ impl Runtime {
         let (entry, stop, warned) = (&work.entries[launch.entry], outcome.cancellation.stop, outcome.warnings.len());
         // A device with a host beside it may be several processes, which must keep in step.
         let entered = (stop.0.is_some() && launch.is_repeatable && self.host.is_none()).then(|| stop.enter());
-        let result = if let Err(error) = self.prepare_alone(state, entry) {
-            outcome.skip(state, entry, error.at(&entry.origin));
-            Ok(())
-        } else if !entry.has_kernel() {
-            let raised = self.run_entry(state, entry);
-            let raised = raised.and_then(|raised| raised.ok_or_else(|| declined(self, &entry.instruction.action)));
-            raised.map(|raised| outcome.warn(raised, entry.instruction.action.name(), entry))
+        let result = if !entry.has_kernel() {
+            if let Some(second) = launch.consumer {
+                self.run_pair(state, [entry, &work.entries[second]], outcome);
+                Ok(())
+            } else if let Err(error) = self.prepare_library_call(state, entry) {
+                outcome.skip(state, entry, error.at(&entry.origin));
+                Ok(())
+            } else {
+                self.run_library_call(state, entry, outcome)
+            }
         } else if let Some(consumer) = launch.consumer {
             self.run_fed(state, work, &mut launch.stages, &work.entries[consumer], launch.summary.as_deref(), outcome);
             Ok(())
@@ -109,16 +111,6 @@ impl Runtime {
         true
     }
 
-    /// Makes the arrays of a library call resident, so that a failure there is known to have changed nothing.
-    fn prepare_alone(&self, state: &mut State, entry: &Entry) -> Result<()> {
-        if entry.has_kernel() {
-            return Ok(());
-        }
-        profile::work_for(entry.origin);
-        entry.instruction.reads().try_for_each(|view| self.make_resident(state, &view.base, entry.side, false))?;
-        self.make_resident(state, &entry.instruction.out.base, entry.side, entry.fresh)
-    }
-
     /// Whether the entry makes an array of zeros, and its memory now holds them with no page touched.
     #[inline]
     fn leaves_zeros(&self, state: &State, instruction: &Instruction<&View>, fresh: bool) -> bool {
@@ -128,15 +120,6 @@ impl Runtime {
             && self.fuses
             && self.host.is_none()
             && out.base.storage(&state.key).host.as_ref().is_some_and(Buffer::clear_if_unused)
-    }
-
-    fn run_entry(&self, state: &mut State, entry: &Entry) -> Result<Option<Flags>> {
-        let instruction = entry.instruction.map(|view| view);
-        if profile::is_on() {
-            profile::work_for(entry.origin);
-            return self.run_raw_timed(state, &instruction, (entry.side, Kind::Library), entry.fresh);
-        }
-        self.run_raw(state, &instruction, entry.side, entry.fresh)
     }
 
     /// Gives one instruction to a backend as it is. `None` if the backend declines it.
@@ -192,7 +175,7 @@ impl Runtime {
         let orders: SmallVec<[_; 4]> = ready.iter().map(|stage| stage.lowered.order.as_ref()).collect();
         let submission = timer.and_then(|_| Timer::start());
         // SAFETY: views lie inside their bases, whose buffers the lock keeps; each program is its kernel's; and
-        // a launch is repeated only for a batch with the same outline.
+        // a launch is repeated only for a batch with the same plan key.
         let report = unsafe { compiler.launch_again(&stages, &orders, &mut launch.memo) }?;
         drop((stages, orders));
         if let Some((timers, summary)) = timer.zip(submission).zip(launch.summary.as_deref()) {

@@ -9,6 +9,7 @@ mod execute;
 mod feed;
 mod held;
 mod launch;
+mod library;
 mod loan;
 mod missed;
 mod observe;

@@ -9,7 +9,7 @@ use crate::array::{Layout, View};
 use crate::backend::{Arg, Backend, Buffer};
 use crate::bytecode::{Instruction, Origin};
 use crate::error::Result;
-use crate::plan::{Batch, FusionBreak, Goal, Plan};
+use crate::plan::{Batch, Entry, FusionBreak, Goal, Plan};
 use crate::record::Recorder;
 
 /// An array of a queued instruction.
@@ -95,10 +95,12 @@ impl Recorder<'_> {
                     })?;
                 }
                 None => {
-                    let bound =
-                        entry.instruction.map(|view| Arg { buffer: &buffers[&number(view)], layout: &view.layout });
-                    // SAFETY: as above.
-                    super::profile::unheard(|| unsafe { backend.execute(&bound) })?;
+                    for Entry { instruction, .. } in groups.clone().map(|at| &entries[plan.groups[at].roots[0]]) {
+                        let bound =
+                            instruction.map(|view| Arg { buffer: &buffers[&number(view)], layout: &view.layout });
+                        // SAFETY: as above.
+                        super::profile::unheard(|| unsafe { backend.execute(&bound) })?;
+                    }
                 }
             }
             let origins: Vec<_> = plan.entries_of(groups.clone()).iter().map(|&at| entries[at].origin).collect();

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 pub use crate::bytecode::Line;
 pub use event::{Ended, Event, Kind, Launch, Span, Step, Work, name_of};
-pub(super) use hooks::{Profiler, finish_flush, note_array, work_for};
+pub(super) use hooks::{Profiler, Single, finish_flush, note_array, work_for};
 
 /// Hears the events of all threads, on the thread that has them and often under a runtime's lock. It must not call a
 /// runtime.

@@ -1,15 +1,15 @@
-//! Running a batch as an earlier one with the same outline was run. Planning costs more than a small kernel.
+//! Running a batch as an earlier one with the same plan key was run. Planning costs more than a small kernel.
 
 use rustc_hash::FxHashMap;
 
 use super::execute::Outcome;
 use super::launch::{Launch, Work};
 use super::{Runtime, State, profile};
-use crate::plan::{Argument, Entry, Outline};
+use crate::plan::{Argument, Entry, PlanKey};
 
-/// The words of all the outlines in a generation. An instruction has about 15, and a full queue about 40,000.
+/// The words of all the plan keys in a generation. An instruction has about 15, and a full queue about 40,000.
 const WORDS_IN_A_GENERATION: usize = 1 << 17;
-/// What a schedule counts for besides its outline, which bounds the compiled kernels that schedules keep alive.
+/// What a schedule counts for besides its plan key, which bounds the compiled kernels that schedules keep alive.
 const WORDS_FOR_A_LAUNCH: usize = 128;
 
 /// What a flush did.
@@ -30,7 +30,7 @@ impl Schedule {
 #[derive(Default)]
 pub(super) struct Schedules {
     /// The present batch's.
-    pub outline: Outline,
+    pub plan_key: PlanKey,
     recent: FxHashMap<Box<[u64]>, usize>,
     schedules: Vec<Schedule>,
     words: usize,
@@ -38,23 +38,23 @@ pub(super) struct Schedules {
 }
 
 impl Schedules {
-    /// The schedule for the present outline, fitted to its entries.
+    /// The schedule for the present plan key, fitted to its entries.
     pub fn find(&mut self, entries: &[Entry]) -> Option<&mut Schedule> {
-        let at = self.recent.get(&self.outline.words[..]).copied().or_else(|| {
-            let schedule = self.older.remove(&self.outline.words[..])?;
+        let at = self.recent.get(&self.plan_key.words[..]).copied().or_else(|| {
+            let schedule = self.older.remove(&self.plan_key.words[..])?;
             Some(self.insert(schedule))
         })?;
         let Schedule { launches, anchors, .. } = &mut self.schedules[at];
         for stage in launches.iter_mut().flat_map(|launch| &mut launch.stages) {
-            stage.lowered.refit(entries, |base| self.outline.anchors[base] - anchors[base]);
+            stage.lowered.refit(entries, |base| self.plan_key.anchors[base] - anchors[base]);
         }
-        anchors.copy_from_slice(&self.outline.anchors);
+        anchors.copy_from_slice(&self.plan_key.anchors);
         Some(&mut self.schedules[at])
     }
 
-    /// Keeps the schedule that was made for the present outline.
+    /// Keeps the schedule that was made for the present plan key.
     pub fn keep(&mut self, schedule: Schedule) {
-        self.insert(Schedule { anchors: self.outline.anchors.clone(), ..schedule });
+        self.insert(Schedule { anchors: self.plan_key.anchors.clone(), ..schedule });
     }
 
     fn insert(&mut self, schedule: Schedule) -> usize {
@@ -63,8 +63,8 @@ impl Schedules {
             self.older = self.recent.drain().filter_map(|(words, at)| Some((words, schedules[at].take()?))).collect();
             self.words = 0;
         }
-        self.words += self.outline.words.len() + WORDS_FOR_A_LAUNCH * schedule.launches.len().max(1);
-        self.recent.insert(self.outline.words[..].into(), self.schedules.len());
+        self.words += self.plan_key.words.len() + WORDS_FOR_A_LAUNCH * schedule.launches.len().max(1);
+        self.recent.insert(self.plan_key.words[..].into(), self.schedules.len());
         self.schedules.push(schedule);
         self.schedules.len() - 1
     }

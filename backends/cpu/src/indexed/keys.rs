@@ -12,6 +12,8 @@ use super::{FIRST_KEY, Origins};
 
 /// How many places are found before they are used.
 pub const BATCH: usize = 960;
+/// How many are taken in one turn of a loop.
+pub const UNROLLED: usize = 4;
 
 /// An index that is outside its axis.
 pub struct Outside {
@@ -52,6 +54,28 @@ impl Places {
     pub unsafe fn offset(&self, at: usize) -> Result<isize, Outside> {
         // SAFETY: the caller vouches for the index.
         Ok(wrap(unsafe { *self.indices.offset(at as isize * self.step) }, self.extent)? as isize * self.stride)
+    }
+
+    /// Visits the number and the [`Places::offset`] of each place in turn, up to one that is outside.
+    ///
+    /// # Safety
+    /// The indices are readable.
+    #[inline(always)]
+    pub unsafe fn each_offset(&self, visit: impl Fn(usize, isize)) -> Result<(), Outside> {
+        let mut at = 0;
+        // Most keys have no negative index, and so need only be compared with the extent.
+        while at + UNROLLED <= self.count {
+            // SAFETY: these are below the count.
+            let read = |k: usize| unsafe { *self.indices.offset((at + k) as isize * self.step) };
+            let indices: [i64; UNROLLED] = std::array::from_fn(read);
+            if indices.iter().any(|&index| index as u64 >= self.extent as u64) {
+                break;
+            }
+            (0..UNROLLED).for_each(|k| visit(at + k, indices[k] as isize * self.stride));
+            at += UNROLLED;
+        }
+        // SAFETY: as above.
+        (at..self.count).try_for_each(|at| unsafe { self.offset(at) }.map(|offset| visit(at, offset)))
     }
 }
 

@@ -5,7 +5,7 @@ use std::num::Wrapping;
 use ndfuse_core::{DType, Dims, Layout, Op};
 use ndfuse_tiles::{Source, Target, map_loop};
 
-use super::keys::{Outside, Places};
+use super::keys::{Outside, Places, UNROLLED};
 use super::walk::Walk;
 use super::{OUT, Origins};
 
@@ -103,11 +103,10 @@ impl Rows {
     ) -> Result<(), Outside> {
         let (places, pitch) = (*places, self.picks.step);
         let across = |table: *mut u8, packed: *mut u8, places: Places| {
-            for at in 0..places.count {
-                // SAFETY: `at` is below the count.
-                step(table.wrapping_offset(unsafe { places.offset(at) }?), packed.wrapping_offset(at as isize * pitch));
-            }
-            Ok(())
+            let step =
+                |at: usize, offset| step(table.wrapping_offset(offset), packed.wrapping_offset(at as isize * pitch));
+            // SAFETY: the caller vouches for the indices.
+            unsafe { places.each_offset(step) }
         };
         let Some((&inner, outer)) = self.row.split_last() else { return across(table, packed, places) };
         let is_scattered = inner.in_table.unsigned_abs() > 4 * self.unit;
@@ -127,9 +126,13 @@ impl Rows {
                 for at in 0..places.count {
                     // SAFETY: `at` is below the count.
                     let offset = unsafe { places.offset(at) }?;
-                    for (table, packed) in (first..inner.extent.min(first + strip)).map(column) {
+                    let one = |k: usize| {
+                        let (table, packed) = column(k);
                         step(table.wrapping_offset(offset), packed.wrapping_offset(at as isize * pitch));
-                    }
+                    };
+                    let (count, end) = (strip.min(inner.extent - first), inner.extent.min(first + strip));
+                    (0..count / UNROLLED).for_each(|turn| (0..UNROLLED).for_each(|k| one(first + turn * UNROLLED + k)));
+                    (end - count % UNROLLED..end).for_each(one);
                 }
             }
             Ok(())
@@ -192,13 +195,13 @@ fn adder(dtype: DType, unit: usize) -> Mover {
     /// From this size a unit repays the call of a vectorised loop.
     const LONG_UNIT: usize = 128;
 
-    /// A unit is one number of type `T` if `ONE`, and otherwise several.
-    unsafe fn add<T: Copy + std::ops::AddAssign, const ONE: bool>(
+    /// A unit is `N` numbers of type `T`, or with `N` of 0 any number.
+    unsafe fn add<T: Copy + std::ops::AddAssign, const N: usize>(
         rows: &Rows,
         starts: [*mut u8; 2],
         places: &Places,
     ) -> Result<(), Outside> {
-        let count = if ONE { 1 } else { rows.unit / size_of::<T>() };
+        let count = if N == 0 { rows.unit / size_of::<T>() } else { N };
         // SAFETY: each step gets this many numbers on each side.
         unsafe {
             rows.each(starts, places, move |table, packed| {
@@ -219,11 +222,13 @@ fn adder(dtype: DType, unit: usize) -> Mover {
     }
 
     fn of<T: Copy + std::ops::AddAssign>(unit: usize) -> Mover {
-        if unit == size_of::<T>() { add::<T, true> } else { add::<T, false> }
+        if unit == size_of::<T>() { add::<T, 1> } else { add::<T, 0> }
     }
     match (dtype.real(), dtype.size()) {
         (DType::Bool | DType::F16, _) => add_tiles,
         _ if unit >= LONG_UNIT => add_tiles,
+        (DType::F32, _) if unit == 8 => add::<f32, 2>,
+        (DType::F64, _) if unit == 16 => add::<f64, 2>,
         (DType::F32, _) => of::<f32>(unit),
         (DType::F64, _) => of::<f64>(unit),
         (_, 1) => of::<Wrapping<u8>>(unit),

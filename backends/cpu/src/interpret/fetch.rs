@@ -1,7 +1,8 @@
 //! A tile of a kernel that has addresses. Fetches run between its segments, and both keep to their windows.
 //!
 //! In a tile of rows 0 to 3 of `np.roll(u, 1, axis=0)`, one piece is copied to row 0 of a slot, and the other to rows 1
-//! to 3. Every later tile lies in the second piece alone, and is read from `u` where it lies.
+//! to 3. Every later tile lies in the second piece alone, and is read from `u` where it lies. Along the other axis the
+//! nest's strips keep each tile in one piece.
 
 use ndfuse_core::Scalar;
 use ndfuse_tiles::{Strided, copy_tile};

@@ -173,12 +173,13 @@ impl<'a> Walker<'a> {
         Ok(())
     }
 
-    /// Spares a small part the set-up of a walk. False if it needs one after all: it has several tiles, or has raised an
-    /// exception that must be traced.
+    /// Spares a small part the set-up of a walk. False if it needs one after all: it has several tiles, or has raised
+    /// an exception that must be traced.
     #[inline]
     unsafe fn run_as_one_tile(&mut self, origins: &Origins, part: &Part) -> bool {
         let (nest, watched) = (self.nest, self.program.watched);
-        if nest.axes.iter().enumerate().any(|(number, axis)| part.extent(nest, number) > axis.tile) {
+        let is_larger = nest.axes.iter().enumerate().any(|(number, axis)| part.extent(nest, number) > axis.tile);
+        if is_larger || !nest.tracks.strips.is_empty() {
             return false;
         }
         let mut cursor = Cursor::new(nest, origins, 0);
@@ -242,6 +243,16 @@ impl<'a> Walker<'a> {
                 }
             }
         };
+        if !nest.tracks.strips.is_empty() {
+            let (last, columns) = (ranges.len() - 1, ranges[ranges.len() - 1].clone());
+            for strip in &nest.tracks.strips {
+                ranges[last] = strip.start.max(columns.start)..strip.end.min(columns.end);
+                if !ranges[last].is_empty() {
+                    walk(self, &ranges)?;
+                }
+            }
+            return Ok(None);
+        }
         let sections = nest.sections().filter(|&(axis, length)| ranges[axis].len() > length);
         let (Some((axis, length)), Some(running)) = (sections, &accumulators) else {
             walk(self, &ranges)?;
@@ -272,13 +283,19 @@ impl<'a> Walker<'a> {
         }
         let mut at: Dims<usize> = smallvec![0; last + 1];
         let (at, extents) = (&mut at[..], &extents[..]);
-        let moving_axis = (0..=last).rfind(|&axis| extents[axis] > nest.axes[axis].tile);
+        // A narrow strip has higher tiles, which fill the same slots.
+        let height = match nest.tracks.strips.is_empty() {
+            true => nest.axes[nest.down].tile,
+            false => nest.tile_size() / nest.along().tile.min(extents[last]),
+        };
+        let tile = |axis: usize| if axis == nest.down { height } else { nest.axes[axis].tile };
+        let moving_axis = (0..=last).rfind(|&axis| extents[axis] > tile(axis));
         let repeated_axis = moving_axis.filter(|&axis| self.can_repeat_along(axis));
         'tiles: loop {
             if self.stop.is_asked() {
                 return Err(Error::Interrupted);
             }
-            let side = |axis: usize| nest.axes[axis].tile.min(extents[axis] - at[axis]);
+            let side = |axis: usize| tile(axis).min(extents[axis] - at[axis]);
             let (rows, cols) = (side(nest.down), side(last));
             // SAFETY: the cursor is at a tile of this size inside the part, and its accumulators are allocated.
             unsafe {
@@ -292,7 +309,7 @@ impl<'a> Walker<'a> {
                 self.scatter_tile(&cursor, rows, cols);
             }
             if let Some(axis) = repeated_axis.filter(|&axis| at[axis] == 0) {
-                let tile = nest.axes[axis].tile;
+                let tile = tile(axis);
                 let run = Repeats { axis, count: extents[axis] / tile - 1, rows, cols };
                 // SAFETY: these are the other whole tiles along that axis of the part.
                 unsafe { self.repeat_tile(&run, &cursor, accumulators, steps) };
@@ -300,7 +317,7 @@ impl<'a> Walker<'a> {
                 cursor.advance(nest, axis, at[axis] as isize, steps[axis]);
             }
             for axis in (0..=last).rev() {
-                let tile = nest.axes[axis].tile;
+                let tile = tile(axis);
                 if at[axis] + tile < extents[axis] {
                     at[axis] += tile;
                     cursor.advance(nest, axis, tile as isize, steps[axis]);

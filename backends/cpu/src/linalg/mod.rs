@@ -3,4 +3,4 @@
 pub mod factor;
 mod matmul;
 
-pub use matmul::{matmul, multiply_if_small};
+pub use matmul::{BLOCK_ROWS, Blas, matmul, multiply_if_small, sweep, use_blas};

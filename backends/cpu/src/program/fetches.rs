@@ -5,7 +5,7 @@
 use ndfuse_core::bytecode::Distribution;
 use ndfuse_core::kernel::{Expr, Value};
 
-use super::{Given, OperandId, Program, TO_THE_END, UNPLACED};
+use super::{Access, Given, Home, OperandId, Program, TO_THE_END, UNPLACED};
 
 pub struct Fetch {
     /// The step that it runs before.
@@ -65,6 +65,12 @@ pub(super) struct Piece {
 }
 
 impl Program {
+    /// Whether a tile that lies in one piece of each value has nothing to fetch.
+    pub fn reads_pieces_in_place(&self) -> bool {
+        let is_direct = |operand: OperandId| self.operands[operand].home == Home::Arg(Access::Direct);
+        self.fetches.iter().all(|fetch| matches!(fetch.from, Fetched::Piece { operand, .. } if is_direct(operand)))
+    }
+
     /// Adds the fetch of a node, if it needs one that it does not have, and its inputs are there.
     pub(super) fn add_fetch(&mut self, given: Given<'_>, value: Value, piece: Option<Piece>, places: &mut [OperandId]) {
         let (kernel, _, windows) = given;

@@ -34,8 +34,8 @@ pub(super) struct Bound {
 }
 
 impl Bound {
-    /// Binds one of the stages. The axis `outermost` is the one along which it will be cut into rows, and a stage with a
-    /// shift stores into an array with the layout `temporary`.
+    /// Binds one of the stages. The axis `outermost` is the one along which it will be cut into rows, and a stage with
+    /// a shift stores into an array with the layout `temporary`.
     pub fn new(
         stages: &[Stage<'_>],
         at: usize,
@@ -61,7 +61,7 @@ impl Bound {
         let program @ Program { slots, steps, folds, .. } = &variant.program;
         if *slots == 0 && folds.is_empty() && steps.len() == 1 {
             nest.lengthen_tiles();
-        } else if is_one_loop(&variant) {
+        } else if is_one_loop(&variant, &nest) {
             nest.lengthen_tiles();
             if nest.along().tile == nest.along().extent && !nest.flat {
                 let (most, down) = (LARGE_TILE / nest.along().tile, &mut nest.axes[nest.down]);
@@ -93,16 +93,17 @@ impl Bound {
     }
 }
 
-/// Whether a tile is one call of machine code, which touches no slot.
-fn is_one_loop(variant: &Variant) -> bool {
+/// Whether most tiles are one call of machine code, which touches no slot.
+fn is_one_loop(variant: &Variant, nest: &Nest) -> bool {
     let (program, Some(code)) = (&variant.program, variant.code()) else { return false };
+    let lie_in_pieces = || !nest.tracks.strips.is_empty() || nest.tracks.edges(nest.along()).is_empty();
     program.segments.len() == 1
         && code.entry(0).is_some()
         && program.folds.is_empty()
         && program.scatters.is_empty()
         && program.gathers.iter().all(|&(_, slot)| code.bypasses(slot))
         && program.index.is_none()
-        && !program.has_addresses()
+        && (!program.has_addresses() || program.reads_pieces_in_place() && lie_in_pieces())
         && !program.steps.iter().any(|step| step.is_backup)
 }
 

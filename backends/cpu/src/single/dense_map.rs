@@ -1,4 +1,4 @@
-//! An elementwise instruction on vectors or on the rows of matrices, as one call of its tile loop.
+//! An elementwise instruction on vectors or on the rows of matrices, as one call of its tile loop for each.
 
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
@@ -22,6 +22,7 @@ const LARGEST_ELEMENT: usize = 16;
 /// A matrix with more than a few rows, all shorter than this, is better packed into one by a kernel.
 const SHORTEST_ROW: usize = 8;
 const FEW_ROWS: usize = 48;
+const FEW_PLANES: usize = 16;
 /// From this many additions, in a large enough matrix, a kernel's threads repay its launch.
 const MOST_ADDITIONS: usize = 40_000;
 const SMALL_MATRIX: usize = 4096;
@@ -89,54 +90,80 @@ pub unsafe fn run(
     unsafe { on_vectors(threads, op, signature, instruction).or_else(|| on_rows(op, signature, instruction)) }
 }
 
-/// For up to two axes, where each operand's rows are contiguous or one repeated element. Small inputs may be cast.
+/// For a matrix or a few, where each operand's rows are contiguous or one repeated element. The inputs of one small
+/// matrix may also be cast, or gathered.
 #[inline(never)]
 unsafe fn on_rows(op: Op, signature: &Signature, instruction: &Instruction<Arg<'_>>) -> Option<Flags> {
     let (out, dtype) = (instruction.out.layout, op.computes_in(signature));
-    let (along, rows, cols) = match (&out.shape[..], &out.strides[..]) {
-        (&[cols], _) => (1, 1, cols),
-        (&[rows, cols], &[_, 1]) => (1, rows, cols),
-        (&[cols, rows], _) => (0, rows, cols),
+    let (along, planes, rows, cols) = match (&out.shape[..], &out.strides[..]) {
+        (&[cols], _) => (2, 1, 1, cols),
+        (&[rows, cols], &[_, 1]) => (2, 1, rows, cols),
+        (&[cols, rows], _) => (1, 1, rows, cols),
+        (&[planes @ 0..=FEW_PLANES, rows, cols], &[_, _, 1]) => (2, planes, rows, cols),
         _ => return None,
     };
-    let is_long =
-        rows * cols > SMALL_MATRIX && (rows * cols).saturating_mul(op.cost().max(1) as usize) >= MOST_ADDITIONS;
-    if is_long || (cols < SHORTEST_ROW && rows > FEW_ROWS) {
+    let size = planes * rows * cols;
+    let is_long = size > SMALL_MATRIX && size.saturating_mul(op.cost().max(1) as usize) >= MOST_ADDITIONS;
+    if is_long || (cols < SHORTEST_ROW && planes * rows > FEW_ROWS) {
         return None;
     }
-    let tile = |array: &Arg<'_>, wanted: DType| {
-        let [step, pitch] = [along, 1 - along].map(|axis| array.layout.broadcast_stride(axis, 2));
-        let source = Source { ptr: array.host_origin(), pitch: pitch * wanted.size() as isize, repeated: step == 0 };
-        (array.layout.dtype == wanted && (step == 0 || step == 1)).then_some(source)
+    // The first matrix of an array, and the bytes to the next.
+    let tile = |array: &Arg<'_>| {
+        let bytes = |axis: usize| array.layout.broadcast_stride(axis, 3) * array.layout.dtype.size() as isize;
+        (Strided { ptr: array.host_origin(), pitch: bytes(3 - along), step: bytes(along) }, bytes(0))
     };
-    let mut sources = [Source { ptr: std::ptr::null(), pitch: 0, repeated: true }; 3];
-    let (mut converted, mut raised) = ([const { None::<Scratch> }; 3], Flags::NONE);
-    for (at, (input, &wanted)) in instruction.inputs.iter().zip(&signature.inputs).enumerate() {
-        let input = match input {
-            Operand::Array(input) => input,
-            Operand::Scalar(scalar) => {
-                sources[at].ptr = scalar.bytes().as_ptr();
-                continue;
-            }
-        };
-        let (from, pitch) = (input.layout.dtype, (cols * wanted.size()) as isize);
-        sources[at] = tile(input, from).filter(|_| from == wanted || rows * cols <= SMALL_MATRIX)?;
-        if from != wanted {
-            let ptr = converted[at].insert(Scratch::new(rows * cols * wanted.size()).ok()?).ptr();
-            // SAFETY: the source is the input's tile, and the scratch memory holds one of the wanted type.
-            let convert = || unsafe { cast_loop(from, wanted)(Target { ptr, pitch }, &[sources[at]; 3], rows, cols) };
-            raised |= watch(from.cast_raises(wanted), convert);
-            sources[at] = Source { ptr, pitch, repeated: false };
-        }
-    }
     // A copy that converts is a loop of its own.
     let (run, raises, made) = match op {
         Op::Copy if dtype != out.dtype => (cast_loop(dtype, out.dtype), dtype.cast_raises(out.dtype), out.dtype),
         _ => (map_loop(op, dtype)?, op.raises(dtype), signature.output),
     };
-    let Source { ptr, pitch, .. } = tile(&instruction.out, made).filter(|out| !out.repeated || cols == 1)?;
-    // SAFETY: the sources and the target are `rows` by `cols` elements of the loop's types.
-    Some(raised | watch(raises, || unsafe { run(Target { ptr: ptr.cast_mut(), pitch }, &sources, rows, cols) }))
+    let (target, target_gap) = tile(&instruction.out);
+    if out.dtype != made || (target.step != made.size() as isize && cols > 1) {
+        return None;
+    }
+    let (mut sources, mut gaps) = ([Source { ptr: std::ptr::null(), pitch: 0, repeated: true }; 3], [0; 3]);
+    let (mut staged, mut raised) = ([const { None::<Scratch> }; 3], Flags::NONE);
+    for (at, (input, &wanted)) in instruction.inputs.iter().zip(&signature.inputs).enumerate() {
+        let ((given, gap), from) = match input {
+            Operand::Array(input) => (tile(input), input.layout.dtype),
+            Operand::Scalar(scalar) => {
+                sources[at].ptr = scalar.bytes().as_ptr();
+                continue;
+            }
+        };
+        let is_spaced = given.step != 0 && given.step != from.size() as isize;
+        (sources[at], gaps[at]) = (Source { ptr: given.ptr, pitch: given.pitch, repeated: given.step == 0 }, gap);
+        if from == wanted && !is_spaced {
+            continue;
+        } else if planes > 1 || size > SMALL_MATRIX || (from != wanted && is_spaced) {
+            return None;
+        } else if op == Op::Copy && from == made && is_spaced && given.ptr != target.ptr {
+            // SAFETY: both are tiles of this size and type, which share nothing.
+            unsafe { copy_tile(from.size(), target, given, rows, cols) };
+            return Some(Flags::NONE);
+        }
+        let (ptr, step) = (staged[at].insert(Scratch::new(size * wanted.size()).ok()?).ptr(), wanted.size() as isize);
+        let pitch = cols as isize * step;
+        // SAFETY: the source is the input's tile, and the scratch memory holds one of the wanted type.
+        unsafe {
+            if is_spaced {
+                copy_tile(from.size(), Strided { ptr, pitch, step }, given, rows, cols);
+            } else {
+                let convert = || cast_loop(from, wanted)(Target { ptr, pitch }, &[sources[at]; 3], rows, cols);
+                raised |= watch(from.cast_raises(wanted), convert);
+            }
+        }
+        sources[at] = Source { ptr, pitch, repeated: false };
+    }
+    let compute = || {
+        for plane in 0..planes as isize {
+            let target = Target { ptr: target.ptr.wrapping_offset(plane * target_gap), pitch: target.pitch };
+            // SAFETY: the sources and the target are `rows` by `cols` elements of the loop's types.
+            unsafe { run(target, &sources, rows, cols) };
+            sources.iter_mut().zip(gaps).for_each(|(source, gap)| source.ptr = source.ptr.wrapping_offset(gap));
+        }
+    };
+    Some(raised | watch(raises, compute))
 }
 
 /// Which of these exceptions the work raises.

@@ -4,8 +4,8 @@ use std::sync::{Mutex, PoisonError};
 
 use ndfuse_core::backend::{Arg, Place, Stage, StageArg};
 use ndfuse_core::bytecode::{Action, Instruction, Operand};
-use ndfuse_core::kernel::{Addresses, Expr, FoldOrder, Kernel, Node, Sink, Value};
-use ndfuse_core::{Axes, DType, Flags, Layout, Op, Result, Scalar};
+use ndfuse_core::kernel::{Addresses, Builder, Expr, FoldOrder, Kernel, Node, Sink, Value};
+use ndfuse_core::{Axes, DType, Flags, Layout, Result, Scalar};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -78,7 +78,8 @@ impl Kernels {
         if kernels.len() >= MOST_KERNELS {
             kernels.clear();
         }
-        let compile = || Compiled { kernel: lower(key), program: Variants::default(), prepared: Vec::new(), made: 0 };
+        let compile =
+            || Compiled { kernel: kernel_of(key), program: Variants::default(), prepared: Vec::new(), made: 0 };
         let Compiled { kernel, program, prepared, made } = kernels.entry(key).or_insert_with(compile);
         let at = prepared.iter().position(|prepared| prepared.fits(&arrays)).unwrap_or_else(|| {
             let at = std::mem::replace(made, *made + 1) % MOST_SCHEDULES;
@@ -124,47 +125,42 @@ impl Prepared {
 }
 
 /// A kernel that watches for every exception.
-fn lower(Key(action, inputs, out): Key) -> Kernel {
-    let (mut kernel, mut values, mut scalars) = (Kernel { args: vec![out], ..Kernel::default() }, [0; 3], 0..);
-    for (position, (input, dtype)) in inputs.into_iter().flatten().enumerate() {
+struct Watchful(Kernel);
+
+impl Builder for Watchful {
+    type Source = ();
+
+    fn kernel(&self) -> &Kernel {
+        &self.0
+    }
+
+    fn node(&mut self, expr: Expr, dtype: DType, watch: Flags, (): ()) -> Value {
+        let (nodes, wanted) = (&mut self.0.nodes, Node { expr, dtype, watch });
+        nodes.iter().position(|&known| known == wanted).unwrap_or_else(|| {
+            nodes.push(wanted);
+            nodes.len() - 1
+        })
+    }
+}
+
+fn kernel_of(Key(action, inputs, out): Key) -> Kernel {
+    let (mut builder, mut scalars) = (Watchful(Kernel { args: vec![out], ..Kernel::default() }), 0..);
+    let value = builder.instruction(action, out, (), |builder, position| {
+        let (input, dtype) = inputs[position].expect("the key has every operand");
         let expr = match input {
             Input::Scalar => Expr::Scalar(scalars.next().expect("the range has no end")),
             Input::Output => Expr::Load(0),
             Input::Array => {
-                kernel.args.push(dtype);
-                Expr::Load(kernel.args.len() - 1)
+                builder.0.args.push(dtype);
+                Expr::Load(builder.0.args.len() - 1)
             }
         };
-        let wanted = match action {
-            Action::Map(_, signature) => signature.inputs[position],
-            Action::Fold { dtype, .. } => dtype,
-            _ => dtype,
-        };
-        let value = node(&mut kernel, expr, dtype, Flags::NONE);
-        values[position..if position == 0 { 3 } else { position + 1 }].fill(cast(&mut kernel, value, wanted));
-    }
-    let (value, fold, watch) = match action {
-        Action::Fold { fold, dtype, .. } => (values[0], Some(fold), fold.raises(dtype)),
-        Action::Map(op, signature) if !matches!(op, Op::Copy | Op::Positive) => {
-            let raises = op.raises(op.computes_in(&signature));
-            let result = node(&mut kernel, Expr::Apply(op, values), signature.output, raises);
-            (cast(&mut kernel, result, out), None, Flags::NONE)
-        }
-        _ => (cast(&mut kernel, values[0], out), None, Flags::NONE),
+        builder.node(expr, dtype, Flags::NONE, ())
+    });
+    let (fold, watch) = match action {
+        Action::Fold { fold, dtype, .. } => (Some(fold), fold.raises(dtype)),
+        _ => (None, Flags::NONE),
     };
-    kernel.sinks.push(Sink { arg: 0, value, fold, watch });
-    kernel
-}
-
-fn node(kernel: &mut Kernel, expr: Expr, dtype: DType, watch: Flags) -> Value {
-    let wanted = Node { expr, dtype, watch };
-    kernel.nodes.iter().position(|&known| known == wanted).unwrap_or_else(|| {
-        kernel.nodes.push(wanted);
-        kernel.nodes.len() - 1
-    })
-}
-
-fn cast(kernel: &mut Kernel, value: Value, to: DType) -> Value {
-    let from = kernel.nodes[value].dtype;
-    if from == to { value } else { node(kernel, Expr::Cast(value), to, from.cast_raises(to)) }
+    builder.0.sinks.push(Sink { arg: 0, value, fold, watch });
+    builder.0
 }

@@ -4,12 +4,15 @@
 //! its own cache key and a loop compiles once.
 
 mod addresses;
+mod build;
 mod order;
 mod show;
 
 pub(crate) use addresses::within;
 #[doc(hidden)]
 pub use addresses::{Addresses, Window};
+#[doc(hidden)]
+pub use build::Builder;
 use ndfuse_types::{DType, Flags, Op};
 #[doc(hidden)]
 pub use order::FoldOrder;

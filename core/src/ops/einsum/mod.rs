@@ -46,7 +46,7 @@ impl Recorder<'_> {
             if !view.layout().is_c_contiguous() || inner != dtype || operands[0].shares_base(&view) {
                 view = recorder.cast(&view, dtype, Order::C)?;
             }
-            Term { labels: stored, view }.arranged(output)
+            Term::new(stored, view).arranged(output)
         })
     }
 }
@@ -70,7 +70,8 @@ fn term(view: &View, written: &[Label], extents: &mut [usize; LABELS]) -> Result
             layout.strides.push(stride);
         }
     }
-    Ok(Term { view: if labels.len() == written.len() { view.clone() } else { view.with_layout(layout)? }, labels })
+    let view = if labels.len() == written.len() { view.clone() } else { view.with_layout(layout)? };
+    Ok(Term::new(labels, view))
 }
 
 /// The result's labels, outermost first, in the order in which NumPy would walk them with the summed ones.

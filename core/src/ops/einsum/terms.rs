@@ -9,14 +9,22 @@ use crate::{Axes, Dims, Layout, Recorder, Result, View};
 const SMALLEST_STACKED_PRODUCT: usize = 256;
 /// A stack of no more than this many is quicker to start as a matrix product, whatever their size.
 const SHORT_STACK: usize = 16;
+/// Matrices with a shorter side are better copied into one large matrix than multiplied one by one.
+const SHORTEST_SIDE: usize = 16;
 
 /// An array with one label for each axis. It has no axis of length 1, which is all that broadcasting takes.
 pub struct Term {
     pub labels: Labels,
     pub view: View,
+    /// It is a product that has not been summed, which a matrix product would have to store.
+    is_formula: bool,
 }
 
 impl Term {
+    pub fn new(labels: Labels, view: View) -> Term {
+        Term { labels, view, is_formula: false }
+    }
+
     pub fn stride(&self, label: Label) -> isize {
         self.labels.iter().position(|&own| own == label).map_or(0, |axis| self.view.layout().strides[axis])
     }
@@ -78,27 +86,37 @@ impl Contraction<'_> {
         let lost = (0..).zip(&term.labels).filter(|&(_, label)| kept >> label & 1 == 0);
         let axes = Axes::parse(Some(&lost.map(|(axis, _)| axis).collect::<Dims<isize>>()), term.view.ndim())?;
         let view = self.recorder.reduce(Op::Add, &term.view, axes, Some(self.dtype), false)?;
-        Ok(Term { labels: among(&term.labels, kept), view })
+        Ok(Term::new(among(&term.labels, kept), view))
     }
 
     /// Sums the products over the labels that are not kept. Those that are come in their order, if that is free.
     fn product(&self, a: Term, b: Term, order: &[Label]) -> Result<Term> {
         let (kept, in_a, in_b) = (set_of(order), set_of(&a.labels), set_of(&b.labels));
         let (mut a, mut b) = (self.summed(a, kept | in_b)?, self.summed(b, kept | in_a)?);
-        let (inner, stack) = (among(&a.labels, !kept), among(order, in_a & in_b));
+        let (inner, mut stack) = (among(&a.labels, !kept), among(order, in_a & in_b));
         let (mut rows, mut columns) = (among(order, in_a & !in_b), among(order, in_b & !in_a));
         let is_worthwhile = self.size(&stack) <= SHORT_STACK
             || [&rows, &inner, &columns].iter().fold(1usize, |size, group| size.saturating_mul(self.size(group)))
                 >= SMALLEST_STACKED_PRODUCT;
-        // Merging several summed axes may take a copy, which only a true matrix product repays.
-        if inner.is_empty() || !is_worthwhile || (inner.len() > 1 && rows.is_empty() && columns.is_empty()) {
+        // Merging several summed axes may take a copy. Only a true matrix product repays that, or storing a formula.
+        let would_store = inner.len() > 1 || a.is_formula || b.is_formula;
+        if inner.is_empty() || !is_worthwhile || (would_store && rows.is_empty() && columns.is_empty()) {
             let (longer, shorter) = if a.labels.len() < b.labels.len() { (&b, &a) } else { (&a, &b) };
             let mut labels = if inner.is_empty() { among(order, in_a | in_b) } else { longer.labels.clone() };
             labels.extend(among(&shorter.labels, !set_of(&labels)));
             let (a, b) = (a.arranged(&labels)?, b.arranged(&labels)?);
             let view = self.recorder.map(Op::Multiply, &[(&a).into(), (&b).into()], None)?;
-            return self.summed(Term { labels, view }, kept);
+            return self.summed(Term { labels, view, is_formula: true }, kept);
         }
+        // Outer axes that do not merge with the rest of their side join the stack, if the matrices stay large enough.
+        for (term, side) in [(&a, &mut rows), (&b, &mut columns)] {
+            let merges = |pair: &[Label]| term.stride(pair[0]) == term.stride(pair[1]) * self.size(&pair[1..]) as isize;
+            let outer = side.windows(2).rposition(|pair| !merges(pair)).map_or(0, |last| last + 1);
+            if self.size(&side[outer..]) >= SHORTEST_SIDE && self.size(&inner) >= SHORTEST_SIDE {
+                stack.extend(side.drain(..outer));
+            }
+        }
+        let stack = among(order, set_of(&stack));
         let place = |group: &Labels| order.iter().position(|label| group.last() == Some(label));
         if place(&columns).is_some() && place(&columns) < place(&rows) {
             (a, b, rows, columns) = (b, a, columns, rows);
@@ -106,14 +124,17 @@ impl Contraction<'_> {
         let (left, right) = (self.matrices(a, &stack, &rows, &inner)?, self.matrices(b, &stack, &inner, &columns)?);
         let labels: Labels = stack.iter().chain(&rows).chain(&columns).copied().collect();
         let view = self.reshaped(self.recorder.matmul(&left, &right)?, labels.chunks(1))?;
-        Ok(Term { labels, view })
+        Ok(Term::new(labels, view))
     }
 
     /// The term as a stack of matrices, or as one matrix or vector.
     fn matrices(&self, term: Term, stack: &[Label], down: &[Label], across: &[Label]) -> Result<View> {
+        let own = set_of(&term.labels);
         let view = term.arranged(&stack.iter().chain(down).chain(across).copied().collect::<Labels>())?;
         let sides = [down, across].into_iter().filter(|side| !side.is_empty() || !stack.is_empty());
-        self.reshaped(view, stack.chunks(1).chain(sides))
+        // It is broadcast along an axis of the stack that only the other factor has.
+        let stack = stack.chunks(1).map(|label| if set_of(label) & own == 0 { &[] } else { label });
+        self.reshaped(view, stack.chain(sides))
     }
 
     /// The array with one axis for each group of labels.

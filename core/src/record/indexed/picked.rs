@@ -84,6 +84,9 @@ impl Recorder<'_> {
         let mask = self.apart_from(target, &self.truths(mask)?, DType::Bool)?;
         let values = self.reshape(&self.apart_from(target, values, target.dtype())?, &[-1])?;
         let action = Action::Index(Indexing::Put { add: false });
+        // One value that repeats need not be gone through again for each element.
+        let repeated = || values.derive(Layout { strides: Dims::from_elem(0, 1), ..values.layout.clone() });
+        let values = if values.size() == 1 { repeated() } else { values.clone() };
         self.index(&Instruction::new(action, target, [&values, &mask].map(Operand::Array)), Bounds::Positions)
     }
 

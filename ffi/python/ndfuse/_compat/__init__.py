@@ -6,5 +6,6 @@ def install() -> None:
     from . import array_class, blas, entry_points, forking, logs, pickles, thread_limits, warning_filters
 
     blas.shorten_polling()
+    blas.lend_routines()
     for change in (array_class, pickles, forking, warning_filters, entry_points, thread_limits, logs):
         change.install()

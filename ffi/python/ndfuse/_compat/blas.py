@@ -1,4 +1,4 @@
-"""The threads of NumPy's OpenBLAS: how long they poll, and how many there are."""
+"""NumPy's OpenBLAS: its routines for large products, how long its threads poll, and how many there are."""
 
 import contextlib
 import ctypes
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy
 
+from .._native import use_blas
 from .hooks import intercepted
 
 # After a call, its idle threads poll for this power of two in cycles. By default that is about a tenth of a second,
@@ -22,6 +23,18 @@ _SETTERS = ("scipy_openblas_set_num_threads64_", "openblas_set_num_threads")
 
 def _library() -> ctypes.CDLL:
     return ctypes.CDLL(importlib.import_module("numpy._core._multiarray_umath").__file__)
+
+
+def lend_routines() -> None:
+    """Have `cpu` multiply with the OpenBLAS of NumPy's wheels. Other builds may be slow, or take other integers."""
+
+    def address(name: str) -> int:
+        return ctypes.cast(getattr(library, f"scipy_{name}64_"), ctypes.c_void_p).value or 0
+
+    with contextlib.suppress(AttributeError, OSError):
+        library = _library()
+        gemm, syrk = ([address(f"{letter}{routine}_") for letter in "sdcz"] for routine in ("gemm", "syrk"))
+        use_blas(gemm, syrk, address("openblas_get_num_threads"), address("openblas_set_num_threads"))
 
 
 def follow_variables() -> None:

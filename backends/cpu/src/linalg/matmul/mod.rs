@@ -1,24 +1,29 @@
-//! Matrix products: the gemm crate for floats and complex numbers, and our own loops for vectors and the rest.
+//! Matrix products. A large one is cut into blocks, and each block is computed by the routine that suits its shape.
 //!
 //! The result is cut into blocks by its shape alone, so its bits do not depend on the number of threads.
 
+mod blas;
+mod few_rows;
 mod narrow;
+mod serial;
 mod sums;
+mod sweep;
 mod symmetric;
 mod vector;
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use half::f16;
+pub use blas::{Blas, use_blas};
 use ndfuse_core::backend::Arg;
 use ndfuse_core::bytecode::{Action, Instruction, Operand};
 use ndfuse_core::{DType, Flags, Kind, Layout, Result, Scalar, Stop};
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
+pub use sweep::{BLOCK_ROWS, sweep};
 
 use crate::scratch::Scratch;
 use crate::threads::Threads;
+use serial::{by_vectors, multiply};
 use symmetric::Strips;
-use vector::{Share, VectorProduct};
 
 /// Fewer multiplications than this are not cut into blocks.
 const PARALLEL_PRODUCTS: usize = 1 << 18;
@@ -29,6 +34,8 @@ const TASK_PRODUCTS: usize = 1 << 16;
 const PREFERRED_BLOCK: usize = 256;
 const BLOCK_ALIGNMENT: usize = 16;
 const MOST_BLOCKS: usize = 16;
+/// A block that is read where it lies is this many times as wide, since memory is quickest in long runs.
+const STREAMED_BLOCK_FACTOR: usize = 8;
 /// Reading a matrix costs about as much as multiplying it by this many columns.
 const THIN_PRODUCT_WEIGHT: usize = 8;
 
@@ -41,13 +48,6 @@ const PLAIN_WEIGHT: usize = 64;
 const DEEPEST_PACK: usize = 1024;
 /// Working memory from this size is checked for, with this much to spare.
 const CHECKED_BYTES: usize = 4 << 20;
-
-/// Up to this many multiplications take less time than a call of the library.
-const TINY_PRODUCTS: usize = 128;
-/// In a longer sum of a plain loop, each addition waits too long for the last.
-const LONGEST_PLAIN_SUM: usize = 24;
-/// A sum of this many terms is better kept in a register than in a row of sums.
-const SHORT_SUM: usize = 4;
 
 /// Rows and columns lie this many elements apart.
 #[derive(Clone, Copy)]
@@ -73,6 +73,27 @@ struct Product {
     rows: usize,
     inner: usize,
     cols: usize,
+}
+
+impl Product {
+    /// Whether it multiplies a matrix by its own transpose.
+    fn is_symmetric(&self) -> bool {
+        let Product { a, b, rows, cols, .. } = self;
+        a.ptr == b.ptr && (a.row, a.col) == (b.col, b.row) && rows == cols
+    }
+
+    /// The first in an instruction's stack.
+    fn of(instruction: &Instruction<Arg<'_>>) -> Product {
+        let (mut factors, last) = (instruction.reads(), instruction.out.layout.ndim() - 1);
+        let [a, b] = [(); 2].map(|()| factors.next().expect("a product has two factors"));
+        let matrix = |array: &Arg<'_>| Matrix {
+            ptr: array.host_origin(),
+            row: array.layout.strides[last - 1],
+            col: array.layout.strides[last],
+        };
+        let (rows, inner, cols) = (a.layout.shape[last - 1], a.layout.shape[last], b.layout.shape[last]);
+        Product { out: matrix(&instruction.out), a: matrix(a), b: matrix(b), rows, inner, cols }
+    }
 }
 
 /// # Safety
@@ -110,8 +131,15 @@ pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> R
         // SAFETY: the output is dense and has just been written.
         return Ok(unsafe { reported(Flags::take().bits(), out) });
     }
-    let longer = rows.max(cols);
-    let blocks = if products < PARALLEL_PRODUCTS || count >= MOST_BLOCKS { 1 } else { block_count(longer) };
+    let (whole, longer) = (Product::of(instruction), rows.max(cols));
+    let has_few_rows = few_rows::suits(dtype, &whole);
+    // Only strips make sure that a matrix times its own transpose is symmetric to the last bit.
+    let may_use_blas = !has_few_rows && products >= PARALLEL_PRODUCTS && (count == 1 || !whole.is_symmetric());
+    let blas = may_use_blas.then(|| blas::Routines::suiting(dtype, &whole)).flatten();
+    let blocks = match () {
+        () if products < PARALLEL_PRODUCTS || count >= MOST_BLOCKS => 1,
+        () => block_count(if has_few_rows { longer / STREAMED_BLOCK_FACTOR } else { longer }),
+    };
     let thickness = longer.div_ceil(blocks).next_multiple_of(BLOCK_ALIGNMENT);
     let blocks = longer.div_ceil(thickness);
     let (jobs, jobs_in_a_task) = (count * blocks, (TASK_PRODUCTS / products).max(1));
@@ -153,13 +181,18 @@ pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> R
     };
     // SAFETY: the products lie inside the arrays, and no two jobs write the same block.
     unsafe {
-        let whole = Product { rows, cols, ..product(0) };
-        if let Some(strips) = Strips::of(whole, dtype.size()).filter(|_| count == 1) {
-            share(strips.count(), &|strip| strips.run(strip, |part| multiply_in_pieces(dtype, part, stop)));
+        let routine = |part: Product| match &blas {
+            Some(blas) => blas.multiply(part),
+            None if has_few_rows => few_rows::multiply(dtype, &part),
+            None => multiply(dtype, part),
+        };
+        let in_pieces = |part: Product| multiply_in_pieces(dtype, part, stop, &routine);
+        if let Some(strips) = Strips::of(whole, dtype.size(), blas.is_some()).filter(|_| count == 1) {
+            let square = |part| blas.as_ref().map_or_else(|| in_pieces(part), |blas| blas.multiply_by_transpose(part));
+            share(strips.count(), &|strip| strips.run(strip, square, in_pieces));
         } else if count > 1 || !by_vectors(dtype, &whole, &share) {
             share(jobs.div_ceil(jobs_in_a_task), &|task| {
-                (task * jobs_in_a_task..jobs.min((task + 1) * jobs_in_a_task))
-                    .for_each(|job| multiply_in_pieces(dtype, product(job), stop));
+                (task * jobs_in_a_task..jobs.min((task + 1) * jobs_in_a_task)).map(product).for_each(in_pieces);
             });
         }
     }
@@ -167,8 +200,8 @@ pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> R
     Ok(unsafe { reported(raised.into_inner() | Flags::take().bits(), out) })
 }
 
-/// `out = a @ b` on the calling thread, as [`matmul`] computes it. Each matrix is an address and the elements between its
-/// rows and between its columns. Says whether the product was small enough for that.
+/// `out = a @ b` on the calling thread, as [`matmul`] computes it. Each matrix is an address and the elements between
+/// its rows and between its columns. Says whether the product was small enough for that.
 ///
 /// # Safety
 /// The matrices hold elements of this type in these shapes, none of which is empty, and `out` is dense and its own.
@@ -239,22 +272,8 @@ unsafe fn visible_exceptions(out: &Arg<'_>) -> Flags {
     })
 }
 
-/// Computes a product with a vector, if that is what it is.
-unsafe fn by_vectors(dtype: DType, product: &Product, share: &Share<'_>) -> bool {
-    // SAFETY: the caller vouches for the product, and each arm has its element type.
-    unsafe {
-        match dtype {
-            DType::F32 => VectorProduct::<f32>::of(product).is_some_and(|product| product.run(share)),
-            DType::F64 => VectorProduct::<f64>::of(product).is_some_and(|product| product.run(share)),
-            DType::C64 => VectorProduct::<gemm::c32>::of(product).is_some_and(|product| product.run(share)),
-            DType::C128 => VectorProduct::<gemm::c64>::of(product).is_some_and(|product| product.run(share)),
-            _ => false,
-        }
-    }
-}
-
 /// Halves the result until each piece is quick, or too thin for the library.
-unsafe fn multiply_in_pieces(dtype: DType, product: Product, stop: Stop) {
+fn multiply_in_pieces(dtype: DType, product: Product, stop: Stop, routine: &dyn Fn(Product)) {
     let Product { out, a, b, rows, inner, cols } = product;
     let (weight, thinnest) = match dtype.kind() {
         Kind::Complex => (dtype.size() / 2, PREFERRED_BLOCK),
@@ -263,8 +282,7 @@ unsafe fn multiply_in_pieces(dtype: DType, product: Product, stop: Stop) {
     };
     let is_quick = (rows * cols).saturating_mul(inner).saturating_mul(weight) as u64 <= PIECE_PRODUCTS;
     if is_quick || rows.max(cols) < 2 * thinnest {
-        // SAFETY: the caller vouches for the product.
-        return unsafe { multiply(dtype, product) };
+        return routine(product);
     }
     let half = (rows.max(cols) / 2).next_multiple_of(BLOCK_ALIGNMENT).min(rows.max(cols) - thinnest);
     let skip = |matrix: Matrix, stride: isize| Matrix {
@@ -283,81 +301,6 @@ unsafe fn multiply_in_pieces(dtype: DType, product: Product, stop: Stop) {
         ]
     };
     for half in halves.into_iter().take_while(|_| !stop.is_asked()) {
-        // SAFETY: each half lies inside the product.
-        unsafe { multiply_in_pieces(dtype, half, stop) };
-    }
-}
-
-unsafe fn multiply(dtype: DType, product: Product) {
-    let is_tiny = (product.rows * product.cols).saturating_mul(product.inner) <= TINY_PRODUCTS;
-    // SAFETY: each arm has the element type of `dtype`; signed integers wrap to the same bits as unsigned ones.
-    unsafe {
-        if (!is_tiny || product.inner > LONGEST_PLAIN_SUM)
-            && by_vectors(dtype, &product, &|tasks, work| (0..tasks).for_each(work))
-        {
-            return;
-        }
-        match dtype {
-            DType::F32 if is_tiny => plain(product, |sum, a: f32, b| sum + a * b, |sum: f32| sum),
-            DType::F64 if is_tiny => plain(product, |sum, a: f64, b| sum + a * b, |sum: f64| sum),
-            DType::C64 if is_tiny => plain(product, |sum, a: gemm::c32, b| sum + a * b, |sum: gemm::c32| sum),
-            DType::C128 if is_tiny => plain(product, |sum, a: gemm::c64, b| sum + a * b, |sum: gemm::c64| sum),
-            DType::F32 if narrow::multiply::<f32>(&product) => {}
-            DType::F64 if narrow::multiply::<f64>(&product) => {}
-            DType::F32 => tuned(product, 0.0f32, 1.0),
-            DType::F64 => tuned(product, 0.0f64, 1.0),
-            DType::C64 => tuned(product, gemm::c32::ZERO, gemm::c32::ONE),
-            DType::C128 => tuned(product, gemm::c64::ZERO, gemm::c64::ONE),
-            DType::F16 => plain(product, |sum, a: f16, b: f16| sum + a.to_f32() * b.to_f32(), f16::from_f32),
-            DType::Bool => plain(product, |any: u8, a: u8, b: u8| any | u8::from(a != 0) & u8::from(b != 0), |any| any),
-            DType::U8 | DType::I8 => plain(product, |sum, a: u8, b| a.wrapping_mul(b).wrapping_add(sum), |sum| sum),
-            DType::U16 | DType::I16 => plain(product, |sum, a: u16, b| a.wrapping_mul(b).wrapping_add(sum), |sum| sum),
-            DType::U32 | DType::I32 => plain(product, |sum, a: u32, b| a.wrapping_mul(b).wrapping_add(sum), |sum| sum),
-            DType::U64 | DType::I64 => plain(product, |sum, a: u64, b| a.wrapping_mul(b).wrapping_add(sum), |sum| sum),
-        }
-    }
-}
-
-unsafe fn tuned<T: 'static>(Product { out, a, b, rows, inner, cols }: Product, zero: T, one: T) {
-    // SAFETY: the caller's matrices hold elements of `T` in these shapes.
-    #[rustfmt::skip]
-    unsafe {
-        gemm::gemm(
-            rows, cols, inner,
-            out.ptr.cast::<T>(), out.col, out.row, false,
-            a.ptr.cast::<T>(), a.col, a.row,
-            b.ptr.cast::<T>(), b.col, b.row,
-            zero, one, false, false, false, gemm::Parallelism::None,
-        )
-    };
-}
-
-unsafe fn plain<T: Copy, Sum: Copy + Default>(
-    product: Product,
-    add: impl Fn(Sum, T, T) -> Sum,
-    finish: impl Fn(Sum) -> T,
-) {
-    let Product { out, a, b, rows, inner, cols } = product;
-    if cols == 1 || inner <= SHORT_SUM {
-        for (row, col) in (0..rows).flat_map(|row| (0..cols).map(move |col| (row, col))) {
-            // SAFETY: all indices lie inside the caller's matrices, which hold elements of `T`.
-            unsafe {
-                let sum = (0..inner).fold(Sum::default(), |sum, k| add(sum, *a.at(row, k), *b.at(k, col)));
-                *out.at(row, col) = finish(sum);
-            }
-        }
-        return;
-    }
-    let mut storage: SmallVec<[Sum; 16]> = smallvec![Sum::default(); cols];
-    let sums = &mut storage[..];
-    for row in 0..rows {
-        // SAFETY: all indices lie inside the caller's matrices, which hold elements of `T`.
-        unsafe {
-            for k in 0..inner {
-                let factor = *a.at(row, k);
-                sums.iter_mut().enumerate().for_each(|(col, sum)| *sum = add(*sum, factor, *b.at(k, col)));
-            }
-            sums.iter_mut().enumerate().for_each(|(col, sum)| *out.at(row, col) = finish(std::mem::take(sum)));
-        }
+        multiply_in_pieces(dtype, half, stop, routine);
     }
 }

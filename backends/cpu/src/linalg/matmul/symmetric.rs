@@ -20,13 +20,13 @@ pub struct Strips {
 unsafe impl Sync for Strips {}
 
 impl Strips {
-    /// `None` unless the product, of elements of `size` bytes, is symmetric and large enough to gain.
-    pub fn of(product: Product, size: usize) -> Option<Strips> {
-        let Product { a, b, rows, inner, cols, .. } = product;
-        let is_symmetric = a.ptr == b.ptr && (a.row, a.col) == (b.col, b.row) && rows == cols;
+    /// `None` unless the product, of elements of `size` bytes, is symmetric and large enough to gain. With a routine
+    /// that computes only a triangle, even one strip does.
+    pub fn of(product: Product, size: usize, has_triangles: bool) -> Option<Strips> {
+        let Product { rows, inner, .. } = product;
         let strips = (rows / THINNEST_STRIP).min(ENOUGH_STRIPS).max(rows / PREFERRED_BLOCK);
-        (is_symmetric && strips >= 2 && inner >= THINNEST_STRIP).then(|| {
-            let thickness = rows.div_ceil(strips).next_multiple_of(BLOCK_ALIGNMENT);
+        (product.is_symmetric() && (has_triangles || strips >= 2 && inner >= THINNEST_STRIP)).then(|| {
+            let thickness = rows.div_ceil(strips.max(1)).next_multiple_of(BLOCK_ALIGNMENT);
             Strips { product, size, thickness }
         })
     }
@@ -35,11 +35,11 @@ impl Strips {
         self.product.rows.div_ceil(self.thickness)
     }
 
-    /// Computes one strip with `multiply`, and mirrors it.
+    /// Computes one strip, and mirrors it. Of the `square` on the diagonal only the upper triangle is used.
     ///
     /// # Safety
     /// The product's matrices are valid, and nothing else touches its result.
-    pub unsafe fn run(&self, strip: usize, multiply: impl FnOnce(Product)) {
+    pub unsafe fn run(&self, strip: usize, square: impl FnOnce(Product), multiply: impl FnOnce(Product)) {
         let (Product { out, a, b, rows: side, inner, .. }, size) = (self.product, self.size as isize);
         // Long and short strips alternate, so that each thread's share is about the same.
         let first = if strip.is_multiple_of(2) { strip / 2 } else { self.count() - 1 - strip / 2 } * self.thickness;
@@ -48,17 +48,29 @@ impl Strips {
             ptr: matrix.ptr.wrapping_offset((row as isize * matrix.row + col as isize * matrix.col) * size),
             ..matrix
         };
-        multiply(Product {
-            out: from(out, first, first),
+        let part = |col: usize, cols: usize| Product {
+            out: from(out, first, col),
             a: from(a, first, 0),
-            b: from(b, 0, first),
+            b: from(b, 0, col),
             rows,
             inner,
             cols,
-        });
-        let below = Strided { ptr: from(out, first + rows, first).ptr, pitch: out.row * size, step: out.col * size };
-        let beside = Strided { ptr: from(out, first, first + rows).ptr, pitch: below.step, step: below.pitch };
-        // SAFETY: both lie in the result, on different sides of the diagonal.
-        unsafe { copy_tile(self.size, below, beside, cols - rows, rows) };
+        };
+        square(part(first, rows));
+        if cols > rows {
+            multiply(part(first + rows, cols - rows));
+        }
+        // Copies these rows, from a column to an end, to the other side of the diagonal.
+        let mirror = |row: usize, count: usize, col: usize, end: usize| {
+            let below = Strided { ptr: from(out, col, row).ptr, pitch: out.row * size, step: out.col * size };
+            let beside = Strided { ptr: from(out, row, col).ptr, pitch: below.step, step: below.pitch };
+            // SAFETY: both lie in the result, on different sides of the diagonal.
+            unsafe { copy_tile(self.size, below, beside, end - col, count) };
+        };
+        for start in (first..first + rows).step_by(BLOCK_ALIGNMENT) {
+            let end = (start + BLOCK_ALIGNMENT).min(first + rows);
+            (start..end).for_each(|row| mirror(row, 1, row + 1, end));
+            mirror(start, end - start, end, side);
+        }
     }
 }

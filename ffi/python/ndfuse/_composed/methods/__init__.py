@@ -1,5 +1,5 @@
-"""Sorting, Fourier transforms and linear algebra."""
+"""Sorting, searching, Fourier transforms and linear algebra."""
 
-from . import fourier, linear, order, ranks, windows
+from . import covariance, fourier, linear, order, ranks, searches, windows
 
-__all__ = ["fourier", "linear", "order", "ranks", "windows"]
+__all__ = ["covariance", "fourier", "linear", "order", "ranks", "searches", "windows"]

@@ -6,6 +6,7 @@ import numpy
 
 from ..._native import beside, ndarray, record_method
 from ..common import axis_of
+from . import shared_sort
 from .routing import Array, extends, laid_like
 
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
@@ -17,6 +18,10 @@ def _along(name: str, a: Any, axis: Any, kind: Any, order: Any, stable: Any) -> 
     is_known = kind in _KINDS and (stable is None or (kind is None and type(stable) is bool))
     if type(a) is not ndarray or order is not None or not is_known:
         return NotImplemented
+    if a.device == "cpu":
+        # Only a sort comes here on `cpu`.
+        a, axis = (a.ravel(), 0) if axis is None else (a, axis_of(axis, a.ndim))
+        return NotImplemented if axis is None else shared_sort.sorted_copy(a, axis)
     if axis is None:
         return record_method(name, [a.ravel()])
     if axis_of(axis, a.ndim) is None:
@@ -24,13 +29,17 @@ def _along(name: str, a: Any, axis: Any, kind: Any, order: Any, stable: Any) -> 
     return record_method(name, [a.swapaxes(axis, -1)]).swapaxes(axis, -1)
 
 
-@extends(numpy.sort)
+def _is_shared(a: Array, *rest: Any, **keywords: Any) -> bool:
+    return shared_sort.gains(a)
+
+
+@extends(numpy.sort, 2 * shared_sort.SHARE, _is_shared)
 def sort(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None, **other: Any) -> Array:
     result = NotImplemented if other else _along("sort", a, axis, kind, order, stable)
     return result if result is NotImplemented or axis is None else laid_like(a, result)
 
 
-@extends(numpy.ndarray.sort)
+@extends(numpy.ndarray.sort, 2 * shared_sort.SHARE, _is_shared)
 def sort_in_place(
     a: Any, /, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None, **other: Any
 ) -> Any:

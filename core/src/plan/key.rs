@@ -1,6 +1,7 @@
-//! All that the planner's decisions depend on, as words. Batches with the same outline have the same plan.
+//! All that the planner's decisions depend on, as words. Batches with the same plan key have the same plan.
 //!
-//! It leaves out most scalars, lines, and where a base's views lie as a whole, so the turns of a loop have one outline.
+//! It leaves out most scalars, lines, and where a base's views lie as a whole, so the turns of a loop have one plan
+//! key.
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -18,7 +19,7 @@ pub(crate) type Bases<'a> = SmallVec<[&'a Arc<Base>; 32]>;
 
 /// It is kept from flush to flush for the sake of its memory.
 #[derive(Default)]
-pub(crate) struct Outline {
+pub(crate) struct PlanKey {
     pub words: Vec<u64>,
     /// For each base, whether anything outside the queue holds it, and the offset in bytes of its first view.
     pub named: Vec<bool>,
@@ -30,8 +31,8 @@ pub(crate) struct Outline {
     ids: FxHashMap<usize, BaseId>,
 }
 
-impl Outline {
-    /// Makes this the outline of the whole queue.
+impl PlanKey {
+    /// Makes this the plan key of the whole queue.
     pub fn draw<'a>(&mut self, entries: &'a [Entry], goal: Goal<'_>, key: &Key, bases: &mut Bases<'a>) {
         self.words.clear();
         self.named.clear();

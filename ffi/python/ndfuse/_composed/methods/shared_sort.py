@@ -1,0 +1,53 @@
+"""Large sorts on `cpu`: NumPy's own routine, on parts that threads share.
+
+A vector is partitioned at its middle, and each half is sorted by half of the threads. A stack is shared out by rows.
+"""
+
+import contextlib
+from typing import Any
+
+import numpy
+
+from ..._functions import stand_in
+from ..._native import export, threads_in_use
+from ..common import isnan
+from .routing import Array
+
+_signbit = stand_in(numpy.signbit)
+# The elements that repay starting a thread, and the partition that gives it its part.
+SHARE = 1 << 17
+
+
+def gains(a: Array) -> bool:
+    """Say whether threads are faster and give NumPy's bits. NaNs, and zeros of both signs, have no one order."""
+    is_wide = a.dtype.kind in "iuf" and a.dtype.itemsize >= 4
+    if not is_wide or a.size < 2 * SHARE or threads_in_use() < 2:
+        return False
+    return a.dtype.kind != "f" or not (isnan(a) | (a == 0) & _signbit(a)).any()
+
+
+def sorted_copy(a: Array, axis: int) -> Array:
+    """Return `NotImplemented` if Python can start no thread, as at its exit."""
+    result, threads = a.copy("K"), min(threads_in_use(), a.size // SHARE)
+    with contextlib.suppress(RuntimeError):
+        # It imports `logging`, which few programs need.
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(threads - 1, "ndfuse-sort") as helpers:
+            _sort(export(result).swapaxes(axis, -1), threads, helpers)
+        return result
+    return NotImplemented
+
+
+def _sort(part: Any, threads: int, helpers: Any) -> None:
+    while part.ndim > 1 and len(part) == 1:
+        part = part[0]
+    if threads < 2:
+        part.sort()
+        return
+    cut = max(len(part) * (threads // 2) // threads, 1)
+    if part.ndim == 1:
+        part.partition(cut)
+    first = helpers.submit(_sort, part[:cut], threads // 2, helpers)
+    _sort(part[cut:], threads - threads // 2, helpers)
+    first.result()
