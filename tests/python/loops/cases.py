@@ -217,6 +217,30 @@ def a_loop_that_cannot_gain_is_left_and_the_profile_says_why():
 
 
 @check
+def the_interpreter_is_not_left_with_a_long_loop():
+    def name(count):
+        names = {}
+        for i in range(count):
+            names[str(i)] = repr(i).upper()
+
+    def label(count):
+        names = {}
+        for i in range(count):
+            names[str(i)] = repr(i).upper()
+
+    def drive():
+        for turn in range(TURNS):
+            if turn == 505:
+                name(TURNS)
+            label(TURNS if turn == 510 else 0)
+
+    drive()
+    # Python has judged the first. The second has become hot in the interpreter, which has had it compiled for the rest.
+    judged = [(loop["entries"], loop["is_compiled"]) for loop in loops_of(name) + loops_of(label)]
+    assert judged == [(1, False), (0, False)] and loops_of(label)[0]["side_exits"] > 0, judged
+
+
+@check
 def small_arrays_do_not_repay_a_step_at_every_turn():
     def add(total, term):
         for _ in itertools.repeat(None, TURNS):

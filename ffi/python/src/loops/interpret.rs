@@ -189,7 +189,7 @@ impl Activation {
         }
         let Ok(unit) = unit::of(&function.code, &function.globals(), None)? else { return Ok(None) };
         let is_running = self.callers.iter().chain([&self.unit]).any(|other| Rc::ptr_eq(other, &unit));
-        if is_running || unit.loops.iter().any(|one| one.history.borrow().is_refused()) {
+        if is_running || !policy::admits_call(&unit) {
             return Ok(None);
         }
         let arguments = Vec::from_iter(function.receiver.iter().chain(&self.stack[first..]));

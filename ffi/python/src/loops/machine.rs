@@ -68,6 +68,8 @@ pub struct Version {
     /// How much of the fuel that it burns is time saved, and what each entry spends on unboxing.
     pub worth: f64,
     pub entry_cost: u64,
+    /// Why Python would be quicker, if it would.
+    pub loss: Option<Refusal>,
     pub variable_count: usize,
     pub guards: Vec<Guard>,
     pub steps: Vec<Refusal>,

@@ -95,6 +95,8 @@ pub struct History {
     is_short: bool,
     /// The line that keeps it in Python, and why.
     refusal: Option<Refusal>,
+    /// It loses to Python, but has become hot in the interpreter, which is slower still and cannot hand it back.
+    is_stranded: bool,
 }
 
 impl History {
@@ -109,6 +111,12 @@ pub fn admits(unit: &Unit, number: usize) -> bool {
     let mut history = this.history.borrow_mut();
     if history.entries == 0 {
         history.refusal = history.refusal.take().or_else(|| refusal_in(unit, number));
+    }
+    if history.compilations == 0 && Thresholds::current().is_some_and(|limits| limits.weighs_gain) {
+        // An inner loop that has become hot first has most of the turns.
+        let mut inner = unit.loops.iter().filter(|other| (this.head + 1..this.exhausted).contains(&other.head));
+        history.refusal =
+            history.refusal.take().or_else(|| inner.find_map(|other| other.history.borrow().refusal.clone()));
     }
     history.entries += 1;
     let gain = history.gain + (history.turns * EXIT_COST) as f64;
@@ -125,6 +133,14 @@ fn refusal_in(unit: &Unit, number: usize) -> Option<Refusal> {
     })
 }
 
+/// Whether the interpreter should run a call of this function. Python runs the first, so that a long loop in there is
+/// judged where it can be handed back.
+pub fn admits_call(unit: &Unit) -> bool {
+    let is_careful = !unit.loops.is_empty() && Thresholds::current().is_some_and(|limits| limits.weighs_gain);
+    (unit.has_been_called.replace(true) || !is_careful)
+        && !unit.loops.iter().any(|one| one.history.borrow().is_refused())
+}
+
 /// Counts a turn that no version has accepted, and compiles one if it is time. Says whether it has.
 pub fn considers(activation: &Activation, number: usize, is_root: bool) -> Native<bool> {
     let (this, Some(limits)) = (&activation.unit.loops[number], Thresholds::current()) else { return Ok(false) };
@@ -135,7 +151,7 @@ pub fn considers(activation: &Activation, number: usize, is_root: bool) -> Nativ
         0 => history.turns > limits.hot,
         _ => history.versions.is_empty() || history.turns > limits.failures,
     };
-    if !is_due || history.is_refused() {
+    if !is_due || history.is_refused() && (is_root || !history.is_stranded) {
         return Ok(false);
     }
     (history.turns, history.compilations) = (0, history.compilations + 1);
@@ -144,16 +160,19 @@ pub fn considers(activation: &Activation, number: usize, is_root: bool) -> Nativ
     let start = Instant::now();
     let made = match is_spent {
         true => Err(Refusal { line: this.place.0, reason: "its types keep changing".into() }),
-        false => translate(activation, number, limits.weighs_gain)?,
+        false => translate(activation, number, limits.weighs_gain && is_root)?,
     };
     let mut history = this.history.borrow_mut();
     history.compile_seconds += start.elapsed().as_secs_f64();
     let kept = Vec::from_iter(history.versions.iter().take(MOST_VERSIONS - 1).cloned());
-    match made {
-        Ok(version) => history.versions = [Rc::new(version)].into_iter().chain(kept).collect(),
-        Err(refusal) => (history.versions, history.refusal) = (Rc::default(), Some(refusal)),
-    }
-    Ok(!history.is_refused())
+    (history.refusal, history.versions) = match made {
+        Ok(version) => {
+            (version.loss.clone().filter(|_| limits.weighs_gain), [Rc::new(version)].into_iter().chain(kept).collect())
+        }
+        Err(refusal) => (Some(refusal), Rc::default()),
+    };
+    history.is_stranded = history.is_refused() && !history.versions.is_empty();
+    Ok(!history.versions.is_empty())
 }
 
 /// Counts a side exit. If the guard fails often, the version is dropped, and the next one assumes less.
@@ -211,7 +230,8 @@ pub fn hot_loops() -> PyResult<Vec<Report>> {
         for this in &unit.loops {
             let (file, line, history) = (file_of(&unit.code)?, this.place.0, this.history.borrow());
             let History { entries, compilations, compile_seconds, side_exits, batches, is_short, .. } = *history;
-            let steps = history.versions.first().map_or(&[][..], |version| &version.steps);
+            let steps =
+                history.versions.first().filter(|_| !history.is_refused()).map_or(&[][..], |version| &version.steps);
             let mut notes =
                 Vec::from_iter(history.refusal.iter().chain(steps).map(|note| (note.line, note.reason.clone())));
             if is_short {

@@ -23,8 +23,8 @@ pub enum Operand<'a> {
     Object(Owned),
     /// True words of a plain type.
     Words(&'a Type, &'a [u64]),
-    /// An array that has no object yet, with the one that it is a view of.
-    View(View, Option<Owned>),
+    /// An array that has no object yet, with the one that it is a view of. The box keeps an operand quick to move.
+    View(Box<View>, Option<Owned>),
 }
 
 pub type Operands<'a> = SmallVec<[Operand<'a>; 8]>;
@@ -71,8 +71,8 @@ impl<'a> Operand<'a> {
             Operand::Object(object) => Ok(object),
             // SAFETY: the words are true, and hold no address.
             Operand::Words(ty, mut words) => unsafe { Boxer::default().take(ty, &mut words) },
-            Operand::View(view, Some(whole)) => Array::viewing(&whole, view),
-            Operand::View(view, None) => Array::owning(py(), view),
+            Operand::View(view, Some(whole)) => Array::viewing(&whole, *view),
+            Operand::View(view, None) => Array::owning(py(), *view),
         }
     }
 
@@ -152,11 +152,11 @@ impl Node {
         activation.move_to(instruction);
         let recorded = match (&instruction.op, &all[first..], self.ufunc) {
             (Op::Item, [array @ (Operand::Object(whole) | Operand::View(_, Some(whole))), key], _) => {
-                array.indexed(key).map(|view| Some(Operand::View(view, Some(whole.clone())))).or_decline()
+                array.indexed(key).map(|view| Some(Operand::View(view.into(), Some(whole.clone())))).or_decline()
             }
             (Op::Call { .. }, [_, operands @ ..], Some(ufunc)) | (Op::Operate(_), operands, Some(ufunc)) => self
                 .map(ufunc, operands, line.origin_of(instruction))
-                .map(|made| made.map(|view| Operand::View(view, None))),
+                .map(|made| made.map(|view| Operand::View(view.into(), None))),
             _ => Err(Stop::Declined),
         };
         let mut operands = all.drain(first..);

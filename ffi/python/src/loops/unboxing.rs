@@ -79,6 +79,9 @@ fn number_of(object: &Owned) -> Option<(Num, [u64; 2])> {
 
 /// Whether an object is what a value of a plain type would be made into, given words that begin with its own.
 pub fn has_words(object: &Owned, ty: &Type, words: &[u64]) -> bool {
+    if matches!(ty, Type::Number(Num::Float | Num::Numpy(DType::F64))) {
+        return number_of(object).is_some_and(|(kind, parts)| *ty == Type::Number(kind) && parts[0] == words[0]);
+    }
     let mut own = Words::new();
     // The high half of a float32's word is undefined.
     let mask = |ty: Ty| if ty == Ty::F32 { u32::MAX.into() } else { u64::MAX };

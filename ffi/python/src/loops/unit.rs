@@ -168,6 +168,7 @@ pub struct Unit {
     /// The slot of the first cell of its closure.
     pub first_free: usize,
     pub shell: OnceCell<Owned>,
+    pub has_been_called: Cell<bool>,
 }
 
 /// The address of some code, and the place of a loop in it unless the unit is the whole function.
@@ -276,6 +277,7 @@ impl Unit {
             parameters,
             first_free,
             shell: OnceCell::new(),
+            has_been_called: Cell::new(false),
         })
     }
 

@@ -127,6 +127,7 @@ impl Translator<'_> {
             || kinds.iter().any(|kinds| kinds.iter().all(|kind| kind.dtype() == widest));
         let dtype = dtype.or(is_sure.then_some(widest)).ok_or(UNKNOWN_CALL)?;
         let out = self.allocate(dtype, &shape)?;
+        self.saves(50);
         for (at, number) in numbers.iter().enumerate() {
             let element = self.cast_value(number, dtype)?;
             let address = self.code.with(ndfuse_loops::Binary::Add, out.data, (at * dtype.size()) as i64);

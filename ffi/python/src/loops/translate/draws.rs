@@ -50,7 +50,7 @@ impl Translator<'_> {
     pub(super) fn draw(&mut self, callee: &Value, name: &str, arguments: &Arguments) -> Attempt<Value> {
         let (class, method) = name.split_once('.').ok_or(UNKNOWN_CALL)?;
         let (is_legacy, state) = (class.starts_with("RandomState"), callee.words[1]);
-        self.saves(30);
+        self.saves(50);
         self.proof = None;
         let size = |this: &mut Self, size: Option<Value>| {
             let Some(size) = size else { return Ok(None) };

@@ -15,8 +15,9 @@ use crate::loops::unit::{Caution, Instruction, Op};
 /// In units of fuel: what a step adds to Python's own time, and what it may lose by computing a large array early.
 const STEP_COST: u64 = 25;
 pub const LARGE_STEP_COST: u64 = 1000;
-/// And what it adds if it needs a frame of its own.
+/// And what it adds if it needs a frame of its own, and for each variable that it may have to write back.
 const FRAME_COST: u64 = 30;
+const WRITING_COST: u64 = 3;
 
 impl Translator<'_> {
     pub(super) fn instruction(&mut self, at: usize) -> Attempt<()> {
@@ -190,7 +191,9 @@ impl Translator<'_> {
             Op::Run(thunk) => FRAME_COST + 5 * thunk.names.len() as u64,
             _ => instruction.inner.as_ref().map_or(0, |_| FRAME_COST),
         };
-        let cost = framing + if is_early { LARGE_STEP_COST } else { STEP_COST };
+        let variables = self.state.variables.iter().zip(&self.learned.variables);
+        let assigned = variables.filter(|(variable, facts)| facts.is_assigned && variable.value().is_some()).count();
+        let cost = framing + WRITING_COST * assigned as u64 + if is_early { LARGE_STEP_COST } else { STEP_COST };
         self.most_step_runs = self.most_step_runs.max(runs);
         self.steps.push((runs * cost, Refusal { line: instruction.line, reason: reason.into() }));
         self.prepare_for_step()?;

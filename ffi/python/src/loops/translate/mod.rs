@@ -171,8 +171,8 @@ struct Translator<'a> {
     unboxings: Vec<(u64, u64)>,
 }
 
-/// Compiles a loop, at whose head the activation is.
-pub fn translate(activation: &Activation, number: usize, weighs_gain: bool) -> Native<Result<Version, Refusal>> {
+/// Compiles a loop, at whose head the activation is. With `must_gain`, one that would lose to Python is refused.
+pub fn translate(activation: &Activation, number: usize, must_gain: bool) -> Native<Result<Version, Refusal>> {
     let (this, line) = (&activation.unit.loops[number], activation.unit.loops[number].place.0);
     let queues = queueing::has_queued_work(&activation.unit, this.head..this.exhausted);
     let mut learned = Learned { queues, ..Learned::default() };
@@ -191,11 +191,12 @@ pub fn translate(activation: &Activation, number: usize, weighs_gain: bool) -> N
             Ok(()) if pass.needs_another_pass => continue,
             Ok(()) => {}
         }
-        if let Some(refusal) = pass.loss(line).filter(|_| weighs_gain) {
+        let loss = pass.loss(line);
+        if let Some(refusal) = loss.clone().filter(|_| must_gain) {
             return Ok(Err(refusal));
         }
         return match pass.code.compile() {
-            Ok(code) => Ok(Ok(pass.into_version(code))),
+            Ok(code) => Ok(Ok(pass.into_version(code, loss))),
             Err(reason) => refused(line, &reason),
         };
     }
@@ -236,7 +237,7 @@ impl<'a> Translator<'a> {
         }
     }
 
-    fn into_version(self, code: ndfuse_loops::Code) -> Version {
+    fn into_version(self, code: ndfuse_loops::Code, loss: Option<Refusal>) -> Version {
         let net = self.gain.saturating_sub(self.cost + self.stepping());
         let worth = if self.burning == 0 { 1.0 } else { (net as f64 / self.burning as f64).min(1.0) };
         let variables = self.learned.variables.iter().enumerate();
@@ -255,6 +256,7 @@ impl<'a> Translator<'a> {
             assigned,
             numeric,
             worth,
+            loss,
             entry_cost: self.entry_cost,
             variable_count: self.learned.variables.len(),
             guards: self.guards,

@@ -104,7 +104,7 @@ impl<'a> Translator<'a> {
             Op::Power if a.kind.is_complex() || b.kind.is_complex() => exponent != Some(2),
             Op::Power if a.is_integer() && b.is_integer() => {
                 let gives_int = self.culprit.results[0].seen().is_some_and(|seen| seen.ty == Type::Number(Num::Int));
-                !exponent.is_some_and(|exponent| exponent <= MOST_FACTORS) && !(gives_int && self.is_hopeful())
+                exponent.is_none_or(|exponent| exponent > MOST_FACTORS) && !(gives_int && self.is_hopeful())
             }
             _ => false,
         }
@@ -115,7 +115,9 @@ impl<'a> Translator<'a> {
         let kinds = operands.iter().map(|operand| self.kinds(operand)).collect::<Attempt<Vec<_>>>()?;
         if kinds.iter().flatten().any(|kind| kind.is_numpys()) {
             self.follow_numpy()?;
-            self.saves(5);
+            // Uncompiled code is quick only with float64.
+            let is_usual = kinds.iter().flatten().all(|&kind| !kind.is_numpys() || kind == Num::Numpy(DType::F64));
+            self.saves(if is_usual { 3 } else { 8 });
         }
         self.saves(1);
         // Beside a float64, every real number is one, which spares a branch on its kind.

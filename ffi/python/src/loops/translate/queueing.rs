@@ -64,7 +64,7 @@ impl Translator<'_> {
             if let Some(node) = self.node_for(op, at, first)? {
                 let tree = Tree { node, operands: self.state.stack.split_off(first), path: self.path() };
                 self.state.stack.push(Value { tree: Some(Rc::new(tree)), ..Value::new(Type::Queued, []) });
-                self.saves(if let Op::Item = op { 20 } else { 15 });
+                self.saves(if let Op::Item = op { 12 } else { 7 });
                 return Ok(true);
             }
         }
