@@ -42,6 +42,15 @@ def test_random_loops_agree(first_seed):
     assert counts["differing"] == 0 and counts["compiled loops still kept"] >= 40
 
 
+@pytest.mark.parametrize("test", ["2 < 3 <= values", "3 > 1 and values < 2", "i >= 0 and not values"])
+def test_a_failed_truth_test_has_its_columns(tmp_path, test):
+    loop = f"import numpy\nvalues = numpy.ones(2)\nfor i in range(2):\n    if {test}:\n        pass\n"
+    (tmp_path / "script.py").write_text(loop)
+    arguments = ["-m", "ndfuse", tmp_path / "script.py"]
+    compiled, plain = (run_interpreter(arguments, NDFUSE_COMPILE_LOOPS=mode).stderr for mode in ("always", "off"))
+    assert "ambiguous" in plain and compiled == plain
+
+
 @pytest.mark.parametrize(("setting", "lines"), [("auto", [8, 4]), ("off", [])])
 def test_a_script_that_imports_ndfuse_follows_the_setting(tmp_path, setting, lines):
     (tmp_path / "script.py").write_text(PROGRAM)

@@ -131,7 +131,7 @@ class Expressions:
     def _test(self, node: Any, truth: bool, target: Label, whole: Any) -> Any:
         """Jump if the expression has this truth.
 
-        Python 3.11 puts a failure of that down to the `whole`, or to the last chain of comparisons. Return which.
+        Python 3.11 puts a failure of that down to the `whole`, or to the last comparison so far. Return which.
         """
         if type(node) is ast.UnaryOp and type(node.op) is ast.Not:
             whole = self._test(node.operand, not truth, target, whole)
@@ -143,8 +143,10 @@ class Expressions:
             self._mark(done)
         else:
             self.expression(node)
-            whole = node if type(node) is ast.Compare and len(node.ops) > 1 else whole
-            self.emit("if" if truth else "unless", target, whole if sys.version_info < (3, 12) else node)
+            # With its crossing, a lone comparison is a call.
+            is_own = sys.version_info >= (3, 12) or (type(node) is ast.Compare and len(node.ops) > 1)
+            self.emit("if" if truth else "unless", target, node if is_own else whole)
+            whole = node if type(node) is ast.Compare else whole
         return whole
 
     def _iterable(self, node: Any) -> None:
