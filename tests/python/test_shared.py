@@ -118,3 +118,10 @@ def test_memory_that_others_use_cannot_move():
     handle, outside = array.share(), numpy.asarray(array)
     np.open_shared(handle)[0] = 4
     assert outside[0] == 4 and array.share() == handle
+
+
+def test_the_forms_for_type_checkers_do_what_the_methods_do():
+    array = np.arange(3.0)
+    np.open_shared(np.interop.share(array))[0] = 7
+    moved = np.interop.to_device(array, "ndarray")
+    assert (moved.device, moved.tolist()) == ("ndarray", [7, 1, 2])

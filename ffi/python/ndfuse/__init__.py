@@ -23,18 +23,34 @@ from ._native import stats as stats
 from ._native import use as use
 
 if _typing.TYPE_CHECKING:
-    from numpy import *  # noqa: F403
+    from numpy import __version__ as __version__
+    from numpy import char as char
+    from numpy import ctypeslib as ctypeslib
+    from numpy import dtypes as dtypes
+    from numpy import emath as emath
+    from numpy import lib as lib
+    from numpy import rec as rec
+    from numpy import strings as strings
 
     from . import array_api as array_api
     from . import dist as dist
+    from . import exceptions as exceptions
+    from . import fft as fft
     from . import interop as interop
+    from . import linalg as linalg
+    from . import ma as ma
+    from . import polynomial as polynomial
     from . import pool as pool
+    from . import random as random
+    from . import testing as testing
+    from . import typing as typing
     from ._config import configure as configure
     from ._crossings.decorator import compile_loops as compile_loops
     from ._kernels import ElementwiseKernel as ElementwiseKernel
     from ._kernels import RawKernel as RawKernel
     from ._kernels import ReductionKernel as ReductionKernel
     from ._kernels import elementwise as elementwise
+    from ._numpy_names import *  # noqa: F403
     from ._profile import explain as explain
     from ._profile import profile as profile
     from ._runner import install as install

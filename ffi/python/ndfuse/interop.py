@@ -8,13 +8,28 @@ import dataclasses as _dataclasses
 import operator as _operator
 from collections.abc import Sequence as _Sequence
 from typing import Any
+from typing import TypeVar as _TypeVar
 
 import numpy as _numpy
 
 from . import _native
 from ._functions import stand_in as _stand_in
+from ._sharing.processes import SharedHandle
 
-__all__ = ["Pointer", "from_arrow", "from_pointer", "from_pyopencl", "opencl_queue", "to_pointer", "to_pyopencl"]
+__all__ = [
+    "Pointer",
+    "SharedHandle",
+    "from_arrow",
+    "from_pointer",
+    "from_pyopencl",
+    "opencl_queue",
+    "share",
+    "to_device",
+    "to_pointer",
+    "to_pyopencl",
+]
+
+_Array = _TypeVar("_Array")
 
 
 def from_arrow(column: Any, /, *, copy: bool | None = None) -> Any:
@@ -86,6 +101,18 @@ def from_pointer(
         raise ValueError(f"a pointer and its offset cannot be negative, as one of {pointer} and {offset} is")
     extents: Any = (shape,) if isinstance(shape, (int, _numpy.integer)) else shape
     return _native.wrap_pointer(device, place, _numpy.dtype(dtype), extents, strides, bool(writable), owner)
+
+
+def share(array: Any, /) -> SharedHandle:
+    """Return `array.share()`. Type checkers know only NumPy's array, which has no such method."""
+    handle: SharedHandle = array.share()
+    return handle
+
+
+def to_device(array: _Array, device: str, /) -> _Array:
+    """Return `array.to_device(device)`. Type checkers know only NumPy's method, whose one device is `"cpu"`."""
+    moved: _Array = _native.to_device(array, device)
+    return moved
 
 
 def opencl_queue(device: str | None = None) -> Any:

@@ -99,7 +99,7 @@ def _original(name: str) -> ModuleType | None:
 
 
 class _SubmoduleImporter:
-    """Finds and loads `ndfuse.linalg` and the rest, which have no files."""
+    """Finds and loads `ndfuse.ma` and the rest, which have no files."""
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         original = _original(name) if name.startswith("ndfuse.") else None

@@ -9,6 +9,6 @@ from .._compat import namespace as _namespace
 from .._random import DevicePhilox as DevicePhilox
 
 if _typing.TYPE_CHECKING:
-    from numpy.random import *  # noqa: F403
+    from ._numpy_names import *  # noqa: F403
 
 _namespace.mirror(_sys.modules[__name__], _numpy_random)
