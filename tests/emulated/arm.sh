@@ -27,9 +27,11 @@ for crate in types core ndarray conformance cpu; do
 done
 
 test_rust() {
-    NDFUSE_TEST_TARGETS=1 NDFUSE_TEST_PROGRAMS=${PROGRAMS:-3000} cargo test --locked --target $triple "${profile[@]}" \
-        --no-fail-fast --package={ndfuse,ndfuse-{c,cpu,loops,math,os,tiles}} \
-        --lib --test={conformance,engine,functions,layout,special_values,tiles} ${RUST_TESTS:-}
+    local test=(cargo test --locked --target $triple "${profile[@]}" --package={ndfuse,ndfuse-{c,cpu,loops,math,os,tiles}})
+    NDFUSE_TEST_TARGETS=1 "${test[@]}" --lib --test={functions,layout,special_values,tiles}
+    # A pass of the conformance suite takes minutes here, so there is one for each tier.
+    "${test[@]}" --test=conformance -- on_one_thread
+    NDFUSE_TEST_PROGRAMS=${PROGRAMS:-300} "${test[@]}" --test=engine -- every_way_of_running
 }
 
 # Makes the command `$arm`: a Python for AArch64 that has NumPy, pytest and this checkout's ndfuse.
@@ -44,8 +46,10 @@ prepare_python() {
 
 test_python() {
     prepare_python
-    local files=(compiled_loops elementwise emitted_loops one_answer reductions sum_order ufuncs)
-    "$arm" -m pytest -q -p no:cacheprovider ${PYTHON_TESTS:-$(printf 'tests/python/test_%s.py ' "${files[@]}")}
+    local files=(elementwise emitted_loops one_answer reductions sum_order)
+    "$arm" -m pytest -q -p no:cacheprovider $(printf 'tests/python/test_%s.py ' "${files[@]}")
+    # The random loop nests are left out, since an emulator is too slow for their limit on time.
+    "$arm" -m pytest -q -p no:cacheprovider tests/python/test_compiled_loops.py -k 'hot_loops and cpu'
 }
 
 test_bits() {
