@@ -36,7 +36,7 @@ DESCRIBE_CUPY = "import cupy; cupy.show_config(); assert cupy.arange(5).sum() ==
 # For each device, the test files and what selects its tests in each.
 ON_ANY = ("gpu", "kernels", "random_programs", "profile", "elementwise")
 TESTS = {
-    "cuda0": {"sharing_gpu": ""} | dict.fromkeys((*ON_ANY, "pool", "check"), "cuda0"),
+    "cuda0": {"sharing_gpu": ""} | dict.fromkeys((*ON_ANY, "gpu_functions", "addresses", "pool", "check"), "cuda0"),
     "opencl0:0": dict.fromkeys(ON_ANY, "opencl0:0"),
 }
 

@@ -1,7 +1,8 @@
-"""Times the programs of NPBench and pyhpc-benchmarks, unedited, on NumPy, on ndfuse and as the suites' Numba rewrites.
+"""Times the programs of NPBench and pyhpc-benchmarks, unedited, on NumPy, on ndfuse and as the suites' rewrites.
 
-    python benches/suites NPBENCH_CHECKOUT PYHPC_CHECKOUT [NAME ...]
+    python benches/suites NPBENCH_CHECKOUT PYHPC_CHECKOUT [NAME ...] [--device DEVICE]
 
+The rewrites are those for CuPy if the device is CUDA's, and otherwise those for Numba, where that is installed.
 Each engine has a fresh process for each program, and the engines take turns. Results are checked against NumPy's.
 """
 
@@ -30,7 +31,8 @@ class Program:
     suite: str
     checkout: Path
     name: str
-    numba_rewrites: list[str]
+    # The names of its sources, for each rival.
+    rewrites: dict[str, list[str]]
     # The relative error, in the norm, that the suite allows.
     tolerance: float = 1e-5
 
@@ -46,11 +48,15 @@ def list_programs(npbench: Path, pyhpc: Path) -> list[Program]:
     programs = []
     for path in sorted(npbench.glob("bench_info/*.json")):
         info = json.loads(path.read_text())["benchmark"]
-        sources = (npbench / "npbench/benchmarks" / info["relative_path"]).glob(f"{info['module_name']}_numba_n*.py")
-        rewrites = [source.stem.removeprefix(f"{info['module_name']}_") for source in sorted(sources)]
+        folder, prefix = npbench / "npbench/benchmarks" / info["relative_path"], f"{info['module_name']}_"
+        rewrites = {
+            rival: [source.stem.removeprefix(prefix) for source in sorted(folder.glob(f"{prefix}{pattern}.py"))]
+            for rival, pattern in {"Numba": "numba_n*", "CuPy": "cupy"}.items()
+        }
         programs.append(Program("npbench", npbench, path.stem, rewrites, info.get("norm_error", 1e-5)))
     return programs + [
-        Program("pyhpc", pyhpc, path.parent.name, ["numba"]) for path in sorted(pyhpc.glob("benchmarks/*/*_numpy.py"))
+        Program("pyhpc", pyhpc, path.parent.name, {"Numba": ["numba"], "CuPy": ["cupy"]})
+        for path in sorted(pyhpc.glob("benchmarks/*/*_numpy.py"))
     ]
 
 
@@ -76,10 +82,10 @@ def agree(got: Timing, want: Timing, tolerance: float) -> bool:
     return len(got.results) == len(want.results) and all(map(is_close, got.results, want.results))
 
 
-def best_of_numba(program: Program, options: argparse.Namespace, want: Timing) -> float | None:
+def best_rewrite(program: Program, rival: str, options: argparse.Namespace, want: Timing) -> float | None:
     """Some rewrites fail to compile or give other results, and those do not count."""
     times = []
-    for rewrite in program.numba_rewrites:
+    for rewrite in program.rewrites[rival]:
         try:
             timing = measure(program, rewrite, options, [])
         except subprocess.SubprocessError:
@@ -107,10 +113,11 @@ def main() -> None:
             parser.error(f"{getattr(options, suite)} holds no programs of {suite}")
     if unknown := set(options.names) - {program.name for program in programs}:
         parser.error(f"there is no program named {min(unknown)}")
-    has_numba = not options.no_numba and importlib.util.find_spec("numba") is not None
+    rival = "CuPy" if options.device.startswith("cuda") else "Numba"
+    has_rival = importlib.util.find_spec(rival.lower()) is not None and not (rival == "Numba" and options.no_numba)
 
-    print("| ms: best (first) | NumPy | Numba | ndfuse | over NumPy |\n|---|---:|---:|---:|---:|")
-    over_numpy, over_best, failures = {}, {}, []
+    print(f"| ms: best (first) | NumPy | {rival} | ndfuse | over NumPy |\n|---|---:|---:|---:|---:|")
+    over_numpy, over_rival, over_best, failures = {}, {}, {}, []
     for program in (program for program in programs if program.name in options.names or not options.names):
         try:
             want = measure(program, "numpy", options, [], **(KEPT_MEMORY if options.kept_memory else {}))
@@ -120,13 +127,16 @@ def main() -> None:
             continue
         if not agree(got, want, program.tolerance):
             failures.append(f"{program.name}: the results differ from NumPy's")
-        numba = best_of_numba(program, options, want) if has_numba else None
+        rewrite = best_rewrite(program, rival, options, want) if has_rival else None
         over_numpy[program.name] = want.best / got.best
-        over_best[program.name] = min(want.best, numba or want.best) / got.best
+        over_best[program.name] = min(want.best, rewrite or want.best) / got.best
+        if rewrite:
+            over_rival[program.name] = rewrite / got.best
         theirs, ours = (f"{timing.best * 1e3:.1f} ({timing.first * 1e3:.0f})" for timing in (want, got))
-        rewritten = f"{numba * 1e3:.1f}" if numba else ""
+        rewritten = f"{rewrite * 1e3:.1f}" if rewrite else ""
         print(f"| {program.name} | {theirs} | {rewritten} | {ours} | {want.best / got.best:.2f}x |", flush=True)
-    for title, ratios in [("NumPy", over_numpy), ("the faster of NumPy and Numba", over_best)][: 1 + has_numba]:
+    means = {"NumPy": over_numpy, rival: over_rival, f"the faster of NumPy and {rival}": over_best if has_rival else {}}
+    for title, ratios in means.items():
         if ratios:
             mean, worst = statistics.geometric_mean(ratios.values()), min(ratios, key=ratios.__getitem__)
             print(f"\nOver {title}: {mean:.2f}x on {len(ratios)} programs, and {ratios[worst]:.2f}x on {worst}.")

@@ -38,10 +38,20 @@ def from_pyhpc(checkout: Path, name: str, source: str, preset: str) -> Call:
 def finish() -> None:
     if "ndfuse" in sys.modules:
         sys.modules["ndfuse"].flush()
+    if "cupy" in sys.modules:
+        sys.modules["cupy"].cuda.Device().synchronize()
+
+
+def copied(value: Any, source: str) -> Any:
+    """Return an argument for one call. An array is copied, to where the source computes."""
+    if source == "cupy":
+        cupy = importlib.import_module("cupy")
+        return cupy.array(value) if isinstance(value, (np.ndarray, cupy.ndarray)) else value
+    return np.copy(value) if isinstance(value, np.ndarray) else value
 
 
 def sample(result: Any) -> Any:
-    flat = np.ravel(result)
+    flat = np.ravel(result.get() if type(result).__module__.startswith("cupy") else result)
     return flat[:: max(1, flat.size // SAMPLE) | 1].astype(complex)
 
 
@@ -53,7 +63,7 @@ def main() -> None:
     )
     times: list[float] = []
     while len(times) < 2 or (sum(times[1:]) < float(seconds) and len(times) < 10):
-        returned, arguments = None, [np.copy(value) if isinstance(value, np.ndarray) else value for value in given]
+        returned, arguments = None, [copied(value, source) for value in given]
         finish()
         start = time.perf_counter()
         returned = function(*arguments)

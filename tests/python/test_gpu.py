@@ -47,6 +47,18 @@ def test_a_capsule_is_on_the_device_that_was_announced():
     assert numpy.from_dlpack(ours, device="cpu")[-1] == 2 * (LARGE - 1)
 
 
+def test_batches_that_repeat_get_their_own_scalars_and_windows():
+    """On CUDA they are one graph, whose parameters are set while its earlier runs may still be queued."""
+    ours, theirs = np.array(sample(LARGE, "i8")), sample(LARGE, "i8")
+    for x in ours, theirs:
+        for batch in range(8):
+            for step in range(4):
+                window = x[50 * batch + step :]
+                window[...] = window * 3 + (batch + step)
+            x[-1].item()
+    assert_same(ours, theirs)
+
+
 def test_scratch_memory_is_idle_in_the_pool_after_use():
     values = sample(4 * LARGE)
     ours = np.array(values) * 1

@@ -17,7 +17,7 @@ import numpy
 
 from .. import _native
 from . import _sizes
-from ._science import PROGRAMS
+from ._methods import PROGRAMS
 from ._turns import Timing, measure
 
 Table = dict[str, dict[str, Timing | None]]

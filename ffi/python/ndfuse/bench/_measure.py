@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy
 
 from ._engines import ENGINES, Numpy, Runner, unfused
+from ._methods import PROGRAMS
 from ._programs import Array, Program
-from ._science import PROGRAMS
 
 NAP_SECONDS = 0.01
 MOST_NAPS = 50
