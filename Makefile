@@ -52,7 +52,8 @@ test-c: system-packages
 	tests/c/run.sh dev
 
 # These choose their own devices and settings, so they run once.
-ONCE := addresses bench buffers check compare compiled_loops config crossings docs examples faults gpu gpu_kit growth \
+ONCE := addresses bench buffers check compare compiled_loops config crossings docs examples faults growth \
+	gpu gpu_costs gpu_functions gpu_kit \
 	emitted_loops large_products index_fusion interrupts kernels layout wavefront \
 	libraries loops native_table notebook peak_memory plugins pool processes profile profile_other_code profile_page \
 	random_exact random_fit random_programs runner shared sharing_fake_cuda sharing_gpu sharing_opencl sum_order threads trace unused
@@ -70,7 +71,7 @@ test-python-cuda: .venv/tools system-packages interpreted-cuda
 
 # With this folder in LD_LIBRARY_PATH, `cuda0` is the PTX interpreter.
 CUDA := $(abspath target/cuda)
-ON_CUDA := addresses gpu kernels random_programs
+ON_CUDA := addresses gpu gpu_costs gpu_functions kernels random_programs
 interpreted-cuda:
 	$(CARGO_TEST) --no-run --quiet
 	mkdir -p $(CUDA)

@@ -18,8 +18,8 @@ _CONVERTING_MODULES = ("numpy.testing", "numpy.lib.format", "numpy.ctypeslib")
 # By how many of their first arguments they only read: these neither write those nor return views of them.
 _READERS = {
     1: """array2string array_repr array_str histogram histogramdd median nanmedian nanpercentile nanquantile percentile
-        quantile roots unique __format__ __repr__ __str__ item tobytes tolist""",
-    2: """allclose array_equal convolve corrcoef correlate cov digitize histogram2d isclose isin polyfit polyval save
+        quantile roots unique __format__ __repr__ __str__ item tolist""",
+    2: """allclose array_equal convolve corrcoef correlate cov digitize histogram2d isclose isin polyfit polyval
         savetxt searchsorted cholesky cond det eig eigh eigvals eigvalsh inv lstsq matrix_rank pinv qr slogdet solve
         svd""",
     3: "interp",
