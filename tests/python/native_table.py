@@ -23,7 +23,8 @@ eight integers, float16, float32, float64, complex64 and complex128. Unusual arg
 
 *NumPy's* means that NumPy's own routine is called with no copy, because it is the faster on the host or, for
 [random numbers](random.md), so that a run can be replayed. `stats()` counts those under `library_calls`. *Not complex*
-means that complex operands go to the host. The last column is measured on OpenCL, whose kernels CUDA shares.
+means that complex operands go to the host, and *no* that the call falls back.
+The last column is measured on OpenCL, whose kernels CUDA shares.
 
 | Kind | Calls | `cpu` | `ndarray` | OpenCL, CUDA |
 |---|---|---|---|---|"""
@@ -32,7 +33,7 @@ means that complex operands go to the host. The last column is measured on OpenC
 ARGUMENTS = """
     v | m | v, v | m, m | m, v | v, m | i | i, i | v, i | v, 2 | m, 0 | m, 0, 1 | [m, m] | 3 | 3, 4 | v, 1, 2 | m, (-1,)
     v, (2, n) | v, 'f4' | v, i, 0 | v, i, v | v, i, v, 0 | k, v | k, v, v | v, k, v | [k], [v] | 0, 1, 5 | (3,)
-    v[:3], v[:3] | 'ij,jk', m, m | m[None], 1 | lambda x: x, (3,) | [v, v] | m, 2 | v, (2,), (8,) | m, m, 2
+    v[:3], v[:3] | 'ij,jk', m, m | m[None], 1 | lambda x: x, (3,) | [v, v] | m, 2 | v, (2,), (8,) | m, m, 2 | v, 0.5
 """
 STATEMENTS = {
     "indexing": ["m[1:, ::2]", "m[1:] = 0", "m[i]", "m[i, i]", "m[i, 1:] = 0", "v[k]", "v[k] = 0", "v[k] *= v[k]"],

@@ -64,7 +64,7 @@ def test_a_scan_reads_twice():
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_floats_are_added_by_the_hardware(dtype):
     spent = cost("np.add.at(y, i, x)", y=numpy.zeros(N, dtype), i=keys(), x=numpy.full(N, 0.25, dtype))
-    assert spent.compare_exchanges == 0 and N <= spent.atomics < N + 10
+    assert (spent.kernels, spent.compare_exchanges) == (2, 0) and N <= spent.atomics < N + 10
 
 
 def test_small_float32_addends_are_not_flushed():
@@ -79,7 +79,7 @@ def test_small_float32_addends_are_not_flushed():
 @pytest.mark.parametrize("source", ["np.bincount(i % 50, x)", "np.histogram(x, 50, (-N, N), weights=x)[0]"])
 def test_bins_are_in_shared_memory(source):
     spent = cost(f"N = {N}; y = {source}", i=keys(), x=keys() * 1.0)
-    assert spent.atomics < N / 30 and spent.compare_exchanges < N / 30 and spent.stored < N
+    assert spent.kernels == 2 and spent.atomics < N / 30 and spent.compare_exchanges < N / 30 and spent.stored < N
 
 
 @pytest.mark.parametrize("source", ["x[x > 0]", "(2 * x)[x * x > 4]", "np.flatnonzero(x > 0)"])
@@ -119,7 +119,7 @@ def test_a_sort_is_a_launch_for_each_byte(dtype, launches):
 
 def test_a_transform_works_in_shared_memory():
     spent = cost("y = np.fft.fft(x)", x=sample(N, "c16") / N, ulps=4)
-    assert spent.instructions < 450 * N and spent.stored < 33 * N
+    assert spent.kernels == 4 and spent.instructions < 450 * N and spent.stored < 33 * N
 
 
 def test_a_factorisation_takes_five_launches_for_each_panel():

@@ -4,6 +4,7 @@ from pathlib import Path
 from support import run_python
 
 HERE = Path(__file__).parent
+OFF_HOST = "argpartition convolve correlate median partition percentile quantile unique"
 
 
 def entries(table):
@@ -17,5 +18,6 @@ def test_the_table_in_the_docs_is_true():
     assert child.returncode == 0, child.stderr
     measured = entries(child.stdout)
     assert len(measured) > 300
-    assert not [entry for entry in measured if "no" in entry[2:]]
+    falling_back = {entry[1:] for entry in measured if "no" in entry[2:]}
+    assert falling_back == {(name, "no", "no", "yes") for name in OFF_HOST.split()}
     assert entries((HERE.parents[1] / "docs/native.md").read_text()) == measured

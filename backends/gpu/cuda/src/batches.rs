@@ -156,6 +156,10 @@ impl Batches {
         if self.failure.is_none() && (held.len() < FEWEST_LAUNCHES || !self.start_as_graph(&held)) {
             self.failure = held.iter().try_for_each(Launch::start).err();
         }
+        if self.failure.is_some() {
+            // No function is unloaded from now on, so this is the last chance to drop its graphs.
+            self.known.clear();
+        }
         self.failure.unwrap_or(CUresult::CUDA_SUCCESS)
     }
 
