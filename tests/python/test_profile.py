@@ -116,7 +116,7 @@ def test_the_peak_and_the_largest_arrays_are_the_profiles_own(x):
 def test_a_gpu_has_its_transfers_and_compilations_apart(device, tmp_path):
     source = f"""
 import json, numpy, ndfuse as np
-x = np.random.default_rng(0).random({N})
+x = np.random.default_rng(0).normal(size={N})
 before = np.stats()
 with np.profile() as p:
     y = x * x + 1

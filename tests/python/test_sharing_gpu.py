@@ -108,7 +108,7 @@ def test_jax_both_ways(monkeypatch):
 
 def test_numpy_writes_through_to_shared_memory(cupy):
     theirs = cupy.array([3, 1, 2])
-    np.asarray(theirs).partition(1)
+    np.asarray(theirs).partition(numpy.array([1]))
     assert theirs.tolist() == [1, 2, 3]
 
 

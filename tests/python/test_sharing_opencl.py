@@ -105,7 +105,7 @@ def test_work_in_another_queue_is_waited_for(queue, direction):
 def test_numpy_writes_only_what_it_changes_to_a_shared_buffer(queue):
     ours = on_device([3.0, 1.0, 2.0, 0.0])
     theirs = interop.to_pyopencl(ours)
-    ours[:3].partition(1)
+    ours[:3].partition(numpy.array([1]))
     assert theirs.get().tolist() == [1, 2, 3, 0]
     outside = numpy.asarray(ours)
     assert numpy.shares_memory(outside, numpy.asarray(ours[1:]))
