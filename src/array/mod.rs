@@ -29,6 +29,7 @@ macro_rules! shared_methods {
 
 mod access;
 mod calculus;
+mod counts;
 mod create;
 mod elementwise;
 mod explain;
@@ -51,6 +52,7 @@ use ndfuse_core::{Input, Recorder, View};
 
 use crate::error::{Result, record};
 use crate::{Device, Element};
+pub use counts::histogram_of;
 pub use join::{Pad, concatenate, stack};
 pub use matrices::einsum;
 pub use operand::Operand;

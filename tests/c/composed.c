@@ -54,8 +54,28 @@ static void matrices(void) {
     HOLDS(NEW(ndf_einsum, "ij,jk", ARRAYS(m, m)), 2, 3, 6, 11);
     HOLDS(NEW(ndf_kron, a, VECTOR(NDF_INT8, 1, 10)), 1, 10, 2, 20, 3, 30);
     HOLDS(NEW(ndf_cross, a, VECTOR(NDF_INT8, 0, 0, 1)), 2, -1, 0);
+    HOLDS(NEW(ndf_diag, VECTOR(NDF_INT8, 5), 1), 0, 5, 0, 0);
+    HOLDS(NEW(ndf_trace, m, 0), 3);
+    HOLDS(NEW(ndf_flip, m, 0), 2, 3, 0, 1);
+    HOLDS(NEW(ndf_flip, m, NDF_ALL_AXES), 3, 2, 1, 0);
+    HOLDS(NEW(ndf_tensordot, m, m, 1, (int32_t[]){0}, (int32_t[]){-1}), 2, 6, 3, 11);
     OK(ndf_assign(NEW(ndf_diagonal, m, 0), ndf_int(7)));
     HOLDS(m, 7, 1, 2, 7);
+}
+
+static void counts(void) {
+    ndf_array *a = VECTOR(NDF_INT8, 2, 0, 2), *weights = VECTOR(NDF_FLOAT32, 0.5, 4, 1), *out = NULL;
+    ndf_array *edges = VECTOR(NDF_FLOAT64, 0, 1.5, 2);
+    HOLDS(NEW(ndf_bincount, a, NULL, 4), 1, 0, 2, 0);
+    HOLDS(NEW(ndf_bincount, a, weights, 0), 4, 0, 1.5);
+    HOLDS(NEW(ndf_histogram, a, edges, NULL), 1, 2);
+    HOLDS(NEW(ndf_histogram, a, edges, weights), 4, 1.5);
+    REFUSED(VALUE, "negative", ndf_bincount(VECTOR(NDF_INT8, -1), NULL, 0, &out));
+    REFUSED(TYPE, "float32", ndf_bincount(weights, NULL, 0, &out));
+    REFUSED(TYPE, "real", ndf_bincount(a, NEW(ndf_cast, weights, NDF_COMPLEX64), 0, &out));
+    REFUSED(VALUE, "must not decrease", ndf_histogram(a, weights, NULL, &out));
+    REFUSED(VALUE, "two or more edges", ndf_histogram(a, VECTOR(NDF_INT8, 1), NULL, &out));
+    ASSERT(out == NULL);
 }
 
 static void refusals(void) {
@@ -92,6 +112,7 @@ void test_composed(void) {
     joining();
     formulas();
     matrices();
+    counts();
     refusals();
 }
 

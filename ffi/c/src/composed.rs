@@ -1,7 +1,7 @@
 //! The functions of `ndfuse/composed.h`.
 
 use ndfuse_core::ops::{Joining, Padding, Spacing, Subscripts};
-use ndfuse_core::{Dims, Input, Number, Recorder, View};
+use ndfuse_core::{Dims, Error, Input, Number, Recorder, View};
 
 use crate::boundary::call;
 use crate::codes;
@@ -235,4 +235,66 @@ extern "C" fn ndf_kron(left: ArrayHandle, right: ArrayHandle, result: Out<ArrayH
 #[unsafe(no_mangle)]
 extern "C" fn ndf_cross(left: ArrayHandle, right: ArrayHandle, result: Out<ArrayHandle>) -> Status {
     of_one("ndf_cross", left, result, |on, left| Ok(on.cross(left, &*right.get()?, [-1; 3])?))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ndf_diag(vector: ArrayHandle, offset: i64, result: Out<ArrayHandle>) -> Status {
+    of_one("ndf_diag", vector, result, |on, vector| Ok(on.diag(vector, offset as isize)?))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ndf_trace(array: ArrayHandle, offset: i64, result: Out<ArrayHandle>) -> Status {
+    of_one("ndf_trace", array, result, |on, array| Ok(on.trace(array, offset as isize, [-2, -1], None)?))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ndf_tensordot(
+    left: ArrayHandle,
+    right: ArrayHandle,
+    count: i32,
+    left_axes: List<i32>,
+    right_axes: List<i32>,
+    result: Out<ArrayHandle>,
+) -> Status {
+    of_one("ndf_tensordot", left, result, |on, left| {
+        let listed = [left_axes.items("left_axes", count)?, right_axes.items("right_axes", count)?];
+        let [of_left, of_right] = listed.map(|axes| axes.iter().map(|&axis| axis as isize).collect::<Dims<_>>());
+        Ok(on.tensordot(left, &*right.get()?, [&of_left, &of_right])?)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ndf_flip(array: ArrayHandle, axis: i32, result: Out<ArrayHandle>) -> Status {
+    of_one("ndf_flip", array, result, |_, array| Ok(array.flip(codes::axis(axis).as_ref().map(std::slice::from_ref))?))
+}
+
+/// The weights of a count, which may be absent.
+fn real_weights(weights: ArrayHandle) -> Result<Option<View>> {
+    if weights.is_null() {
+        return Ok(None);
+    }
+    let weights = View::clone(&*weights.get()?);
+    if weights.dtype() != weights.dtype().real() {
+        return Err(Error::Type(format!("weights must be real, not {}", weights.dtype())).into());
+    }
+    Ok(Some(weights))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ndf_bincount(bins: ArrayHandle, weights: ArrayHandle, least: i64, result: Out<ArrayHandle>) -> Status {
+    of_one("ndf_bincount", bins, result, |on, bins| {
+        Ok(on.bincount(bins, real_weights(weights)?.as_ref(), length(least)?)?)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ndf_histogram(
+    values: ArrayHandle,
+    edges: ArrayHandle,
+    weights: ArrayHandle,
+    result: Out<ArrayHandle>,
+) -> Status {
+    of_one("ndf_histogram", values, result, |on, values| {
+        Ok(ndfuse::histogram_of(on, values, &*edges.get()?, real_weights(weights)?.as_ref())?)
+    })
 }

@@ -14,6 +14,9 @@ ndf_status ndf_stack(int32_t count, ndf_array *const *arrays, int32_t axis, ndf_
 /* Moves the elements `shift` places along `axis`, or NDF_ALL_AXES. Those that leave one end enter at the other. */
 ndf_status ndf_roll(ndf_array *array, int64_t shift, int32_t axis, ndf_array **result);
 
+/* A view of the elements in reverse order along `axis`, or NDF_ALL_AXES. */
+ndf_status ndf_flip(ndf_array *array, int32_t axis, ndf_array **result);
+
 /* The whole array, `counts[k]` times along axis k. The shorter of its shape and `counts` gains leading ones. */
 ndf_status ndf_tile(ndf_array *array, int32_t ndim, const int64_t *counts, ndf_array **result);
 
@@ -82,6 +85,12 @@ ndf_status ndf_eye(ndf_runtime *runtime, ndf_dtype dtype, int64_t rows, int64_t 
 /* A view of a diagonal, through which it can be written. */
 ndf_status ndf_diagonal(ndf_array *array, int64_t offset, ndf_array **result);
 
+/* A square matrix with the vector on a diagonal, and zeros elsewhere. */
+ndf_status ndf_diag(ndf_array *vector, int64_t offset, ndf_array **result);
+
+/* The sum of a diagonal. */
+ndf_status ndf_trace(ndf_array *array, int64_t offset, ndf_array **result);
+
 /* Zeros above a diagonal, or below it. */
 ndf_status ndf_tril(ndf_array *array, int64_t offset, ndf_array **result);
 ndf_status ndf_triu(ndf_array *array, int64_t offset, ndf_array **result);
@@ -94,3 +103,18 @@ ndf_status ndf_kron(ndf_array *left, ndf_array *right, ndf_array **result);
 
 /* The cross products of vectors of three, which lie along the last axis. */
 ndf_status ndf_cross(ndf_array *left, ndf_array *right, ndf_array **result);
+
+/* Sums of products over `count` axes of each array, taken in pairs. The result has the other axes of each in turn. */
+ndf_status ndf_tensordot(ndf_array *left, ndf_array *right, int32_t count, const int32_t *left_axes,
+                         const int32_t *right_axes, ndf_array **result);
+
+/* ---- Counting ----
+ *
+ * `weights` may be NULL, and the result then has int64 counts. Otherwise it has float64 sums of the weights. */
+
+/* How often each integer from 0 on occurs in a vector, for at least `least` integers. The vector is computed at once. */
+ndf_status ndf_bincount(ndf_array *bins, ndf_array *weights, int64_t least, ndf_array **result);
+
+/* How many values lie between each two neighbours of `edges`, which must not decrease and are computed at once. A bin
+ * includes its lower edge, and the last bin its upper edge too. */
+ndf_status ndf_histogram(ndf_array *values, ndf_array *edges, ndf_array *weights, ndf_array **result);
