@@ -80,6 +80,9 @@ def outcome(text, mode):
             frames = [frame for frame, _ in traceback.walk_tb(raised.__traceback__)]
             entries = [one for one in traceback.extract_tb(raised.__traceback__) if one.filename == "<string>"]
             places = [(one.name, one.lineno, one.colno, one.end_colno) for one in entries]
+            if type(raised) is UnboundLocalError and sys.version_info < (3, 12):
+                # Once it has joined a load to the instruction before, Python 3.11 blames that one.
+                places[-1] = places[-1][:1]
             error = type(raised).__name__, str(raised)
             variables["locals"] = [dict(frame.f_locals) for frame in frames if frame.f_code.co_name == "main"]
         finally:

@@ -27,7 +27,7 @@ pytestmark = pytest.mark.skipif(sys.version_info >= (3, 15), reason="loops are c
 
 @pytest.mark.parametrize(
     ("name", "device", "count"),
-    [("cases", "cpu", 17), ("objects", "cpu", 6), ("queued", "cpu", 3), ("queued", "ndarray", 2)],
+    [("cases", "cpu", 18), ("objects", "cpu", 6), ("queued", "cpu", 3), ("queued", "ndarray", 2)],
 )
 def test_hot_loops_at_the_usual_thresholds(name, device, count):
     done = run_interpreter(["-m", "ndfuse", HERE / "loops" / f"{name}.py"], NDFUSE_THREADS="2", NDFUSE_DEVICE=device)
@@ -42,13 +42,13 @@ def test_random_loops_agree(first_seed):
     assert counts["differing"] == 0 and counts["compiled loops still kept"] >= 40
 
 
-@pytest.mark.parametrize("test", ["2 < 3 <= values", "3 > 1 and values < 2", "i >= 0 and not values"])
-def test_a_failed_truth_test_has_its_columns(tmp_path, test):
-    loop = f"import numpy\nvalues = numpy.ones(2)\nfor i in range(2):\n    if {test}:\n        pass\n"
-    (tmp_path / "script.py").write_text(loop)
+@pytest.mark.parametrize("test", ["2 < 3 <= values", "3 > 1 and values < 2", "[gone for _ in values]"])
+def test_a_failed_test_has_its_error_and_its_columns(tmp_path, test):
+    lines = ["values = gone = numpy.ones(2)", "del gone", "for i in range(2):", f"    if {test}: pass"]
+    (tmp_path / "script.py").write_text("import numpy\ndef main():\n    " + "\n    ".join(lines) + "\nmain()")
     arguments = ["-m", "ndfuse", tmp_path / "script.py"]
     compiled, plain = (run_interpreter(arguments, NDFUSE_COMPILE_LOOPS=mode).stderr for mode in ("always", "off"))
-    assert "ambiguous" in plain and compiled == plain
+    assert ("'gone'" if "gone" in test else "ambiguous") in plain and compiled == plain
 
 
 @pytest.mark.parametrize(("setting", "lines"), [("auto", [8, 4]), ("off", [])])

@@ -80,6 +80,19 @@ def index_arrays_and_legacy_draws():
 
 
 @check
+def float16_is_rounded_at_each_operation():
+    def smooth():
+        values, level = np.linspace(0, 9, TURNS).astype(np.float16), np.float16(0)
+        for i in range(1, TURNS):
+            level = level * 0.9 + np.sqrt(values[i]) / 3
+            values[i - 1 : i + 1] -= level * i / TURNS
+            values[i] = abs(float(values[i]) + 1e-3)
+        return values.tolist(), level
+
+    assert_all_compiled(smooth)
+
+
+@check
 def a_step_sees_the_frame():
     seen = []
 

@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyList, PyRange, PySlice, PyString, PyTuple};
 use smallvec::SmallVec;
 
+use super::routines::half_of;
 use super::turns::{Iter, Turns};
 use super::types::array_word::{DATA, OWNER, SERIAL, SHAPE, UNNAMED, WHOLE};
 use super::types::{ArrayType, Num, Type};
@@ -29,7 +30,11 @@ fn number_from(kind: Num, [re, im]: [u64; 2]) -> Native<Owned> {
 }
 
 fn scalar_from(dtype: DType, [re, im]: [u64; 2]) -> Scalar {
-    let element = if dtype == DType::C64 { [re & 0xffff_ffff | im << 32, 0] } else { [re, im] };
+    let element = match dtype {
+        DType::C64 => [re & 0xffff_ffff | im << 32, 0],
+        DType::F16 => [half_of(f32::from_bits(re as u32).into()), 0],
+        _ => [re, im],
+    };
     // SAFETY: the words begin with an element of this type, the low bytes first.
     unsafe { Scalar::read(dtype, element.as_ptr().cast()) }
 }
@@ -43,7 +48,7 @@ fn number_in(ty: &Type, words: &[u64]) -> Option<(Num, [u64; 2])> {
             let kind = Num::of_tag(tag as u32);
             match kind.dtype().real() {
                 DType::F64 => (kind, [re, im]),
-                DType::F32 => (kind, [re, im].map(|part| (f64::from_bits(part) as f32).to_bits().into())),
+                DType::F16 | DType::F32 => (kind, [re, im].map(|part| (f64::from_bits(part) as f32).to_bits().into())),
                 _ => (kind, [whole, 0]),
             }
         }

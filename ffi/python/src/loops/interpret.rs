@@ -33,6 +33,8 @@ pub struct Activation {
     pub position: usize,
     /// How many instructions it and its callees have interpreted.
     pub work: u64,
+    /// The instruction runs in a comprehension's own frame, to which the function's variables are free ones.
+    pub is_in_comprehension: bool,
     next_poll: u64,
     /// The units of the interpreted calls that it is inside.
     callers: Vec<Rc<Unit>>,
@@ -78,6 +80,7 @@ impl Activation {
             stack: Vec::new(),
             position: 0,
             work: 0,
+            is_in_comprehension: false,
             next_poll: POLL_INTERVAL,
             callers: Vec::new(),
         }
@@ -255,7 +258,10 @@ impl Activation {
         in_shell(&new_function(shell, &self.frame.globals, None)?, || {
             let frame = Frame::innermost().or_decline()?;
             frame.move_to(*position);
-            work(self).inspect(|_| frame.move_back())
+            self.is_in_comprehension = true;
+            let result = work(self);
+            self.is_in_comprehension = false;
+            result.inspect(|_| frame.move_back())
         })
     }
 }

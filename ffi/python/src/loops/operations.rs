@@ -112,9 +112,10 @@ impl Activation {
     }
 
     fn load(&self, name: &Name) -> Native<Owned> {
+        let is_free = name.is_free || self.is_in_comprehension && matches!(name.home, Home::Cell(_));
         let builtin =
             || matches!(name.home, Home::Global(..)).then(|| entry(&self.frame.builtins, &name.text.0)).flatten();
-        name.home.read(&self.frame, &self.unit)?.or_else(builtin).ok_or_else(|| unbound(name).into())
+        name.home.read(&self.frame, &self.unit)?.or_else(builtin).ok_or_else(|| unbound(name, is_free).into())
     }
 
     fn run_thunk(&mut self, thunk: &Thunk) -> Native<Owned> {
@@ -156,7 +157,7 @@ impl Activation {
                 && error.traceback(py()).is_none()
                 && let Some(name) = names().find(is_missing)
             {
-                error = unbound(name);
+                error = unbound(name, false);
             }
         }
         Err(error.into())
@@ -195,11 +196,11 @@ fn raised(error: PyErr) -> PyErr {
     PyErr::fetch(py())
 }
 
-fn unbound(name: &Name) -> PyErr {
+fn unbound(name: &Name, is_free: bool) -> PyErr {
     let (text, missing) = (&name.text.0, "where it is not associated with a value");
     let error = match name.home {
         Home::Global(..) => PyNameError::new_err(format!("name '{text}' is not defined")),
-        _ if name.is_free => {
+        _ if is_free => {
             PyNameError::new_err(format!("cannot access free variable '{text}' {missing} in enclosing scope"))
         }
         _ => return PyUnboundLocalError::new_err(format!("cannot access local variable '{text}' {missing}")),

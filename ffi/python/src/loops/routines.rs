@@ -5,7 +5,7 @@
 use std::ffi::c_void;
 
 use ndfuse_core::bytecode::Action;
-use ndfuse_core::{DType, Dims, Flags, Layout, Runtime};
+use ndfuse_core::{DType, Dims, Flags, Layout, Number, Runtime, Scalar};
 use ndfuse_tiles::{Folder, MapLoop, Position, Source, Strided, Target};
 
 use super::types::array_word::{DATA, SHAPE};
@@ -134,6 +134,21 @@ pub unsafe extern "C" fn gufunc(inner: &Gufunc, arrays: *const u64, extents: *co
     // SAFETY: machine code passes the tables that NumPy would.
     let raised = raised_by(|| unsafe { inner.0(arrays, extents, steps, inner.1) });
     if Flags::from_bits(raised as u8).without(Flags::UNDERFLOW).any() { FAILED } else { 0 }
+}
+
+/// The bits of the nearest float16.
+pub extern "C" fn half_of(value: f64) -> u64 {
+    let half = Scalar::new(DType::F16, Number::Float(value));
+    u16::from_le_bytes([half.bytes()[0], half.bytes()[1]]).into()
+}
+
+pub extern "C" fn value_of_half(bits: u64) -> f32 {
+    // SAFETY: the word begins with the element, the low bytes first.
+    unsafe { Scalar::read(DType::F16, (&raw const bits).cast()) }.number().parts().0 as f32
+}
+
+pub extern "C" fn round_to_half(value: f64) -> f32 {
+    value_of_half(half_of(value))
 }
 
 /// The power, or `i64::MIN` if it is too large or no integer.

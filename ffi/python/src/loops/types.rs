@@ -24,7 +24,6 @@ pub enum Num {
     Int,
     Float,
     Complex,
-    /// Any but float16.
     Numpy(DType),
 }
 
@@ -68,10 +67,11 @@ impl Num {
     }
 }
 
-/// The type of an element, or of each part of one, in machine code. An integer is extended to 64 bits.
+/// The type of an element, or of each part of one, in machine code. An integer is extended to 64 bits, and a
+/// float16 to 32.
 pub fn machine_type(dtype: DType) -> Ty {
     match dtype.real() {
-        DType::F32 => Ty::F32,
+        DType::F16 | DType::F32 => Ty::F32,
         DType::F64 => Ty::F64,
         _ => Ty::Int,
     }

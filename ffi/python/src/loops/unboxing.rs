@@ -11,6 +11,7 @@ use pyo3::types::{PyBool, PyComplex, PyFloat, PyList, PyString, PyTuple, PyType}
 use smallvec::SmallVec;
 
 use super::homes::Function;
+use super::routines::value_of_half;
 use super::turns::{Iter, Turns, bounds_of_range};
 use super::types::array_word::{DATA, WHOLE};
 use super::types::{ArrayType, Num, Type};
@@ -65,13 +66,16 @@ fn number_of(object: &Owned) -> Option<(Num, [u64; 2])> {
     } else if let Ok(complex) = object.cast_exact::<PyComplex>() {
         (Num::Complex, [complex.real().to_bits(), complex.imag().to_bits()])
     } else {
-        let scalar = read_scalar(object).filter(|scalar| scalar.dtype() != DType::F16)?;
+        let scalar = read_scalar(object)?;
         let (dtype, mut parts) = (scalar.dtype(), [0; 2]);
         for (part, bytes) in parts.iter_mut().zip(scalar.bytes().chunks(dtype.real().size())) {
             let is_negative = dtype.kind() == ndfuse_core::Kind::Signed && bytes[bytes.len() - 1] >= 0x80;
             let mut word = [if is_negative { 0xff } else { 0 }; 8];
             word[..bytes.len()].copy_from_slice(bytes);
             *part = u64::from_le_bytes(word);
+        }
+        if dtype == DType::F16 {
+            parts[0] = value_of_half(parts[0]).to_bits().into();
         }
         (Num::Numpy(dtype), parts)
     })
@@ -94,8 +98,7 @@ pub fn has_words(object: &Owned, ty: &Type, words: &[u64]) -> bool {
 fn with_array<T>(object: &Owned, work: impl FnOnce(&Layout, ArrayType) -> Option<T>) -> Option<T> {
     let described = |layout: &Layout, is_writable: bool, is_numpys: bool| {
         let (dtype, ndim) = (layout.dtype, layout.ndim());
-        (dtype != DType::F16 && (1..=MOST_AXES).contains(&ndim))
-            .then(|| work(layout, ArrayType { dtype, ndim, is_writable, is_numpys }))?
+        (1..=MOST_AXES).contains(&ndim).then(|| work(layout, ArrayType { dtype, ndim, is_writable, is_numpys }))?
     };
     match Array::of(object) {
         Some(array) if array.is_deferred() || !is_host(array.runtime()) => None,
@@ -235,7 +238,7 @@ pub fn unbox(ty: &Type, object: &Owned, pins: bool, words: &mut Words) -> Native
             let (kind, parts) = number_of(object).filter(|&(kind, _)| kinds.contains(kind)).or_decline()?;
             let widened = parts.map(|part| match kind.dtype().real() {
                 DType::F64 => f64::from_bits(part),
-                DType::F32 => f32::from_bits(part as u32).into(),
+                DType::F16 | DType::F32 => f32::from_bits(part as u32).into(),
                 DType::U64 => part as f64,
                 _ => part as i64 as f64,
             });

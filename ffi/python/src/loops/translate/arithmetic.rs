@@ -21,7 +21,7 @@ pub enum Rules {
 pub fn width_of(dtype: DType) -> Width {
     match (dtype.kind(), dtype.size() as u8) {
         (Kind::Signed, bytes @ ..8) => Width::Signed(bytes),
-        (Kind::Bool | Kind::Unsigned, bytes @ ..8) => Width::Unsigned(bytes),
+        (Kind::Bool | Kind::Unsigned, bytes @ ..8) | (Kind::Float, bytes @ 2) => Width::Unsigned(bytes),
         _ => Width::Whole(machine_type(dtype)),
     }
 }
@@ -41,6 +41,8 @@ pub fn is_inline(op: Op, dtype: DType) -> bool {
                     || is_ordering
                     || matches!(op, Multiply | Square | FloorDivide | Remainder | LeftShift | RightShift)
             }
+            // NumPy's float16 takes the other of two zeros.
+            Kind::Float if dtype == DType::F16 && matches!(op, Maximum | Minimum) => false,
             Kind::Float => {
                 is_ordering
                     || has_vector_form(op)
@@ -83,6 +85,10 @@ impl Translator<'_> {
             _ => {
                 return Ok(match dtype.kind() {
                     Kind::Complex => self.on_complex(op, a, b, rules)?,
+                    Kind::Float if dtype == DType::F16 => {
+                        let single = self.on_floats(op, a.re, b.re, rules)?;
+                        self.cast(Number::real(Num::Numpy(DType::F32), single), dtype)?
+                    }
                     Kind::Float => Number::real(kind, self.on_floats(op, a.re, b.re, rules)?),
                     Kind::Bool => Number::real(kind, self.on_bools(op, a.re, b.re)?),
                     _ => Number::real(kind, self.on_integers(op, dtype, a.re, b.re, rules)?),

@@ -130,7 +130,7 @@ impl Translator<'_> {
         if let Some(&op) = Op::ALL.iter().find(is_ufunc) {
             return self.ufunc(op, arguments.plain()?);
         }
-        if let Some(dtype) = DType::ALL.into_iter().find(|dtype| dtype.name() == name && *dtype != DType::F16) {
+        if let Some(dtype) = DType::ALL.into_iter().find(|dtype| dtype.name() == name) {
             let [value] = arguments.exactly()?;
             return Ok(self.cast_value(&value, dtype)?.into());
         }

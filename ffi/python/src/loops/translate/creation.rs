@@ -108,7 +108,7 @@ impl Translator<'_> {
         // A text may be a name that NumPy warns of.
         expect(!name.0.is_instance_of::<PyString>())?;
         let dtype = crate::arguments::dtype(Some(&name.0)).ok().flatten();
-        dtype.filter(|&dtype| dtype != DType::F16).map(Some).ok_or(UNKNOWN_CALL)
+        dtype.map(Some).ok_or(UNKNOWN_CALL)
     }
 
     /// An array of the numbers in nested lists or tuples.

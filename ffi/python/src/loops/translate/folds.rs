@@ -34,7 +34,7 @@ impl Translator<'_> {
             Fold::Reduce(op) => Recorder::fold_dtype(op, input.dtype, None).map_err(|_| UNKNOWN_CALL)?,
             _ => input.dtype,
         };
-        expect(!is_mean || dtype.kind() == Kind::Float)?;
+        expect(dtype != DType::F16 && (!is_mean || dtype.kind() == Kind::Float))?;
         let size = self.small_size(&input.shape)?;
         self.burn(size);
         self.saves(60);

@@ -60,6 +60,9 @@ fn is_same_on_scalars(op: Op, dtype: DType) -> bool {
             || matches!(op, Arctan | Arctan2 | Sinh | Cosh | Tanh | Arcsinh | Arccosh | Arctanh);
     let is_exact =
         is_inline(op, dtype) || matches!(op, Sign | FloorDivide | Remainder | Fmod | Signbit | Degrees | Radians);
+    if dtype == DType::F16 {
+        return op != Where && is_inline(op, dtype);
+    }
     op == Exp || op != Where && if dtype.kind() == Kind::Complex { op == Conjugate } else { is_replaced || is_exact }
 }
 

@@ -9,7 +9,7 @@ use super::values::{INT, Value};
 use super::{Attempt, Translator, UNKNOWN_TYPES, expect};
 use crate::loops::profiles::Seen;
 use crate::loops::types::{Num, Type, machine_type};
-use crate::loops::{Identity, Owned, unboxing};
+use crate::loops::{Identity, Owned, routines, unboxing};
 
 /// Every integer up to this is a float64.
 pub const EXACT_INTEGERS: i64 = 1 << f64::MANTISSA_DIGITS;
@@ -219,6 +219,12 @@ impl<'a> Translator<'a> {
                 )?;
             }
             return Ok(Number::real(kind, whole));
+        }
+        if to == DType::F16 {
+            let given = self.float_part(number, number.re, Ty::F64);
+            let rounded = self.call_c(routines::round_to_half as _, &[given], ty);
+            self.note_rounding(rounded, &[given], &[given], ndfuse_core::Flags::OVERFLOW)?;
+            return Ok(Number::real(kind, rounded));
         }
         if ty == Ty::F32 && matches!(from, DType::I64 | DType::U64) {
             // Some paths of NumPy's round twice.

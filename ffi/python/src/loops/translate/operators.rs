@@ -58,7 +58,7 @@ pub fn signature_of(op: Op, kinds: &[Num]) -> Option<Signature> {
         _ => common,
     });
     let dtypes = Vec::from_iter(kinds.iter().map(|kind| if kind.is_numpys() { kind.dtype() } else { common }));
-    op.resolve(&dtypes).filter(|signature| !signature.inputs.contains(&DType::F16))
+    op.resolve(&dtypes)
 }
 
 impl<'a> Translator<'a> {
@@ -145,6 +145,7 @@ impl<'a> Translator<'a> {
             signature_of(op, &Vec::from_iter(operands.iter().map(|number| number.kind))).ok_or(UNKNOWN_TYPES)?;
         let (dtype, kind) = (signature.inputs[0], Num::Numpy(signature.output));
         match op {
+            _ if dtype == DType::F16 && !is_inline(op, dtype) => Err(UNKNOWN_TYPES),
             Op::Power if dtype.kind() == Kind::Float => Ok(Number::real(kind, self.power_of_float(a, b, dtype)?)),
             Op::Power if dtype.is_integer() => self.power_of_integer(a, b, dtype),
             Op::Absolute if dtype.kind() == Kind::Complex => Ok(Number::real(kind, self.modulus(a)?)),

@@ -36,7 +36,7 @@ impl Translator<'_> {
     pub(super) fn product(&mut self, a: &Value, b: &Value) -> Attempt<Value> {
         let factors = [self.view(a)?, self.view(b)?];
         let (dtype, [mut a, mut b]) = (factors[0].dtype.promote(factors[1].dtype), factors);
-        expect(a.ndim() <= 2 && b.ndim() <= 2)?;
+        expect(a.ndim() <= 2 && b.ndim() <= 2 && dtype != DType::F16)?;
         for factor in [&mut a, &mut b] {
             let size = self.small_size(&factor.shape)?;
             self.burn(size);

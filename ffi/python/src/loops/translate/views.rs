@@ -12,7 +12,7 @@ use crate::loops::machine::{Cause, word};
 use crate::loops::types::array_word::{DATA, OWNER, SERIAL, SHAPE, UNNAMED, WHOLE};
 use crate::loops::types::{ArrayType, Num, Type};
 use crate::loops::unboxing::MOST_AXES;
-use crate::loops::{Identity, py};
+use crate::loops::{Identity, py, routines};
 use crate::numpy::descriptor;
 
 pub const TOO_LARGE: Obstacle = Obstacle::Unknown("its arrays are large enough for the queue");
@@ -97,6 +97,8 @@ impl Translator<'_> {
             // A view of other bytes may hold more than 0 and 1.
             let flag = self.code.is(re, Condition::NotEqual, 0);
             re = self.code.convert(flag, Ty::Int);
+        } else if dtype == DType::F16 {
+            re = self.call_c(routines::value_of_half as _, &[re], Ty::F32);
         }
         Number {
             kind,
@@ -105,7 +107,11 @@ impl Translator<'_> {
         }
     }
 
-    pub(super) fn store_element(&mut self, address: Word, number: Number) {
+    pub(super) fn store_element(&mut self, address: Word, mut number: Number) {
+        if number.dtype() == DType::F16 {
+            let value = self.code.convert(number.re, Ty::F64);
+            number.re = self.call_c(routines::half_of as _, &[value], Ty::Int);
+        }
         self.code.store(width_of(number.dtype()), address, 0, number.re);
         if number.kind.is_complex() {
             self.code.store(width_of(number.dtype()), address, number.dtype().size() as i32 / 2, number.im);
@@ -220,7 +226,7 @@ impl Translator<'_> {
         if target.ndim() > 0 {
             return self.assign(&target, value);
         }
-        if matches!(target.dtype, DType::F32 | DType::C64) {
+        if matches!(target.dtype, DType::F16 | DType::F32 | DType::C64) {
             self.follow_numpy()?;
         }
         let element = self.cast_value(&value, target.dtype)?;
