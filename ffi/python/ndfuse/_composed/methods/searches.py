@@ -83,7 +83,7 @@ def _has_inexact_elements(element: Array, *rest: Any, **keywords: Any) -> bool:
 
 @extends(numpy.isin, _MANY, _has_inexact_elements)
 def isin(element: Any, test_elements: Any, assume_unique: Any = False, invert: Any = False, **other: Any) -> Array:
-    wanted = beside(element, test_elements) if _is_real(element) else None
+    wanted: Any = beside(element, test_elements) if _is_real(element) else None
     if other or not _is_real(wanted) or assume_unique is not False or type(invert) is not bool:
         return NotImplemented
     # NumPy compares integers of mixed signs exactly, and their common type does not.
