@@ -9,12 +9,11 @@ The copy is built once, in target/planted, with every fault behind a switch that
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from planting import ROOT, Faults, plant
+
 COPY = ROOT / "target" / "planted"
 PACKAGES = sys.argv[1:] or ["--workspace", "--exclude", "ndfuse-python"]
 # The settings of each hunt for a fault, and its number of programs.
@@ -25,8 +24,7 @@ OVERLAP, PLAN_KEY = "core/src/array/overlap.rs", "core/src/plan/key.rs"
 WAVEFRONT, RINGS = "core/src/backend/wavefront.rs", "backends/cpu/src/schedule/rings.rs"
 FEED, INDEXED = "core/src/plan/feed.rs", "backends/cpu/src/indexed/"
 EMITTER = "backends/cpu/src/jit/"
-# Each has a file, an expression in it, and what takes the place of that.
-FAULTS = {
+FAULTS: Faults = {
     "overlap: views that barely meet are disjoint": (OVERLAP, "b.byte_span().end - 1", "b.byte_span().end - 9"),
     "overlap: a shift has no reach": (OVERLAP, "Some(Shift { axis, reach })", "Some(Shift { axis, reach: 0 })"),
     "plan key: no offsets between views": (PLAN_KEY, "(offset - self.anchors[id]) as u64", "0"),
@@ -109,29 +107,10 @@ FAULTS = {
 }
 
 
-def copy_source() -> None:
-    """Files that have not changed are left alone, so that cargo rebuilds little."""
-    for name in subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).splitlines():
-        source = text = (ROOT / name).read_bytes()
-        for fault, (file, right, wrong) in FAULTS.items():
-            if file == name:
-                if source.count(right.encode()) != 1:
-                    sys.exit(f"'{right}' must be in {file} just once")
-                switch = f'std::env::var_os("PLANTED").is_some_and(|fault| fault == "{fault}")'
-                text = text.replace(right.encode(), f"(if {switch} {{ {wrong} }} else {{ {right} }})".encode())
-        copy = COPY / name
-        if not copy.exists() or copy.read_bytes() != text:
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(ROOT / name, copy) if text == source else copy.write_bytes(text)
-
-
 def build() -> str:
-    built, own = ROOT / "target" / "debug", COPY / "target" / "debug"
-    if built.exists() and not own.exists():
-        shutil.copytree(built, own, ignore=shutil.ignore_patterns("incremental", "examples"))
-    copy_source()
+    plant(FAULTS, COPY)
     command = ["cargo", "test", "--locked", "--quiet", "--no-run", "--test", "engine", *PACKAGES]
-    command += ["--message-format=json", f"--target-dir={own.parent}"]
+    command += ["--message-format=json", "--target-dir=target"]
     messages = map(json.loads, subprocess.check_output(command, cwd=COPY, text=True).splitlines())
     return next(str(m["executable"]) for m in messages if m.get("executable") and m["target"]["name"] == "engine")
 

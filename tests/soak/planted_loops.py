@@ -10,12 +10,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from planting import ROOT, Faults, plant
+
 COPY = ROOT / "target" / "planted_loops"
 FOLDER = "ffi/python/src/loops/"
 PROGRAMS = 3000
-# Each has a file, an expression in it, and what takes the place of that.
-FAULTS = {
+FAULTS: Faults = {
     "a float's warning is missed": ("translate/exits.rs", "std::mem::take(&mut self.suspects)", "Vec::new()"),
     "an effect is done again after an exit": (
         "translate/instructions.rs",
@@ -40,23 +40,9 @@ FAULTS = {
 }
 
 
-def planted(name: str, text: str) -> str:
-    for fault, (file, right, wrong) in FAULTS.items():
-        if FOLDER + file == name:
-            if text.count(right) != 1:
-                sys.exit(f"'{right}' must be in {file} just once")
-            switch = f'std::env::var_os("PLANTED").is_some_and(|fault| fault == "{fault}")'
-            text = text.replace(right, f"(if {switch} {{ {wrong} }} else {{ {right} }})")
-    return text
-
-
 def build() -> Path:
     """Return the folder of a Python package that has the faults."""
-    for name in subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).splitlines():
-        (COPY / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(ROOT / name, COPY / name)
-        if name.startswith(FOLDER):
-            (COPY / name).write_text(planted(name, (ROOT / name).read_text()))
+    plant({fault: (FOLDER + file, right, wrong) for fault, (file, right, wrong) in FAULTS.items()}, COPY)
     environment = os.environ | {"PYO3_PYTHON": sys.executable, "PYO3_BUILD_EXTENSION_MODULE": "1"}
     command = ["cargo", "build", "--locked", "--quiet", "-p", "ndfuse-python", "--target-dir=target"]
     subprocess.run(command, cwd=COPY, env=environment, check=True)
