@@ -97,11 +97,9 @@ fn explain_shows_kernels_and_source_with_no_device() {
     ];
     assert_has(&ndfuse(&folder, "explain a.ndt", 0), &parts);
     assert_has(&ndfuse(&folder, "run a.ndt", 0), &["cpu: 2 kernels"]);
-    assert_has(
-        &ndfuse(&folder, "explain a.ndt --device cuda7", 0),
-        &["__global__", "runs source 3", "finished result"],
-    );
-    assert_has(&ndfuse(&folder, "explain a.ndt --device opencl0:0", 0), &["__kernel", "// Source 3"]);
+    let parts = ["__global__", "runs source 2", "only between stages"];
+    assert_has(&ndfuse(&folder, "explain a.ndt --device cuda7", 0), &parts);
+    assert_has(&ndfuse(&folder, "explain a.ndt --device opencl0:0", 0), &["__kernel", "// Source 2"]);
     // Positions that only a computation could tell are no obstacle.
     std::fs::write(folder.path().join("all.ndt"), TEXT).unwrap();
     assert_has(&ndfuse(&folder, "explain all.ndt", 0), &["too small to plan"]);

@@ -25,6 +25,8 @@ class Slice(NamedTuple):
     per_file: int
     # What follows `test_` in the files' names.
     names: str = "*"
+    # pytest's `-k`.
+    tests: str = ""
 
 
 BROAD = {
@@ -39,7 +41,8 @@ BROAD = {
 QUICK = {
     "scipy": Slice("scipy", 1, 30, "quadrature minpack ndgriddata decomp_lu measurements windows csr rank"),
     "pandas": Slice("pandas", 1, 30, "interp_fillna nanops sorting cut ewm to_numpy take"),
-    "sklearn": Slice("scikit-learn", 1, 15, "isotonic naive_bayes kernel_ridge function_transformer"),
+    # That test needs the last bit of NumPy's `log1p`, which differs between processors.
+    "sklearn": Slice("scikit-learn", 1, 15, "isotonic naive_bayes kernel_ridge function_transformer", "not np_log"),
 }
 # These reach for a network, a database or a clipboard, need a further package, or compile extensions.
 LEFT_OUT = re.compile(
@@ -72,7 +75,8 @@ def outcomes(package: str, part: Slice, folder: Path, reuses: bool) -> tuple[dic
     (folder / "pytest.ini").write_text("[pytest]\n")
     arguments = [f"--config-file={folder / 'pytest.ini'}", f"--rootdir={root}", f"--confcutdir={root}"]
     arguments += ["-p", "sampling", f"--per-file={part.per_file}", "-m", MARKS, "--continue-on-collection-errors"]
-    arguments += ["--tb=short", "--assert=plain", "--disable-warnings", "--durations=10", *map(str, files)]
+    arguments += ["--tb=short", "--assert=plain", "--disable-warnings", "--durations=10"]
+    arguments += ["-k", part.tests, *map(str, files)]
     path = os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")]))
     variables = VARIABLES | {"NDFUSE_INCLUDE": ",".join(sorted(folders)), "PYTHONPATH": path}
     plain = folder / f"{package}-numpy"

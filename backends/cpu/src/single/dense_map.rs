@@ -64,6 +64,12 @@ fn dense_size(layout: &Layout) -> Option<usize> {
     layout.axes().rev().try_fold(1, grow)
 }
 
+/// A copy of a bool is 0 or 1, whatever byte a view of another type has left in it.
+#[inline(always)]
+fn moves_bytes(op: Op, dtype: DType) -> bool {
+    op == Op::Copy && dtype != DType::Bool
+}
+
 /// One loop with its operands. Inputs that it does not take, and scalars, have no step.
 struct Pass {
     run: MapLoop,
@@ -137,7 +143,7 @@ unsafe fn on_rows(op: Op, signature: &Signature, instruction: &Instruction<Arg<'
             continue;
         } else if planes > 1 || size > SMALL_MATRIX || (from != wanted && is_spaced) {
             return None;
-        } else if op == Op::Copy && from == made && is_spaced && given.ptr != target.ptr {
+        } else if moves_bytes(op, from) && from == made && is_spaced && given.ptr != target.ptr {
             // SAFETY: both are tiles of this size and type, which share nothing.
             unsafe { copy_tile(from.size(), target, given, rows, cols) };
             return Some(Flags::NONE);
@@ -197,7 +203,7 @@ unsafe fn on_vectors(
     if is_spaced && length > MOST_SPACED_ELEMENTS {
         return None;
     }
-    if is_spaced && op == Op::Copy && !updates {
+    if is_spaced && moves_bytes(op, dtype) && !updates {
         // SAFETY: both are vectors of this length and type, which share nothing.
         unsafe { copy_tile(out.size, out.from(0), inputs[0].from(0), 1, length) };
         return Some(Flags::NONE);
