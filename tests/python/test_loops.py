@@ -63,6 +63,28 @@ def test_a_loop_that_reads_nothing_waits_unless_its_shapes_keep_changing(shrinks
     numpy.testing.assert_array_equal(result, steps(plain))
 
 
+@pytest.mark.parametrize("side", [66, 200])
+def test_a_grid_with_many_writes_to_its_edges_waits_unless_it_is_small(side):
+    def steps(u):
+        for _ in range(1500):
+            u, old = u.copy(), u
+            u[1:-1, 1:-1] = 0.25 * (old[2:, 1:-1] + old[:-2, 1:-1] + old[1:-1, 2:] + old[1:-1, :-2])
+            u[0], u[-1], u[:, 0], u[:, -1] = u[1], u[-2], u[:, 1], 0
+        return u
+
+    u, plain = (each.reshape(side, side) for each in noise(side * side))
+    with Counted() as counted:
+        result = steps(u)
+    assert (counted.eager_kernels > 10_000) if side < 100 else (counted.eager_kernels < 100)
+    numpy.testing.assert_array_equal(result, steps(plain))
+
+
+def test_a_copy_of_a_bool_is_0_or_1_in_any_layout():
+    for side in 6, 100:
+        m = np.array(numpy.full((side, side), 2, "u1")).view(bool)
+        assert {int(view.copy().view("u1").max()) for view in (m, m.T, m[:, 0], m[::2, ::2])} == {1}
+
+
 @pytest.mark.parametrize(
     ("size", "statement"),
     [(30_000, "(2 * a + a)[0]"), (200_000, "(a + a)[0]"), (30_000, "(a[1:] * a[:-1]).sum()")],

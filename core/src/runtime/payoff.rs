@@ -1,8 +1,8 @@
 //! Which lines of a loop gain nothing by waiting in the queue, so that their mid-sized operations may run at once.
 //!
 //! Waiting pays when fusion saves more passes over memory than queueing and planning cost. It does not for one
-//! operation between two reads, nor for a few whose shapes change at every turn. Only counts decide, never times, so a
-//! program runs the same kernels each time.
+//! operation between two reads, for a few whose shapes change at every turn, nor for a small grid with many writes to
+//! its edges. Only counts decide, never times, so a program runs the same kernels each time.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -16,8 +16,12 @@ const PLAN_COST: (usize, usize) = (192 << 10, 24 << 10);
 const SHORT_BATCH: usize = 32;
 /// A line runs at once after waiting has not paid this many times in a row.
 const PATIENCE: u8 = 16;
-/// What runs at once cannot show that it would have fused, so after this many operations every line waits again.
-const EAGER_OPERATIONS: u32 = 4096;
+/// What runs at once cannot show that it would have fused, so every line waits again after this many operations, or
+/// after so many times those of the batch that did not pay.
+const EAGER_OPERATIONS: usize = 4096;
+const EAGER_BATCHES: usize = 8;
+/// A pass over fewer bytes is taken for one along the edge of a grid.
+const EDGE_BYTES: usize = 8 << 10;
 const MOST_LINES: usize = 256;
 
 /// A line, an operation on it, and the power of two in its size. Names are told apart by their addresses.
@@ -32,7 +36,7 @@ pub(super) struct Payoff {
     /// The times in a row that waiting has not paid.
     losses: FxHashMap<Site, u8>,
     /// How many operations may yet run at once.
-    allowance: u32,
+    allowance: usize,
 }
 
 impl Payoff {
@@ -46,7 +50,7 @@ impl Payoff {
     #[inline]
     pub fn is_eager(&mut self, line: Line, action: Action, size: usize) -> bool {
         let is_eager = self.has_eager_lines() && self.losses.get(&site(line, action, size)) == Some(&PATIENCE);
-        self.allowance -= u32::from(is_eager);
+        self.allowance -= usize::from(is_eager);
         if is_eager && self.allowance == 0 {
             self.losses.clear();
         }
@@ -69,7 +73,7 @@ impl Payoff {
         if self.losses.len() >= MOST_LINES {
             *self = Payoff::default();
         }
-        let mut latest = None;
+        let (mut latest, allowance) = (None, EAGER_OPERATIONS.max(EAGER_BATCHES * entries.clone().count()));
         for site in entries.map(|entry| site(entry.origin.into(), entry.instruction.action, entry.size())) {
             if latest.replace(site) == Some(site) {
                 continue;
@@ -81,7 +85,7 @@ impl Payoff {
             let losses = self.losses.entry(site).or_default();
             *losses = PATIENCE.min(*losses + 1);
             if *losses == PATIENCE && self.allowance == 0 {
-                self.allowance = EAGER_OPERATIONS;
+                self.allowance = allowance;
             }
         }
     }
@@ -96,12 +100,31 @@ fn has_lost<'a>(
     let count = entries.clone().count();
     let cost_of = |(kernel, instruction): (usize, usize), kernels: usize| kernel * kernels + instruction * count;
     let cost = cost_of(QUEUE_COST, launches) + if was_planned { cost_of(PLAN_COST, nests) } else { 0 };
-    let is_slight = |entry: &Entry| {
-        let widest = entry.instruction.arrays().map(|view| view.dtype().size()).max().unwrap_or(0);
-        entry.size() < limit && entry.size().saturating_mul(widest * count.saturating_sub(nests)) < cost
-    };
+    let is_slight =
+        |entry: &Entry| entry.size() < limit && pass_bytes(entry).saturating_mul(count.saturating_sub(nests)) < cost;
+    if count <= SHORT_BATCH {
+        return entries.clone().all(is_slight);
+    }
     let sizes = || entries.clone().map(Entry::size).collect::<FxHashSet<usize>>().len();
-    (count <= SHORT_BATCH || was_planned)
-        && entries.clone().all(is_slight)
-        && (count <= SHORT_BATCH || sizes() > SHORT_BATCH)
+    let keeps_changing = was_planned && entries.clone().all(is_slight) && sizes() > SHORT_BATCH;
+    let is_mid_sized = entries.clone().all(|entry| entry.size() < limit);
+    keeps_changing || is_mid_sized && saved_bytes(entries, nests) < cost_of(QUEUE_COST, nests)
+}
+
+fn pass_bytes(entry: &Entry) -> usize {
+    let widest = entry.instruction.arrays().map(|view| view.dtype().size()).max().unwrap_or(0);
+    entry.size().saturating_mul(widest)
+}
+
+/// The passes that fusion has saved. An edge saves none, and takes a nest of its own.
+fn saved_bytes<'a>(entries: impl Iterator<Item = &'a Entry>, nests: usize) -> usize {
+    let (mut bytes, mut grids, mut edges) = (0, 0usize, 0);
+    for pass in entries.map(pass_bytes) {
+        if pass < EDGE_BYTES {
+            edges += 1;
+        } else {
+            (bytes, grids) = (bytes + pass, grids + 1);
+        }
+    }
+    bytes / grids.max(1) * grids.saturating_sub(nests.saturating_sub(edges))
 }
