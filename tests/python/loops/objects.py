@@ -98,6 +98,13 @@ def a_nan_is_found_by_its_identity():
     values[-20:-10], values[-10:] = 2, np.nan
     assert gather(values) == (10, True, 12) and loops_of(gather)[0]["is_compiled"]
 
+    def name_twice(x, log):
+        for i in range(TURNS):
+            log.append(y := x if i > TURNS // 2 else 0.5 * i)
+        return log.count(x), y is x
+
+    assert name_twice(float("nan"), []) == (TURNS - TURNS // 2 - 1, True)
+
 
 @check
 def an_object_dies_in_time():

@@ -69,6 +69,9 @@ impl Translator<'_> {
     /// Says that the present instruction is about to change something. No guard may follow that within it.
     pub(super) fn begin_effect(&mut self) -> Attempt<()> {
         self.prepare()?;
+        if !self.has_effect && self.scopes.len() == 1 {
+            self.guard_waiting(self.state.stack.len())?;
+        }
         self.has_effect = true;
         Ok(())
     }

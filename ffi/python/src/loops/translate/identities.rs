@@ -51,6 +51,12 @@ impl Translator<'_> {
         Ok(())
     }
 
+    /// Guards the values that wait on the stack, below this depth, through a step or an effect. An exit after that would
+    /// make new objects of them, as of the second `x` in `log.append(y := x)`.
+    pub(super) fn guard_waiting(&mut self, depth: usize) -> Attempt<()> {
+        (0..depth).try_for_each(|at| self.guard_identity(&self.state.stack[at].clone()))
+    }
+
     /// A home that has the object of a shared value: now, or else once the variables have been written back.
     pub(super) fn home_of(&self, value: &Value, is_needed_now: bool) -> Option<Home> {
         let mut variables = self.state.variables.iter().zip(&self.learned.variables);

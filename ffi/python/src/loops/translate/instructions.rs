@@ -83,7 +83,10 @@ impl Translator<'_> {
                     self.cut_trees();
                 }
                 let value = self.state.stack[top + 1 - depth].clone();
-                self.share(&value);
+                // A value that is shared already keeps its source, which must be a step if it often brings a NaN.
+                if !self.has_shared_word(&value) {
+                    self.share(&value);
+                }
                 let is_array = matches!(value.ty, Type::Array(_));
                 self.state.stack[top + 1 - depth] = match value.ty {
                     Type::Display(_) => return Err(Obstacle::Refused("it copies a list that does not exist")),
@@ -198,6 +201,7 @@ impl Translator<'_> {
         self.steps.push((runs * cost, Refusal { line: instruction.line, reason: reason.into() }));
         self.prepare_for_step()?;
         let first = self.state.stack.len() - op.operand_count();
+        self.guard_waiting(first)?;
         self.note_step_on(first);
         let passed = Vec::from_iter(
             (0..self.state.stack.len()).filter(|&at| at >= first || !self.state.stack[at].ty.is_plain()),
