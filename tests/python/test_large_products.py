@@ -53,12 +53,13 @@ def test_a_matrix_times_its_transpose_is_symmetric(dtype):
 def test_threads_change_no_bit_and_blas_gets_its_own_back():
     source = """import numpy, ndfuse as np, hashlib
 a = np.array(numpy.random.default_rng(0).random((2200, 1000)))
-print([hashlib.md5(p.tobytes()).hexdigest() for p in (a.T @ a, a[:600] @ a[:1000], a.T[:5] @ a, a @ a[0] @ a)])
+print([hashlib.md5(p.tobytes()).hexdigest() for p in (a.T @ a, a[:400] @ a[:1000], a.T[:5] @ a, a @ a[0] @ a)])
 """
     settings = [{"NDFUSE_THREADS": ours, "OPENBLAS_NUM_THREADS": theirs} for ours, theirs in ("12", "31")]
     assert len({subprocess.check_output([sys.executable, "-c", source], env=os.environ | one) for one in settings}) == 1
     before = threadpoolctl.threadpool_info()
-    stored(noise((900, 900), "f8") @ noise((900, 900), "f8"))
+    a = noise((900, 900), "f8")
+    stored(a @ a), stored(a @ a.T)
     assert threadpoolctl.threadpool_info() == before
 
 

@@ -1,7 +1,7 @@
 //! Large products on an OpenBLAS that the process has loaded, as it has under NumPy.
 //!
-//! Each block of a product is one call, on one of our threads, and OpenBLAS is kept from sharing it out again. So the
-//! bits follow the shape and not the number of threads, and one pool of threads does all the work.
+//! A large product is one call, which OpenBLAS shares among its own threads. Blocks on ours would each pack a factor
+//! again, and measure a fifth slower. A matrix times its own transpose is cut into strips, each a call on one of ours.
 
 use std::ffi::c_int;
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -31,8 +31,8 @@ pub struct Blas {
 }
 
 static BLAS: OnceLock<Blas> = OnceLock::new();
-/// How many products are using it, and how many threads it had before the first of them.
-static USERS: Mutex<(usize, c_int)> = Mutex::new((0, 1));
+/// How many products are using it, and how many threads it had before one of them lowered that.
+static USERS: Mutex<(usize, Option<c_int>)> = Mutex::new((0, None));
 
 /// Has every later large product use these routines.
 ///
@@ -42,7 +42,7 @@ pub unsafe fn use_blas(blas: Blas) {
     _ = BLAS.set(blas);
 }
 
-/// The routines for one type. While any such value lives, OpenBLAS computes on its caller's thread alone.
+/// The routines for one type. While any such value lives, the number of OpenBLAS's threads is bounded.
 pub struct Routines {
     blas: &'static Blas,
     dtype: DType,
@@ -51,20 +51,19 @@ pub struct Routines {
 
 impl Routines {
     /// `None` unless there is a BLAS that takes these factors as they lie, and is the faster on their shape.
-    pub fn suiting(dtype: DType, product: &Product) -> Option<Routines> {
+    pub fn suiting(dtype: DType, product: &Product, most_threads: usize) -> Option<Routines> {
         let &Product { a, b, rows, inner, cols, .. } = product;
         let number = [DType::F32, DType::F64, DType::C64, DType::C128].iter().position(|&known| known == dtype)?;
         let multiplications = (rows * cols).saturating_mul(if dtype == dtype.real() { inner } else { 4 * inner });
         let is_large = multiplications >= FEWEST_MULTIPLICATIONS || product.is_symmetric();
         let blas = BLAS.get().filter(|_| is_large && rows.min(inner).min(cols) >= SHORTEST_SIDE)?;
         transposed(a, rows, inner).and(transposed(b, inner, cols))?;
-        let (users, threads) = &mut *USERS.lock().unwrap_or_else(PoisonError::into_inner);
-        if *users == 0 {
-            // SAFETY: `use_blas` was promised these functions.
-            *threads = unsafe { (blas.threads)() };
-            if *threads > 1 {
-                // SAFETY: as above.
-                unsafe { (blas.set_threads)(1) };
+        let (users, lowered_from) = &mut *USERS.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: `use_blas` was promised these functions.
+        unsafe {
+            if (blas.threads)() as usize > most_threads {
+                lowered_from.get_or_insert((blas.threads)());
+                (blas.set_threads)(most_threads as c_int);
             }
         }
         *users += 1;
@@ -113,11 +112,11 @@ impl Routines {
 
 impl Drop for Routines {
     fn drop(&mut self) {
-        let (users, threads) = &mut *USERS.lock().unwrap_or_else(PoisonError::into_inner);
+        let (users, lowered_from) = &mut *USERS.lock().unwrap_or_else(PoisonError::into_inner);
         *users -= 1;
-        if *users == 0 && *threads > 1 {
+        if let Some(threads) = lowered_from.take_if(|_| *users == 0) {
             // SAFETY: `use_blas` was promised this function.
-            unsafe { (self.blas.set_threads)(*threads) };
+            unsafe { (self.blas.set_threads)(threads) };
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Matrix products. A large one is cut into blocks, and each block is computed by the routine that suits its shape.
 //!
-//! The result is cut into blocks by its shape alone, so its bits do not depend on the number of threads.
+//! The result is cut into blocks by its shape alone, so its bits do not depend on the number of threads. The exception is
+//! a product that OpenBLAS takes whole.
 
 mod blas;
 mod few_rows;
@@ -135,9 +136,11 @@ pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> R
     let has_few_rows = few_rows::suits(dtype, &whole);
     // Only strips make sure that a matrix times its own transpose is symmetric to the last bit.
     let may_use_blas = !has_few_rows && products >= PARALLEL_PRODUCTS && (count == 1 || !whole.is_symmetric());
-    let blas = may_use_blas.then(|| blas::Routines::suiting(dtype, &whole)).flatten();
+    let blas_threads = if whole.is_symmetric() { 1 } else { threads.count() };
+    let blas = may_use_blas.then(|| blas::Routines::suiting(dtype, &whole, blas_threads)).flatten();
+    let blas_shares = blas.is_some() && !whole.is_symmetric();
     let blocks = match () {
-        () if products < PARALLEL_PRODUCTS || count >= MOST_BLOCKS => 1,
+        () if products < PARALLEL_PRODUCTS || count >= MOST_BLOCKS || blas_shares => 1,
         () => block_count(if has_few_rows { longer / STREAMED_BLOCK_FACTOR } else { longer }),
     };
     let thickness = longer.div_ceil(blocks).next_multiple_of(BLOCK_ALIGNMENT);
@@ -172,7 +175,8 @@ pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> R
     };
     let (raised, stop) = (AtomicU8::new(0), Stop::current());
     let share = |tasks: usize, work: &(dyn Fn(usize) + Sync)| {
-        let parallel = tasks > 1 && threads.would_help(products.saturating_mul(count) / PRODUCTS_IN_A_NANOSECOND);
+        let nanoseconds = products.saturating_mul(count) / PRODUCTS_IN_A_NANOSECOND;
+        let parallel = tasks > 1 && !blas_shares && threads.would_help(nanoseconds);
         threads.run(tasks, parallel, &|tasks| {
             Flags::take();
             tasks.for_each(work);
@@ -186,7 +190,8 @@ pub unsafe fn matmul(threads: &Threads, instruction: &Instruction<Arg<'_>>) -> R
             None if has_few_rows => few_rows::multiply(dtype, &part),
             None => multiply(dtype, part),
         };
-        let in_pieces = |part: Product| multiply_in_pieces(dtype, part, stop, &routine);
+        let most = PIECE_PRODUCTS * if blas_shares { 2 * blas_threads as u64 } else { 1 };
+        let in_pieces = |part: Product| multiply_in_pieces(dtype, part, most, stop, &routine);
         if let Some(strips) = Strips::of(whole, dtype.size(), blas.is_some()).filter(|_| count == 1) {
             let square = |part| blas.as_ref().map_or_else(|| in_pieces(part), |blas| blas.multiply_by_transpose(part));
             share(strips.count(), &|strip| strips.run(strip, square, in_pieces));
@@ -272,15 +277,15 @@ unsafe fn visible_exceptions(out: &Arg<'_>) -> Flags {
     })
 }
 
-/// Halves the result until each piece is quick, or too thin for the library.
-fn multiply_in_pieces(dtype: DType, product: Product, stop: Stop, routine: &dyn Fn(Product)) {
+/// Halves the result until each piece has at most so many multiplications of float32, or is too thin for the library.
+fn multiply_in_pieces(dtype: DType, product: Product, most: u64, stop: Stop, routine: &dyn Fn(Product)) {
     let Product { out, a, b, rows, inner, cols } = product;
     let (weight, thinnest) = match dtype.kind() {
         Kind::Complex => (dtype.size() / 2, PREFERRED_BLOCK),
         Kind::Float if dtype != DType::F16 => (dtype.size() / 4, PREFERRED_BLOCK),
         _ => (PLAIN_WEIGHT, BLOCK_ALIGNMENT),
     };
-    let is_quick = (rows * cols).saturating_mul(inner).saturating_mul(weight) as u64 <= PIECE_PRODUCTS;
+    let is_quick = (rows * cols).saturating_mul(inner).saturating_mul(weight) as u64 <= most;
     if is_quick || rows.max(cols) < 2 * thinnest {
         return routine(product);
     }
@@ -301,6 +306,6 @@ fn multiply_in_pieces(dtype: DType, product: Product, stop: Stop, routine: &dyn 
         ]
     };
     for half in halves.into_iter().take_while(|_| !stop.is_asked()) {
-        multiply_in_pieces(dtype, half, stop, routine);
+        multiply_in_pieces(dtype, half, most, stop, routine);
     }
 }
