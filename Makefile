@@ -97,11 +97,20 @@ test-arm: .venv/base
 	$(MAKE) wheel PROFILE=dev
 	PATH=$(abspath $(BIN)):$$PATH tests/emulated/arm.sh
 
-# The long hunt, of which `test` runs slices. It takes about two hours on two cores.
+# The long hunt, of which `test` runs slices. It takes about two hours on two cores. After `make wheel PROFILE=dev`,
+# `make soak-NAME` runs one part: `soak-rust`, or a script in tests/soak.
+HUNTS := rust programs loops planted planted_loops gpu faults growth valgrind threads
 soak: .venv/tools system-packages
 	$(MAKE) wheel PROFILE=dev
+	$(MAKE) interpreted-cuda
+	$(MAKE) --jobs=2 --output-sync=target --keep-going $(HUNTS:%=soak-%)
+	$(MAKE) soak-ranks
+
+soak-rust:
 	NDFUSE_TEST_ALL=1 $(MAKE) test-rust
-	for hunt in tests/soak/*; do [ ! -x $$hunt ] || PATH=$(abspath $(BIN)):$$PATH $$hunt || exit; done
+
+soak-%: .venv/tools
+	PATH=$(abspath $(BIN)):$$PATH tests/soak/$*.*
 
 # The tests of six libraries, of which `test` runs a small slice. They have an environment of their own.
 SUITES := target/suites

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { ROUNDS = 20000, CALLS = 100 };
+enum { CALLS = 100 };
 
 static void check(ndf_status status) {
     if (status != NDF_OK) exit((fprintf(stderr, "%s\n", ndf_last_error()), EXIT_FAILURE));
@@ -38,7 +38,7 @@ static ndf_array *sum(ndf_array *a, ndf_array *b) {
 }
 
 typedef struct {
-    double recorded, freed, flushed;
+    double recorded, freed;
 } Cost;
 
 static void lower(double *least, double start) {
@@ -46,10 +46,10 @@ static void lower(double *least, double start) {
     if (each < *least) *least = each;
 }
 
-/* Nobody reads the results, so no queued kernel runs, and the flush only takes the instructions off the queue. */
+/* Large operations only join the queue while they are timed. They run in the flush, so they get few rounds. */
 static Cost measure(ndf_runtime *runtime, int64_t side, int border, ndf_array *(*step)(ndf_array *, ndf_array *)) {
-    Cost least = {1e300, 1e300, 1e300};
-    for (int round = 0; round < ROUNDS; round++) {
+    Cost least = {1e300, 1e300};
+    for (int round = 0; round < (side < 10 ? 20000 : 100); round++) {
         ndf_array *pair[2], *whole, *results[CALLS];
         for (int k = 0; k < 2; k++) {
             check(ndf_full(runtime, NDF_FLOAT64, 2, (int64_t[]){side + border, side + border}, ndf_real(1), &whole));
@@ -63,7 +63,6 @@ static Cost measure(ndf_runtime *runtime, int64_t side, int border, ndf_array *(
         lower(&least.freed, start);
         for (int k = 0; k < 2; k++) check(ndf_free(pair[k]));
         check(ndf_flush(runtime));
-        lower(&least.flushed, start);
     }
     return least;
 }
@@ -77,13 +76,11 @@ int main(void) {
                  {"a += b", 0, in_place}, {"sum", 0, sum}};
     ndf_runtime *runtime;
     check(ndf_open(NDF_API_VERSION, NULL, &runtime));
-    printf("%-16s %22s %10s %12s %22s\n", "ns a call", "1000 x 1000: recorded", "and freed", "and flushed",
-           "4 x 4: run and freed");
+    printf("%-16s %22s %10s %22s\n", "ns a call", "400 x 400: recorded", "and freed", "4 x 4: run and freed");
     for (size_t k = 0; k < sizeof cases / sizeof *cases; k++) {
-        Cost large = measure(runtime, 1000, cases[k].border, cases[k].step);
+        Cost large = measure(runtime, 400, cases[k].border, cases[k].step);
         Cost small = measure(runtime, 4, cases[k].border, cases[k].step);
-        printf("%-16s %22.0f %10.0f %12.0f %22.0f\n", cases[k].name, large.recorded, large.freed, large.flushed,
-               small.freed);
+        printf("%-16s %22.0f %10.0f %22.0f\n", cases[k].name, large.recorded, large.freed, small.freed);
     }
     check(ndf_close(runtime));
     return 0;

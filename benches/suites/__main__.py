@@ -7,6 +7,7 @@ Each engine has a fresh process for each program, and the engines take turns. Re
 """
 
 import argparse
+import contextlib
 import importlib.util
 import json
 import os
@@ -14,6 +15,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,16 +62,37 @@ def list_programs(npbench: Path, pyhpc: Path) -> list[Program]:
     ]
 
 
-def measure(program: Program, source: str, options: argparse.Namespace, runner: list[str], **settings: str) -> Timing:
-    with tempfile.TemporaryDirectory() as folder:
-        report = Path(folder, "report.npz")
-        request = [program.suite, program.checkout, program.name, source, options.preset, options.seconds, report]
-        environment = {name: value for name, value in os.environ.items() if name not in UNSET} | settings
+class Worker:
+    """A process that makes its first call at once, and the others when it is told to."""
+
+    def __init__(self, program: Program, source: str, options: argparse.Namespace, *runner: str, **settings: str):
+        self.folder, self.timeout = tempfile.TemporaryDirectory(), options.timeout
+        self.report, self.log = Path(self.folder.name, "report.npz"), Path(self.folder.name, "log")
+        request = [program.suite, program.checkout, program.name, source, options.preset, options.seconds, self.report]
         command = [sys.executable, *runner, WORKER, *map(str, request)]
-        subprocess.run(command, env=environment, cwd=folder, check=True, capture_output=True, timeout=options.timeout)
-        with numpy.load(report) as saved:
-            times, *results = saved.values()
-    return Timing(times[0], times.min(), results)
+        environment = {name: value for name, value in os.environ.items() if name not in UNSET} | settings
+        with self.log.open("w") as log:
+            streams = {"stdin": subprocess.PIPE, "stdout": log, "stderr": log}
+            self.process = subprocess.Popen(command, env=environment, cwd=self.folder.name, **streams)
+        self.deadline = time.monotonic() + options.timeout
+
+    def wait_for_first_call(self) -> None:
+        while not self.report.exists() and self.process.poll() is None:
+            if time.monotonic() > self.deadline:
+                self.process.kill()
+            time.sleep(0.05)
+
+    def finish(self) -> Timing:
+        with self.folder, self.process:
+            try:
+                self.process.communicate(timeout=self.timeout)
+            finally:
+                self.process.kill()
+            if self.process.returncode:
+                raise subprocess.SubprocessError(self.log.read_text()[-400:])
+            with numpy.load(self.report) as saved:
+                times, *results = saved.values()
+        return Timing(times[0], times.min(), results)
 
 
 def agree(got: Timing, want: Timing, tolerance: float) -> bool:
@@ -84,14 +107,13 @@ def agree(got: Timing, want: Timing, tolerance: float) -> bool:
 
 def best_rewrite(program: Program, rival: str, options: argparse.Namespace, want: Timing) -> float | None:
     """Some rewrites fail to compile or give other results, and those do not count."""
-    times = []
-    for rewrite in program.rewrites[rival]:
-        try:
-            timing = measure(program, rewrite, options, [])
-        except subprocess.SubprocessError:
-            continue
-        if agree(timing, want, program.tolerance):
-            times.append(timing.best)
+    times, workers = [], [Worker(program, rewrite, options) for rewrite in program.rewrites[rival]]
+    for worker in workers:
+        worker.wait_for_first_call()
+    for worker in workers:
+        with contextlib.suppress(subprocess.SubprocessError):
+            if agree(timing := worker.finish(), want, program.tolerance):
+                times.append(timing.best)
     return min(times, default=None)
 
 
@@ -105,7 +127,7 @@ def main() -> None:
     parser.add_argument("--timeout", type=float, default=600, help="the seconds that one process may take")
     parser.add_argument("--device", default="cpu", help="ndfuse's device")
     parser.add_argument("--no-numba", action="store_true", help="leave out Numba, even if it is installed")
-    parser.add_argument("--kept-memory", action="store_true", help="have NumPy's allocator keep the memory it frees")
+    parser.add_argument("--kept-memory", action="store_true", help="also time NumPy keeping the memory it frees")
     options = parser.parse_args()
     programs = list_programs(options.npbench.resolve(), options.pyhpc.resolve())
     for suite in "npbench", "pyhpc":
@@ -117,25 +139,28 @@ def main() -> None:
     has_rival = importlib.util.find_spec(rival.lower()) is not None and not (rival == "Numba" and options.no_numba)
 
     print(f"| ms: best (first) | NumPy | {rival} | ndfuse | over NumPy |\n|---|---:|---:|---:|---:|")
-    over_numpy, over_rival, over_best, failures = {}, {}, {}, []
+    over_numpy, over_first, over_kept, over_rival, over_best, failures = {}, {}, {}, {}, {}, []
     for program in (program for program in programs if program.name in options.names or not options.names):
         try:
-            want = measure(program, "numpy", options, [], **(KEPT_MEMORY if options.kept_memory else {}))
-            got = measure(program, "numpy", options, ["-m", "ndfuse"], NDFUSE_DEVICE=options.device)
+            want = Worker(program, "numpy", options).finish()
+            got = Worker(program, "numpy", options, "-m", "ndfuse", NDFUSE_DEVICE=options.device).finish()
+            if options.kept_memory:
+                over_kept[program.name] = Worker(program, "numpy", options, **KEPT_MEMORY).finish().best / got.best
         except subprocess.SubprocessError as error:
-            failures.append(f"{program.name}: {(getattr(error, 'stderr', None) or b'').decode()[-400:] or error}")
+            failures.append(f"{program.name}: {error}")
             continue
         if not agree(got, want, program.tolerance):
             failures.append(f"{program.name}: the results differ from NumPy's")
         rewrite = best_rewrite(program, rival, options, want) if has_rival else None
-        over_numpy[program.name] = want.best / got.best
+        over_numpy[program.name], over_first[program.name] = want.best / got.best, want.first / got.first
         over_best[program.name] = min(want.best, rewrite or want.best) / got.best
         if rewrite:
             over_rival[program.name] = rewrite / got.best
-        theirs, ours = (f"{timing.best * 1e3:.1f} ({timing.first * 1e3:.0f})" for timing in (want, got))
-        rewritten = f"{rewrite * 1e3:.1f}" if rewrite else ""
+        theirs, ours = (f"{timing.best * 1e3:.2f} ({timing.first * 1e3:.0f})" for timing in (want, got))
+        rewritten = f"{rewrite * 1e3:.2f}" if rewrite else ""
         print(f"| {program.name} | {theirs} | {rewritten} | {ours} | {want.best / got.best:.2f}x |", flush=True)
-    means = {"NumPy": over_numpy, rival: over_rival, f"the faster of NumPy and {rival}": over_best if has_rival else {}}
+    means = {"NumPy": over_numpy, "NumPy's first call": over_first, "NumPy with kept memory": over_kept}
+    means |= {rival: over_rival, f"the faster of NumPy and {rival}": over_best if has_rival else {}}
     for title, ratios in means.items():
         if ratios:
             mean, worst = statistics.geometric_mean(ratios.values()), min(ratios, key=ratios.__getitem__)

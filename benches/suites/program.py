@@ -69,6 +69,10 @@ def main() -> None:
         returned = function(*arguments)
         finish()
         times.append(time.perf_counter() - start)
+        if len(times) == 1:
+            # Several rewrites may compile at once, so the later calls wait until the input is closed.
+            Path(report).touch()
+            sys.stdin.read()
     results = [] if returned is None else list(returned) if isinstance(returned, tuple) else [returned]
     np.savez(report, times, *map(sample, results + [arguments[place] for place in outputs]))
 

@@ -5,9 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 export NDFUSE_TEST_SEED=${SEED:-0}
 
-# This is the optimised build that users run. Naming the Python package shares the libraries of its wheel.
-tests=$(cargo test --locked --release -p ndfuse -p ndfuse-python --test engine --no-run --message-format=json |
-    grep -o '"executable":"[^"]*/engine-[^"]*' | cut -d '"' -f 4)
+tests=$(tests/soak/engine_tests)
 hunt=("$tests" every_way_of_running --nocapture)
 
 # With this glibc fills most new memory with junk, so that a run does not find another's results there.
@@ -21,8 +19,6 @@ for order in forwards backwards shuffled; do
     NDFUSE_NVIDIA_WHEELS=$(python -c "import site; print(site.getsitepackages()[0])") LD_LIBRARY_PATH=target/cuda \
         FAKE_CUDA_ORDER=$order NDFUSE_TEST_DEVICE=cuda0 NDFUSE_TEST_PROGRAMS=300 "${hunt[@]}"
 done
-OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 \
-    NDFUSE_TEST_DEVICE=mpi:cpu NDFUSE_SPLIT_FROM=4 NDFUSE_TEST_PROGRAMS=10000 mpirun -n 3 "${hunt[@]}"
 
 against_numpy() {
     NDFUSE_DEVICE=cpu python tests/python/random_programs.py $((NDFUSE_TEST_SEED + $1)) 10000
