@@ -3,6 +3,7 @@
 It must run in a new process, with NDFUSE_EAGER_BELOW=0, so that nothing is run on the host for being small.
 """
 
+import re
 import warnings
 from collections import defaultdict
 
@@ -24,7 +25,8 @@ eight integers, float16, float32, float64, complex64 and complex128. Unusual arg
 *NumPy's* means that NumPy's own routine is called with no copy, because it is the faster on the host or, for
 [random numbers](random.md), so that a run can be replayed. `stats()` counts those under `library_calls`. *Not complex*
 means that complex operands go to the host, and *no* that the call falls back.
-The last column is measured on OpenCL, whose kernels CUDA shares.
+The last column is measured on OpenCL, whose kernels CUDA shares. `cpu` has
+[faster forms](python.md#native-calls-and-fallbacks) of some further calls for large arrays.
 
 | Kind | Calls | `cpu` | `ndarray` | OpenCL, CUDA |
 |---|---|---|---|---|"""
@@ -65,7 +67,10 @@ def counted(statement, n=6, dtype="f8"):
         return None
     names = operands(ndfuse, n, dtype)
     before = ndfuse.stats()
-    exec(statement, names)
+    exec(f"result = {statement}" if statement.startswith("np.") else statement, names)
+    # `median(3)` neither takes an array nor makes one, and so shows nothing.
+    if not re.search(r"\b[vmik]\b", statement) and isinstance(names["result"], numpy.generic):
+        return None
     rose = {key for key, count in ndfuse.stats().items() if count != before[key]}
     return "no" if "fallbacks" in rose else "NumPy's" if "library_calls" in rose else "yes"
 
@@ -109,7 +114,8 @@ def main():
         for device in DEVICES:
             with ndfuse.use(device):
                 cells.append(cell(statements, kind == "ufuncs"))
-        rows[kind][" | ".join(cells)].append(f"`{name}`")
+        if set(cells) != {"no"}:
+            rows[kind][" | ".join(cells)].append(f"`{name}`")
     print(HEADER)
     for kind, by_cells in rows.items():
         for cells, names in sorted(by_cells.items(), key=lambda row: -len(row[1])):

@@ -61,7 +61,7 @@ def test_a_kernel_has_its_lines_bytes_and_share_of_the_bandwidth(x):
     [
         ("y = np.sin(x)\ny[3]", "read"),
         ("y = np.sin(x)\nnp.flush()", "flush"),
-        ("y = np.sin(x)\nnp.percentile(y, 5)", "fallback"),
+        ("y = np.sin(x)\nnp.partition(y, 5)", "fallback"),
         ("x += 1\ny = x[::-1] * 2\nz = np.sin(y); del y", "overlap"),
         ("y = x.sum(keepdims=True)\nz = x / y", "result"),
         ("y = np.sin(x)\nz = y.reshape(100, -1) @ x.reshape(-1, 100)", "mismatch"),
@@ -91,9 +91,9 @@ def test_fallbacks_are_named_and_counted_as_in_stats(x):
     before = np.stats()["fallbacks"]
     with np.profile() as p:
         line = next_line()
-        np.percentile(x, 5), np.percentile(x, 6), repr(x)
+        np.partition(x, 5), np.partition(x, 6), repr(x)
     (fallback,) = p.data()["fallbacks"]
-    assert (fallback["name"], fallback["to"], fallback["line"]) == ("numpy.percentile", "numpy", line)
+    assert (fallback["name"], fallback["to"], fallback["line"]) == ("numpy.partition", "numpy", line)
     assert fallback["count"] == np.stats()["fallbacks"] - before == 2 and fallback["seconds"] > 0
 
 

@@ -14,7 +14,7 @@ PROGRAM = f"""\
 x = np.arange(50_000.0)  # {MARKUP}
 for _ in range(3):
     y = np.exp(-x) + 1
-    np.percentile(y, 5)
+    np.partition(y, 5)
 """
 # It comes after the page's own script, acts as a reader would, and leaves what it saw in an element.
 READER = """<script>
@@ -69,12 +69,12 @@ def test_the_page_works_and_the_programs_text_stays_text(tmp_path):
     seen = read_in_browser(tmp_path / "p.html")
     assert (seen["title"], seen["images"], seen["fetched"]) == ("ndfuse profile", 0, 0)
     assert str(program) in seen["files"] and len(seen["lines"]) == 4 and MARKUP in seen["lines"][0]
-    assert "ended 3 kernels: numpy.percentile fell back to NumPy" in seen["lines"][3]
+    assert "ended 3 kernels: numpy.partition fell back to NumPy" in seen["lines"][3]
     assert any(f"ended at {program.name}:4 because" in kernel for kernel in seen["kernels"])
-    assert seen["calls"][:3] == ["numpy.percentile", f"{program.name}:4", "3"]
+    assert seen["calls"][:3] == ["numpy.partition", f"{program.name}:4", "3"]
     assert "3" in seen["marked"] and "4" not in seen["marked"] and "= exp(" in seen["code"][0]
     assert seen["widening"] > 1 and seen["colour"] == [0xDD, 0x6B, 0x20, 255] and seen["restored"]
-    assert "np.percentile(y, 5)" in seen["tip"][0] and seen["clicked"] == ["4"]
+    assert "np.partition(y, 5)" in seen["tip"][0] and seen["clicked"] == ["4"]
 
 
 def test_the_page_of_a_program_with_no_kernel_has_its_lines_and_packages(tmp_path):

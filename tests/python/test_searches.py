@@ -1,9 +1,10 @@
-"""Large sorts, table look-ups and covariances, compared with NumPy."""
+"""The functions that `cpu` composes only for large arrays, compared with NumPy."""
 
 import numpy
 import pytest
 
 import ndfuse as np
+from support import fallbacks, run_interpreter, works
 
 RNG = numpy.random.default_rng(0)
 SIZE = 40_000
@@ -74,3 +75,62 @@ def test_large_sorts(dtype):
     compare("a.sort(1) or a", is_shared, a=a)
     if dtype == "f8" and np.stats()["device"] == "cpu":
         compare("np.sort(a, None)", is_native=False, a=numpy.where(a < 5, a * 0 * (-1) ** (a // 1), a))
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i8"])
+def test_large_medians_quantiles_and_distinct_values(dtype):
+    a = (RNG.normal(size=(8, 50, 61)) * 99).astype(dtype)
+    arrays = [a] if dtype == "i8" else [a, numpy.where(a > 350, numpy.nan, a), numpy.where(abs(a) < 30, a * 0, a)]
+    sources = ["np.median(a), np.median(a, 0), np.median(a[0].T.repeat(9, 1), 1), np.median(a.T, 1, keepdims=True)"]
+    sources += ["np.percentile(a, [5, 50, 95], (0, 2)), np.quantile(a, numpy.float64(0.3)), np.unique(a)"]
+    for array in arrays if np.stats()["device"] == "cpu" else []:
+        for source in sources:
+            works(source, native=None, a=array)
+    with fallbacks(0 if np.stats()["device"] == "cpu" else 3):
+        np.median(ours := np.array(a)), np.percentile(ours, [1, 2]), np.unique(ours.astype(int))
+
+
+@pytest.mark.parametrize("degree", [1, 5])
+def test_polyfit_has_numpys_bits(degree):
+    is_native = np.stats()["device"] == "cpu"
+    compare(f"np.polyfit(x, y, {degree}), np.polyfit(x[::3], x[::-3], {degree})", is_native, x=FINITE, y=FINITE**2)
+    with pytest.warns(numpy.exceptions.RankWarning):
+        np.polyfit(np.ones(SIZE), np.array(FINITE), degree)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i2"])
+def test_real_transforms_of_half_the_length(dtype):
+    a = RNG.normal(0, 9, (4, 90, 202)).astype(dtype)
+    spectrum = numpy.fft.fft(a)
+    calls = ["rfft(a)", "rfft(a, 300, 1)", "rfft2(a, norm='ortho')", "rfftn(a.T)", "rfft(a[:, ::-1], 200)"]
+    for call in [*calls, "irfft(z)", "irfft(z, 202)", "irfft(z, 500, 1)", "irfftn(z.T)", "irfft(a, norm='forward')"]:
+        want = eval(f"numpy.fft.{call}", {"numpy": numpy, "a": a, "z": spectrum})
+        got = eval(f"np.fft.{call}", {"np": np, "a": np.array(a), "z": np.array(spectrum)})
+        assert (got.dtype, got.shape, got.strides) == (want.dtype, want.shape, want.strides), call
+        assert abs(got - want).max() <= 8 * numpy.finfo(want.dtype).eps * abs(want).max(), call
+
+
+SPECIAL = """
+import threading, warnings, numpy as np, scipy.special as special
+warnings.simplefilter("error")
+x = np.random.default_rng(0).normal(0, 9, (300, 301))
+x[0, :6] = x[-1, -6:] = np.nan, np.inf, -np.inf, 1e30, -0.0, -3
+threads, start = [], threading.Thread.start
+threading.Thread.start = lambda thread: threads.append(start(thread))
+for function in special.erf, special.erfc, special.expit, special.gammaln, special.ndtri, special.digamma:
+    for given in x, x.astype("f4"), x.T, x[0], x[1, 1]:
+        print(hash(function(given).tobytes()), function(given).dtype)
+try:
+    with special.errstate(all="raise"):
+        special.gammaln(x)
+except special.SpecialFunctionError as error:
+    print(error)
+print(len(threads))
+"""
+
+
+def test_threads_share_scipys_functions():
+    settings = {"PYTHONHASHSEED": "0", "NDFUSE_THREADS": "2", "NDFUSE_DEVICE": "cpu"}
+    runs = (run_interpreter([*runner, "-c", SPECIAL], **settings) for runner in ([], ["-m", "ndfuse"]))
+    (*theirs, none), (*ours, some) = (run.stdout.splitlines() for run in runs)
+    assert ours == theirs and len(ours) == 31 and (none, some) == ("0", "24")

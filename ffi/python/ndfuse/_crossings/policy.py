@@ -182,6 +182,12 @@ def callee_of(callee: Any) -> Any:
         return _replacements()[id(callee)]
     if isinstance(kind := holder or callee, type):
         return _mode_of_class(kind)
+    if type(callee) is numpy.ufunc:
+        # The compositions can be loaded only once the array type is complete.
+        from .._composed.methods import special
+
+        if special.is_shared(callee):
+            return special.shared_form(callee)
     is_numpys = _package(module) == "numpy" or (type(callee) is numpy.ufunc and _is_public(callee))
     if not is_numpys:
         return _mode_of_package(_owner_of_module(module), _package(module))

@@ -19,6 +19,7 @@ use crate::operand::{Source, array_or_scalar, element, own_dtype, runtime_of, va
 const LARGEST_UNFUSED: usize = 32_000;
 const LONG_VECTOR: usize = 64;
 const FEW_VECTORS: usize = 16;
+const LONG_CONJUGATE: usize = 2048;
 
 pub fn matmul<'py>(
     a: &Object<'py>,
@@ -61,6 +62,8 @@ pub fn inner<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
 pub fn vdot<'py>(call: Call<'_, 'py>) -> Native<Object<'py>> {
     let [a, b] = call.bind(["", ""], 2)?;
     with_factors(a.or_decline()?, b.or_decline()?, None, |recorder, a, b| {
+        // NumPy's BLAS conjugates as it reads, where a product here would store the conjugates first.
+        require(a.dtype().real() == a.dtype() || a.size() < LONG_CONJUGATE || a.runtime().device() != "cpu")?;
         contract(recorder, &flat(recorder, &conjugate(recorder, a)?)?, &flat(recorder, b)?, 0)
     })
 }

@@ -1,5 +1,5 @@
 """Sorting, searching, Fourier transforms and linear algebra."""
 
-from . import covariance, fourier, linear, order, ranks, searches, windows
+from . import covariance, fitting, fourier, linear, order, ranks, searches, windows
 
-__all__ = ["covariance", "fourier", "linear", "order", "ranks", "searches", "windows"]
+__all__ = ["covariance", "fitting", "fourier", "linear", "order", "ranks", "searches", "windows"]

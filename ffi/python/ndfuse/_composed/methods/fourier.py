@@ -8,13 +8,13 @@ import numpy.fft
 from ..._functions import stand_in
 from ..._native import ndarray, record_method
 from .._registry import composes
-from ..common import axes_of, axis_of
+from ..common import SILENT, arange, axes_of, axis_of, empty_like
 from .routing import Array, extends, laid_like
 
-_roll, _zeros_like = stand_in(numpy.roll), stand_in(numpy.zeros_like)
-# From this many elements, `cpu` transforms faster than NumPy. Real signals cost it as much as complex ones, so there
-# it wins only by sharing several between threads.
-_MANY, _MANY_REAL = 512, 65536
+_exp, _roll, _zeros_like = stand_in(numpy.exp), stand_in(numpy.roll), stand_in(numpy.zeros_like)
+# From this many elements, `cpu` transforms faster than NumPy. Real signals take a further pass, so there it wins only
+# by sharing several between threads, and it needs more of them if only one axis is transformed.
+_MANY, _MANY_REAL, _MANY_REAL_ROWS = 512, 1 << 16, 1 << 19
 
 Step = Callable[[Array, int], Array]
 
@@ -36,13 +36,47 @@ def _inverse(x: Array, n: int) -> Array:
     return record_method("ifft", [_fitted(x, n)])
 
 
+def _is_worth_halving(x: Array, n: int) -> bool:
+    """A real signal of even length can be transformed as a complex one of half that, made of its neighbouring pairs."""
+    return bool(n % 2 == 0 and n > 2 and x.size // x.shape[-1] * n >= _MANY_REAL)
+
+
+def _mixed(spectrum: Array, half: int, sign: int, scale: float) -> Array:
+    """Turn frequencies 1 to `half - 1` of the pairs into those of the real signal, or back if `sign` is positive."""
+    turns = sign * 1j * _exp(arange(1, half, device=spectrum.device) * (sign * 1j * numpy.pi / half))
+    own, mirrored = (((1 + each) * scale).astype(spectrum.dtype) for each in (turns, -turns))
+    return spectrum[..., 1:half] * own + spectrum[..., half - 1 : 0 : -1].conj() * mirrored
+
+
+def _forward_of_pairs(x: Array, n: int) -> Array:
+    real, half = "f4" if x.dtype == numpy.float32 else "f8", n // 2
+    pairs = _forward(_fitted(x, n).astype(real, order="C", copy=False).view("c8" if real == "f4" else "c16"), half)
+    spectrum, first = empty_like(pairs, order="C", shape=(*x.shape[:-1], half + 1)), pairs[..., :1]
+    spectrum[..., 1:half] = _mixed(pairs, half, -1, 0.5)
+    spectrum[..., :1], spectrum[..., half:] = first.real + first.imag, first.real - first.imag
+    return spectrum
+
+
+def _inverse_to_pairs(x: Array, n: int) -> Array:
+    spectrum, half = _fitted(x, n // 2 + 1), n // 2
+    pairs = empty_like(x, order="C", shape=(*x.shape[:-1], half))
+    low, high = spectrum[..., :1].real, spectrum[..., half:].real
+    pairs[..., 1:] = _mixed(spectrum, half, 1, 1)
+    pairs[..., :1].real, pairs[..., :1].imag = low + high, low - high
+    return _inverse(pairs, half).view(low.dtype)
+
+
 def _forward_of_real(x: Array, n: int) -> Array:
+    if _is_worth_halving(x, n):
+        return SILENT.copy().run(_forward_of_pairs, x, n)
     return _forward(x, n)[..., : n // 2 + 1]
 
 
 def _inverse_to_real(x: Array, n: int) -> Array:
-    # The real part of a sum over the positive frequencies is half of the sum over all.
     dtype = numpy.result_type(x.dtype if x.dtype.kind in "fc" else numpy.float64, numpy.complex64)
+    if _is_worth_halving(x, n):
+        return SILENT.copy().run(_inverse_to_pairs, x.astype(dtype, copy=False), n)
+    # The real part of a sum over the positive frequencies is half of the sum over all.
     spectrum, paired = _zeros_like(x, dtype, "C", shape=(*x.shape[:-1], n)), slice(1, min((n + 1) // 2, x.shape[-1]))
     spectrum[..., paired] = x[..., paired]
     spectrum[..., paired] += spectrum[..., paired]
@@ -82,7 +116,7 @@ def _extend(name: str, last: Step, others: Step) -> None:
     """Register the functions of one, two and any number of axes."""
     wins = (_MANY, None) if last is others else (_MANY_REAL, _has_several)
 
-    @extends(getattr(numpy.fft, name), *wins)
+    @extends(getattr(numpy.fft, name), _MANY if last is others else _MANY_REAL_ROWS, wins[1])
     def one(a: Any, n: Any = None, axis: Any = -1, norm: Any = None, out: Any = None) -> Array:
         is_plain = last is others and n is norm is out is None and type(axis) is int and axis == -1
         # The commonest call takes less time than working through its arguments would.

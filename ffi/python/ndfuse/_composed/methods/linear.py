@@ -25,6 +25,12 @@ def _in_double(name: str, *arrays: Array) -> Array:
     return NotImplemented if _isnan(result).any() else result.astype(dtype, copy=False)
 
 
+@extends(numpy.vdot)
+def vdot(*arguments: Any, **keywords: Any) -> Array:
+    """The binding leaves long complex vectors on `cpu` to NumPy's BLAS, which this has counted as a library call."""
+    return NotImplemented
+
+
 @extends(numpy.linalg.solve)
 def solve(a: Any, b: Any) -> Array:
     a, b = (a, beside(a, b)) if type(a) is ndarray else (beside(b, a), b)

@@ -1,9 +1,10 @@
 """Medians, quantiles, partitions and distinct values, made of a sort so that a device's arrays stay on it.
 
-On the host, NumPy selects without sorting, which is the faster.
+On `cpu` too, NumPy's vectorised sort is faster than its selection of several ranks, or its hashing of integers.
 """
 
 import functools
+import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +16,11 @@ from ..common import arange, axes_of, axis_of, concatenate, empty_like, is_integ
 from .order import argsort, sort
 from .routing import Array, off_host
 
-_flatnonzero, _stack = stand_in(numpy.flatnonzero), stand_in(numpy.stack)
+_flatnonzero, _signbit = stand_in(numpy.flatnonzero), stand_in(numpy.signbit)
+_sort, _stack = stand_in(numpy.sort), stand_in(numpy.stack)
+_FEATURES = importlib.import_module("numpy._core._multiarray_umath").__cpu_features__
+# From this many elements, the sort gains more on `cpu` than Python's share of the work costs.
+_MANY = 1 << 14
 # Each quantile is a few operations of its own, so NumPy takes a call that asks for many.
 _MOST_QUANTILES = 128
 
@@ -24,13 +29,25 @@ def _is_ordered(a: Any) -> bool:
     return type(a) is ndarray and a.ndim > 0 and a.size > 0 and a.dtype.kind in "iuf"
 
 
+def _sorts_faster(a: Array, *rest: Any, **keywords: Any) -> bool:
+    """Zeros of both signs have no one order, and a result's layout follows that of three or more axes."""
+    if a.size < _MANY or a.dtype.kind not in "iuf" or a.itemsize < 4 or (a.ndim > 2 and not a.flags.c_contiguous):
+        return False
+    is_vectorised = _FEATURES.get("AVX2") or _FEATURES.get("ASIMD")
+    return bool(is_vectorised) and (a.dtype.kind != "f" or not ((a == 0) & _signbit(a)).any())
+
+
+def _would_be_hashed(ar: Array, *rest: Any, **keywords: Any) -> bool:
+    return not rest and not keywords and ar.dtype.kind != "f" and _sorts_faster(ar)
+
+
 def _of_sorted(a: Any, axis: Any, keepdims: Any, pick: Callable[[Array], list[Array]], is_listed: bool = False) -> Any:
     """Have `pick` take columns from the sorted elements of some axes, as rows. A NaN in a row is its result."""
     axes = axes_of(axis, a.ndim) if _is_ordered(a) and type(keepdims) is bool else None
     if not axes:
         return NotImplemented
     kept = [at for at in range(a.ndim) if at not in axes]
-    rows = record_method("sort", [a.transpose(*kept, *axes).reshape(*(a.shape[at] for at in kept), -1)])
+    rows = _sort(a.transpose(*kept, *axes).reshape(*(a.shape[at] for at in kept), -1))
     picked, last = pick(rows), rows[..., -1:]
     if a.dtype.kind == "f":
         picked = [where(isnan(last), last, one) for one in picked]
@@ -44,7 +61,7 @@ def _of_sorted(a: Any, axis: Any, keepdims: Any, pick: Callable[[Array], list[Ar
     return last[0] if result != result and isnan(last[0]) else result
 
 
-@off_host(numpy.median)
+@off_host(numpy.median, _sorts_faster)
 def median(a: Any, axis: Any = None, out: Any = None, overwrite_input: Any = False, keepdims: Any = False) -> Any:
     def middle(rows: Array) -> list[Array]:
         count = rows.shape[-1]
@@ -74,7 +91,7 @@ def _is_weak_in_numpy(function: Any) -> bool:
 
 
 def _compose_quantile(target: Any, whole: int) -> None:
-    @off_host(target)
+    @off_host(target, _sorts_faster)
     def quantile(
         a: Any,
         q: Any,
@@ -135,7 +152,7 @@ def argpartition(a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect", or
     return argsort(a, axis) if _partitions(a, kth, axis, kind, order) else NotImplemented
 
 
-@off_host(numpy.unique)
+@off_host(numpy.unique, _would_be_hashed)
 def unique(
     ar: Any,
     return_index: Any = False,
@@ -153,7 +170,7 @@ def unique(
         return NotImplemented
     flat = ar.ravel()
     order: Array = record_method("argsort", [flat]) if return_index or return_inverse else None
-    ordered = record_method("sort", [flat]) if order is None else flat[order]
+    ordered = _sort(flat) if order is None else flat[order]
     is_first = empty_like(ordered, bool)
     is_first[:1] = True
     differs = ordered[1:] != ordered[:-1]

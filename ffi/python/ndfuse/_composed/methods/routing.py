@@ -41,13 +41,20 @@ def extends(
     return register
 
 
-def off_host(target: Any) -> Callable[[_Recording], _Recording]:
-    """Make the decorated function the form of this function or array method for arrays outside the host's memory."""
+def off_host(target: Any, wins_on_cpu: Callable[..., bool] | None = None) -> Callable[[_Recording], _Recording]:
+    """Make the decorated function the form of this function or array method for arrays outside the host's memory.
+
+    It also takes the calls on `cpu` of which `wins_on_cpu` is true.
+    """
 
     def register(recording: _Recording) -> _Recording:
         def route(*arguments: Any, **keywords: Any) -> Any:
-            is_elsewhere = any(type(one) is ndarray and one.device not in ("cpu", "ndarray") for one in arguments[:2])
-            return recording(*arguments, **keywords) if is_elsewhere else NotImplemented
+            for argument in arguments[:2]:
+                if type(argument) is ndarray and argument.device not in ("cpu", "ndarray"):
+                    return recording(*arguments, **keywords)
+            is_on_cpu = arguments and type(arguments[0]) is ndarray and arguments[0].device == "cpu"
+            wins = wins_on_cpu and is_on_cpu and wins_on_cpu(*arguments, **keywords)
+            return recording(*arguments, **keywords) if wins else NotImplemented
 
         compose(_ours(target), route)
         return recording

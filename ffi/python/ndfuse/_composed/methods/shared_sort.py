@@ -12,6 +12,7 @@ from ..._functions import stand_in
 from ..._native import export, threads_in_use
 from ..common import isnan
 from .routing import Array
+from .threads import helper_threads
 
 _signbit = stand_in(numpy.signbit)
 # The elements that repay starting a thread, and the partition that gives it its part.
@@ -30,10 +31,7 @@ def sorted_copy(a: Array, axis: int) -> Array:
     """Return `NotImplemented` if Python can start no thread, as at its exit."""
     result, threads = a.copy("K"), min(threads_in_use(), a.size // SHARE)
     with contextlib.suppress(RuntimeError):
-        # It imports `logging`, which few programs need.
-        from concurrent.futures import ThreadPoolExecutor
-
-        with ThreadPoolExecutor(threads - 1, "ndfuse-sort") as helpers:
+        with helper_threads(threads - 1) as helpers:
             _sort(export(result).swapaxes(axis, -1), threads, helpers)
         return result
     return NotImplemented
