@@ -1,6 +1,7 @@
-"""Draws a chart in docs/ from a table of the benchmark's.
+"""Draws a chart in docs/ from a benchmark's table.
 
-python -m ndfuse.bench [--sizes] | python benches/charts.py
+python benches/suites NPBENCH PYHPC | python benches/charts.py
+python -m ndfuse.bench --sizes | python benches/charts.py
 """
 
 import sys
@@ -15,17 +16,15 @@ Rows = list[list[str]]
 
 def draw_programs(header: list[str], rows: Rows) -> Any:
     def speed_up(row: list[str], engine: str) -> float:
-        numpy, other = (row[header.index(name)].partition(" ")[0] for name in ("numpy", engine))
+        numpy, other = (row[header.index(name)].partition(" ")[0] for name in ("NumPy", engine))
         return float(numpy) / float(other or "nan")
 
     rows = sorted(rows, key=lambda row: speed_up(row, "ndfuse"))
-    figure, axes = plt.subplots(figsize=(8, 3.6))
+    figure, axes = plt.subplots(figsize=(10, 4.2))
     names = [row[0] for row in rows]
     axes.bar(names, [speed_up(row, "ndfuse") - 1 for row in rows], bottom=1, label="ndfuse, on the unchanged text")
-    for engine, label, marker in (("numba", "Numba, rewritten as loops", "D"), ("jax", "JAX, under jit", "o")):
-        if engine in header:
-            speeds = [speed_up(row, engine) for row in rows]
-            axes.plot(names, speeds, marker, color="black" if engine == "numba" else "darkorange", ms=4, label=label)
+    speeds = [speed_up(row, "Numba") for row in rows]
+    axes.plot(names, speeds, "D", color="black", ms=3.5, label="Numba, on the suite's best rewrite")
     axes.tick_params(axis="x", labelsize=7)
     plt.setp(axes.get_xticklabels(), rotation=60, ha="right", rotation_mode="anchor")
     axes.margins(x=0.01)
@@ -44,7 +43,7 @@ def main() -> None:
     text = sys.stdin.read()
     print(text, end="")
     header, _, *rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in text.splitlines() if "|" in line]
-    name, draw = ("programs", draw_programs) if "numpy" in header else ("sizes", draw_sizes)
+    name, draw = ("programs", draw_programs) if "NumPy" in header else ("sizes", draw_sizes)
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": name, "font.family": "sans-serif"})
     figure = draw(header, rows)
     [axes] = figure.axes

@@ -73,7 +73,8 @@ def outcome(text, mode):
     function = types.FunctionType(text.code(mode), variables)
     with warnings.catch_warnings(record=True) as caught, numpy.errstate():
         warnings.simplefilter("always")
-        ndfuse.configure(compile_loops=mode or "off")
+        # Naming `eager_below` has every line wait again. One that runs at once warns before those that are queued.
+        ndfuse.configure(compile_loops=mode or "off", eager_below=None)
         try:
             function()
         except Exception as raised:

@@ -237,3 +237,12 @@ for np in (numpy, ndfuse):
 def test_numpys_scalars_work_as_they_did_before_their_operators_were_wrapped():
     child = run_python(SCALAR_ARITHMETIC)
     assert (child.returncode, child.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_a_complex_product_that_overflows_is_not_called_invalid(dtype):
+    huge = float(numpy.finfo(dtype).max)
+    for length in range(1, 20):
+        z = np.array([0] * (length - 1) + [complex(0, huge)], dtype)
+        with np.errstate(over="ignore", invalid="raise"):
+            assert (z * z)[-1] == -numpy.inf

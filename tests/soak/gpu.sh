@@ -36,7 +36,8 @@ on_interpreter() (
     export LD_LIBRARY_PATH
     python -m pytest -q -k cuda0 $(grep -l cuda0 tests/python/test_*.py | grep -v 'gpu_kit\|sharing_')
     # The tests of NumPy's functions that take their device from the environment.
-    NDFUSE_DEVICE=cuda0 python -m pytest -q tests/python/test_{index_arrays,indexing,methods,products,selections,shapes}.py
+    NDFUSE_DEVICE=cuda0 python -m pytest -q tests/python/test_{index_arrays,indexing,methods,products,selections,shapes}.py \
+        -k "not warn"  # A GPU gives no warnings.
     NDFUSE_DEVICE=cuda0 NDFUSE_EAGER_BELOW=0 python tests/python/random_programs.py "${SEED:-0}" "${PROGRAMS:-300}" 10
 )
 

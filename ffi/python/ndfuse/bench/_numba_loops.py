@@ -126,10 +126,3 @@ def mid_size_loop(u: Array) -> Results:
             spare[i + 1] = here + 0.2 * (right - 2 * here + left) - 0.1 * here * (here - left)
         u, spare = spare, u
     return (u,)
-
-
-@serial
-def element_loop(signal: Array, smooth: Array) -> Results:
-    for i in range(1, len(signal)):
-        smooth[i] = 0.9 * smooth[i - 1] + 0.1 * signal[i]
-    return (smooth,)

@@ -173,10 +173,3 @@ def small_loop(np: Module, fuse: Fuse, angle: Array, spin: Array) -> list[Array]
         spin = 0.999 * spin - 0.01 * np.sin(angle)
         angle = angle + 0.01 * spin
     return [angle, spin]
-
-
-@program((100_000,), (100_000,))
-def element_loop(np: Module, fuse: Fuse, signal: Array, smooth: Array) -> list[Array]:
-    for i in range(1, len(signal)):
-        smooth[i] = 0.9 * smooth[i - 1] + 0.1 * signal[i]
-    return [smooth]

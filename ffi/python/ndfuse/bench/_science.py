@@ -23,64 +23,6 @@ def column_advection(np: Module, fuse: Fuse, tracer: Array, wind: Array, mixing:
     return [tracer]
 
 
-@program((400, 400, 6), (396, 396, 6))
-def horizontal_diffusion(np: Module, fuse: Fuse, field: Array, strength: Array) -> list[Array]:
-    for _ in range(4):
-        curve = 4 * field[1:-1, 1:-1] - (field[2:, 1:-1] + field[:-2, 1:-1] + field[1:-1, 2:] + field[1:-1, :-2])
-        east = curve[1:, 1:-1] - curve[:-1, 1:-1]
-        east = np.where(east * (field[2:-1, 2:-2] - field[1:-2, 2:-2]) > 0, 0, east)
-        north = curve[1:-1, 1:] - curve[1:-1, :-1]
-        north = np.where(north * (field[2:-2, 2:-1] - field[2:-2, 1:-2]) > 0, 0, north)
-        field[2:-2, 2:-2] -= 0.01 * strength * (east[1:] - east[:-1] + north[:, 1:] - north[:, :-1])
-    return [field]
-
-
-@program((500_000,), (500_000,), (500_000,), pure=True)
-def equation_of_state(np: Module, fuse: Fuse, salt: Array, heat: Array, depth: Array) -> list[Array]:
-    """A fitted polynomial of 56 terms, written out with integer powers, and a ratio of two parts of it."""
-    terms = [(i, j, k) for i in range(6) for j in range(6 - i) for k in range(6 - i - j)]
-    root = np.sqrt(salt)
-    parts = [1.0, 2.0]
-    for n, (i, j, k) in enumerate(terms):
-        parts[n % 2] = parts[n % 2] + root**i * heat**j * depth**k / (3.0 + n)
-    return [parts[0] / parts[1]]
-
-
-@program((201, 201), (201, 201))
-def cavity_pressure(np: Module, fuse: Fuse, pressure: Array, source: Array) -> list[Array]:
-    """Jacobi steps, with the walls set between them."""
-    dx, dy = 0.01, 0.02
-    for _ in range(300):
-        old = pressure.copy()
-        across = (old[1:-1, 2:] + old[1:-1, :-2]) * dy**2 + (old[2:, 1:-1] + old[:-2, 1:-1]) * dx**2
-        pressure[1:-1, 1:-1] = (across - dx**2 * dy**2 * source[1:-1, 1:-1]) / (2 * (dx**2 + dy**2))
-        pressure[:, -1] = pressure[:, -2]
-        pressure[0, :] = pressure[1, :]
-        pressure[:, 0] = pressure[:, 1]
-        pressure[-1, :] = 0
-    return [pressure]
-
-
-@program((400, 500), (400, 500))
-def escape_times(np: Module, fuse: Fuse, x: Array, y: Array) -> list[Array]:
-    c = (2 * x - 2.6) + 1j * (2 * y - 2)
-    z, steps = np.zeros_like(c), np.zeros(c.shape)
-    for step in range(12):
-        inside = np.abs(z) < 2
-        steps[inside] = step
-        z[inside] = z[inside] ** 2 + c[inside]
-    return [steps]
-
-
-@program((1500, 1500), (1500,))
-def triangular_solve(np: Module, fuse: Fuse, lower: Array, wanted: Array) -> list[Array]:
-    x = np.zeros(len(wanted))
-    for _ in range(8):
-        for i in range(len(x)):
-            x[i] = (wanted[i] - lower[i, :i] @ x[:i]) / (len(x) + lower[i, i])
-    return [x]
-
-
 @program((160, 160))
 def factorise(np: Module, fuse: Fuse, a: Array) -> list[Array]:
     """Cholesky's method, an element at a time."""
@@ -91,31 +33,6 @@ def factorise(np: Module, fuse: Fuse, a: Array) -> list[Array]:
             a[i, j] /= a[j, j]
         a[i, i] = np.sqrt(a[i, i] - np.dot(a[i, :i], a[i, :i]))
     return [a]
-
-
-@program((3000, 600))
-def cheapest_seam(np: Module, fuse: Fuse, cost: Array) -> list[Array]:
-    """Dynamic programming, a row at a time."""
-    for _ in range(3):
-        for i in range(1, len(cost)):
-            above = cost[i - 1]
-            cost[i, 1:-1] += 0.5 * np.minimum(np.minimum(above[:-2], above[2:]), above[1:-1])
-    return [cost]
-
-
-@program((300, 300), (300, 300))
-def alternating_sweeps(np: Module, fuse: Fuse, u: Array, v: Array) -> list[Array]:
-    """Many tridiagonal systems at once, a column at a time."""
-    p, q, n = np.zeros_like(u), np.zeros_like(u), len(u)
-    for _ in range(8):
-        for j in range(1, n - 1):
-            pivot = 3.0 - p[1:-1, j - 1]
-            p[1:-1, j] = 1.0 / pivot
-            q[1:-1, j] = (u[j, :-2] - u[j, 1:-1] + u[j, 2:] + q[1:-1, j - 1]) / pivot
-        for j in range(n - 2, 0, -1):
-            v[j, 1:-1] = p[1:-1, j] * v[j + 1, 1:-1] + q[1:-1, j]
-        u, v = v, u
-    return [u, v]
 
 
 @program((20_000,), (20_000,))

@@ -55,6 +55,8 @@ impl<R: Real + simd::Element, const DIVIDES: bool> Kernel for InParts<R, DIVIDES
                     singly::<Self>(out, x, y, numbers + second);
                     continue;
                 };
+                // The compiler would put other numbers in a short chunk's unused lanes, and raise false exceptions.
+                let (re, im) = (re.opaque(), im.opaque());
                 re.interleave_high(im).store(out.add(second).cast());
                 re.interleave_low(im).store(out.cast());
             }
