@@ -191,3 +191,18 @@ assert is_interrupted(update)
 assert np.stats()["kernels"] - before == 1
 assert "arctan" in str(np.explain(a))
 """)
+
+
+def test_a_watching_thread_may_call_numpy_during_a_flush():
+    passes("""
+def watch(until=time.process_time() + 0.1):
+    while time.process_time() < until:
+        time.sleep(0.002)
+    np.binary_repr(5)
+    os.kill(os.getpid(), signal.SIGINT)
+threading.Thread(target=watch, daemon=True).start()
+try:
+    endless()[0]
+except KeyboardInterrupt:
+    pass
+""")

@@ -40,10 +40,11 @@ impl Recorder<'_> {
         self.run_locked(|_, _| self.runtime.device.memory().map_or(Ok(()), |memory| memory.sync()))
     }
 
-    /// Runs the queue if it holds too much memory that the program has let go of.
+    /// Runs the queue if it holds too much memory that the program has let go of. It does not wait for another
+    /// thread's flush, since the caller may be only watching that thread.
     #[doc(hidden)]
     pub fn release_inputs(&self) -> Result<()> {
-        let state = self.runtime.lock();
+        let Ok(state) = self.runtime.state.try_lock() else { return Ok(()) };
         if !state.queue.holds_too_much(&state.key) {
             return Ok(());
         }
