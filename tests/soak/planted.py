@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Shows that the random programs can fail: plants faults in a copy of the source, and sees each caught and shrunk.
 
-    planted.py [CARGO_OPTIONS]
+    planted.py [START_OF_A_NAME ...]
 
 The copy is built once, in target/planted, with every fault behind a switch that the variable PLANTED turns on.
 """
@@ -15,7 +15,6 @@ import sys
 from planting import ROOT, Faults, plant
 
 COPY = ROOT / "target" / "planted"
-PACKAGES = sys.argv[1:] or ["--workspace", "--exclude", "ndfuse-python"]
 # The settings of each hunt for a fault, and its number of programs.
 HUNTS: list[tuple[dict[str, int], int]] = [({}, 15_000), ({"large": 1}, 3000), ({"steps": 1}, 1000)]
 MOST_LINES = 16
@@ -109,8 +108,8 @@ FAULTS: Faults = {
 
 def build() -> str:
     plant(FAULTS, COPY)
-    command = ["cargo", "test", "--locked", "--quiet", "--no-run", "--test", "engine", *PACKAGES]
-    command += ["--message-format=json", "--target-dir=target"]
+    command = ["cargo", "test", "--locked", "--quiet", "--no-run", "--test", "engine", "--workspace"]
+    command += ["--exclude", "ndfuse-python", "--message-format=json", "--target-dir=target"]
     messages = map(json.loads, subprocess.check_output(command, cwd=COPY, text=True).splitlines())
     return next(str(m["executable"]) for m in messages if m.get("executable") and m["target"]["name"] == "engine")
 
@@ -140,7 +139,7 @@ def main() -> None:
     tests, missed = build(), []
     if output := hunt(tests, "none", programs=1000):
         sys.exit(f"the hunt fails with no fault planted:\n{output}")
-    for fault in FAULTS:
+    for fault in (fault for fault in FAULTS if fault.startswith(tuple(sys.argv[1:]) or "")):
         program = next(filter(None, (catch(tests, fault, *plan) for plan in HUNTS)), None)
         print(f"{fault}\n{program or 'not caught'}", flush=True)
         if not program or program.count("\n") > MOST_LINES + 1:

@@ -79,6 +79,9 @@ pub fn generate(seed: u64, most_statements: usize, is_large: bool) -> Program {
         let is_loop = g.chance(0.12);
         statements.push(if is_loop { g.repeat(size) } else { g.statement() });
     }
+    if g.chance(0.1) {
+        statements.extend(g.late_put());
+    }
     g.names.shuffle(&mut g.rng);
     for (name, _) in std::mem::take(&mut g.names) {
         let is_read = g.chance(0.75);
@@ -322,6 +325,22 @@ impl Generator {
         (self.has_target, self.pinned) = (false, None);
         parts.extend(others);
         self.plain(act, parts)
+    }
+
+    /// `w = f(v); v[...] = 1; put(t, keys, w); del w`, in which `w` must not be computed as late as the put.
+    fn late_put(&mut self) -> [Statement; 4] {
+        let (source, target, keys) = (self.name().0, self.name().0, self.name().0);
+        let name = (0..NAMES).find(|name| ![source, target, keys].contains(name)).unwrap();
+        let whole = |name| leaf(Form::Name(name));
+        let (literal, adds) = (leaf(Form::Literal(self.literal())), self.chance(0.5));
+        self.names.retain(|known| known.0 != name);
+        self.region = Region::Full;
+        [
+            self.plain(Act::Let(name), vec![on(Form::Map(Op::Square), whole(source))]),
+            self.plain(Act::Assign, vec![whole(source), literal]),
+            self.plain(Act::Put(adds), vec![whole(target), whole(keys), whole(name)]),
+            self.plain(Act::Delete(name), vec![]),
+        ]
     }
 
     fn read(&mut self) -> Statement {
