@@ -7,6 +7,7 @@ import pytest
 
 import ndfuse as np
 from counting import Counted, noise
+from support import run_python
 
 SHAPE = (40_000, 12)
 STEPS = 6
@@ -176,3 +177,18 @@ def test_a_long_run_of_small_writes_does_not_stay_in_the_queue():
             u[row] = row
     assert counted.eager_kernels > 900
     assert u[999, 3] == 999
+
+
+def test_a_step_warns_once_of_each_exception_on_any_threads():
+    source = """
+import warnings, numpy, ndfuse
+def warned(np):
+    u = np.array(numpy.random.default_rng(0).random(40_000) * 1e300)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for step in range(120):
+            u[:-2] -= u[2:]
+        return sorted(str(warning.message) for warning in caught)
+print(len(want := warned(numpy)) > 20, all(warned(ndfuse) == want for _ in range(5)))
+"""
+    assert run_python(source, NDFUSE_THREADS="3", NDFUSE_DEVICE="cpu").stdout == "True True\n"

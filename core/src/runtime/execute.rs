@@ -36,11 +36,16 @@ pub(super) struct Outcome {
 }
 
 impl Outcome {
-    /// An entry warns once, in however many kernels it is computed.
+    /// An entry warns once of each exception, in however many kernels and on however many threads it is computed.
     pub fn warn(&mut self, raised: Flags, operation: &'static str, entry: &Entry) {
-        let warning = (entry.serial, Warning { flags: raised & entry.origin.watch, operation, origin: entry.origin });
-        if warning.1.flags.any() && !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
+        if !(raised & entry.origin.watch).any() {
+            return;
+        }
+        let given =
+            self.warnings.iter().filter(|(serial, given)| (*serial, given.operation) == (entry.serial, operation));
+        let flags = given.fold(raised & entry.origin.watch, |flags, (_, given)| flags.without(given.flags));
+        if flags.any() {
+            self.warnings.push((entry.serial, Warning { flags, operation, origin: entry.origin }));
         }
     }
 
