@@ -1,6 +1,7 @@
 """What work costs on the interpreter of PTX, whose counts stand in for time. Results are compared with NumPy's."""
 
 import ctypes
+import gc
 import types
 
 import numpy
@@ -22,6 +23,10 @@ def is_interpreted():
 @pytest.fixture(autouse=True, params=["cuda0"] if is_interpreted() else [])
 def device(request):
     with np.use(request.param):
+        # The pool's thread would otherwise free earlier tests' blocks at any moment, and each of those is a wait.
+        gc.collect()
+        np.flush()
+        np.pool.free_all_blocks()
         yield
 
 

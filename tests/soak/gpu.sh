@@ -42,7 +42,7 @@ on_interpreter() (
 )
 
 on_intel() {
-    install intel intel-opencl-rt
+    install intel intel-opencl-rt intel-cmplr-lib-rt
     mkdir -p "$tools/intel/vendors"
     echo "$tools/intel/lib/libintelocl.so" > "$tools/intel/vendors/intel.icd"
     OCL_ICD_VENDORS=$tools/intel/vendors LD_LIBRARY_PATH=$tools/intel/lib NDFUSE_LOG=info \
