@@ -42,9 +42,14 @@ FUNCTION $T arccosh_$T($T x) { return MATH_$T(acosh)(x); }
 FUNCTION $T arctanh_$T($T x) { return MATH_$T(atanh)(x); }
 FUNCTION $T copysign_$T($T x, $T y) { return MATH_$T(copysign)(x, y); }
 FUNCTION $T fmod_$T($T x, $T y) { return MATH_$T(fmod)(x, y); }
-FUNCTION $T power_$T($T x, $T y) { return MATH_$T(pow)(x, y); }
 FUNCTION $T arctan2_$T($T x, $T y) { return MATH_$T(atan2)(x, y); }
 FUNCTION $T nextafter_$T($T x, $T y) { return MATH_$T(nextafter)(x, y); }
+
+// PoCL's `pow` for AVX-512 is far out for a subnormal float64, so that is scaled by 2^64 first.
+FUNCTION $T power_$T($T x, $T y) {
+    if (sizeof($T) == 4 || x == 0 || !(MATH_$T(fabs)(x) < ($T)2.2250738585072014e-308)) return MATH_$T(pow)(x, y);
+    return MATH_$T(pow)(x * ($T)18446744073709551616.0, y) * MATH_$T(exp2)(-64 * y);
+}
 
 FUNCTION $T infinity_$T() { return FROM_BITS_f32(0x7f800000); }
 FUNCTION $T nan_$T() { return FROM_BITS_f32(0x7fc00000); }

@@ -20,7 +20,8 @@ fn vector_function(node: &Node) -> Option<String> {
     use Op::*;
     match (node.expr, node.dtype) {
         (Expr::Apply(op, _), DType::F32 | DType::F64) => match op {
-            Power => Some("pow".into()),
+            // That of float64 needs care with subnormal numbers.
+            Power if node.dtype == DType::F32 => Some("pow".into()),
             // Not the circular functions: in PoCL's, one large element spoils the small ones in its vector.
             Exp | Exp2 | Expm1 | Log | Log2 | Log10 | Log1p | Tanh => Some(op.name().into()),
             _ => None,
