@@ -257,8 +257,7 @@ extern "C" fn ndf_tensordot(
     result: Out<ArrayHandle>,
 ) -> Status {
     of_one("ndf_tensordot", left, result, |on, left| {
-        let listed = [left_axes.items("left_axes", count)?, right_axes.items("right_axes", count)?];
-        let [of_left, of_right] = listed.map(|axes| axes.iter().map(|&axis| axis as isize).collect::<Dims<_>>());
+        let (of_left, of_right) = (left_axes.signed("left_axes", count)?, right_axes.signed("right_axes", count)?);
         Ok(on.tensordot(left, &*right.get()?, [&of_left, &of_right])?)
     })
 }

@@ -21,9 +21,10 @@ def _scaled_powers(x: Array, degree: int) -> tuple[Array, Array]:
     """Return a row of unit length for each power, the highest first, and what each was divided by."""
     powers = empty_like(x, shape=(degree + 1, x.size))
     powers[degree] = power = 1.0
+    # Adding zero makes a negative zero positive.
+    x = x + 0.0
     for row in reversed(range(degree)):
-        # Adding zero makes a negative zero positive.
-        powers[row] = power = power * (x + 0.0)
+        powers[row] = power = power * x
     # NumPy adds the squares in turn, as a running sum does.
     lengths = sqrt((powers * powers).cumsum(1)[:, -1:])
     return powers / lengths, lengths[:, 0]

@@ -15,9 +15,9 @@ from ..._native import ndarray, record_method
 from ..common import arange, axes_of, axis_of, concatenate, empty_like, is_integer, isnan, where
 from .order import argsort, sort
 from .routing import Array, off_host
+from .shared_sort import is_negative_zero, is_wide
 
-_flatnonzero, _signbit = stand_in(numpy.flatnonzero), stand_in(numpy.signbit)
-_sort, _stack = stand_in(numpy.sort), stand_in(numpy.stack)
+_flatnonzero, _sort, _stack = stand_in(numpy.flatnonzero), stand_in(numpy.sort), stand_in(numpy.stack)
 _FEATURES = importlib.import_module("numpy._core._multiarray_umath").__cpu_features__
 # From this many elements, the sort gains more on `cpu` than Python's share of the work costs.
 _MANY = 1 << 14
@@ -31,10 +31,10 @@ def _is_ordered(a: Any) -> bool:
 
 def _sorts_faster(a: Array, *rest: Any, **keywords: Any) -> bool:
     """Zeros of both signs have no one order, and a result's layout follows that of three or more axes."""
-    if a.size < _MANY or a.dtype.kind not in "iuf" or a.itemsize < 4 or (a.ndim > 2 and not a.flags.c_contiguous):
+    if a.size < _MANY or not is_wide(a) or (a.ndim > 2 and not a.flags.c_contiguous):
         return False
     is_vectorised = _FEATURES.get("AVX2") or _FEATURES.get("ASIMD")
-    return bool(is_vectorised) and (a.dtype.kind != "f" or not ((a == 0) & _signbit(a)).any())
+    return bool(is_vectorised) and (a.dtype.kind != "f" or not is_negative_zero(a).any())
 
 
 def _would_be_hashed(ar: Array, *rest: Any, **keywords: Any) -> bool:

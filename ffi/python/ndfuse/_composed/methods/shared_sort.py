@@ -19,12 +19,20 @@ _signbit = stand_in(numpy.signbit)
 SHARE = 1 << 17
 
 
+def is_wide(a: Array) -> bool:
+    """Say whether NumPy's sort is vectorised for this type on every processor that has such a sort."""
+    return bool(a.dtype.kind in "iuf" and a.dtype.itemsize >= 4)
+
+
+def is_negative_zero(a: Array) -> Array:
+    return (a == 0) & _signbit(a)
+
+
 def gains(a: Array) -> bool:
     """Say whether threads are faster and give NumPy's bits. NaNs, and zeros of both signs, have no one order."""
-    is_wide = a.dtype.kind in "iuf" and a.dtype.itemsize >= 4
-    if not is_wide or a.size < 2 * SHARE or threads_in_use() < 2:
+    if not is_wide(a) or a.size < 2 * SHARE or threads_in_use() < 2:
         return False
-    return a.dtype.kind != "f" or not (isnan(a) | (a == 0) & _signbit(a)).any()
+    return a.dtype.kind != "f" or not (isnan(a) | is_negative_zero(a)).any()
 
 
 def sorted_copy(a: Array, axis: int) -> Array:
