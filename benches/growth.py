@@ -17,8 +17,6 @@ import time
 from types import ModuleType
 
 MOST_TIME_RATIO = 20
-# A shorter time is mostly noise.
-LEAST_SECONDS = 0.05
 MOST_MEMORY_RATIO, SPARE_MIB = 1.25, 200
 MODULES = ("ndfuse", "numpy")
 # Operations on this many elements are queued.
@@ -155,7 +153,7 @@ def main() -> None:
                 failures.append(f"{name} at {count:,} gave {got}, not {want}")
             if peak > MOST_MEMORY_RATIO * their_peak + SPARE_MIB:
                 failures.append(f"{name} at {count:,} took too much memory")
-        if times[1] > MOST_TIME_RATIO * max(times[0], LEAST_SECONDS):
+        if times[1] > MOST_TIME_RATIO * times[0]:
             failures.append(f"the time of {name} is not linear")
     sys.exit("\n".join(failures) or None)
 

@@ -42,7 +42,9 @@ def test_random_loops_agree(first_seed):
     assert counts["differing"] == 0 and counts["compiled loops still kept"] >= 40
 
 
-@pytest.mark.parametrize("test", ["2 < 3 <= values", "3 > 1 and values < 2", "[gone for _ in values]"])
+@pytest.mark.parametrize(
+    "test", ["2 < 3 <= values", "3 > 1 and values < 2", "i >= 0 and not values", "[gone for _ in values]"]
+)
 def test_a_failed_test_has_its_error_and_its_columns(tmp_path, test):
     lines = ["values = gone = numpy.ones(2)", "del gone", "for i in range(2):", f"    if {test}: pass"]
     (tmp_path / "script.py").write_text("import numpy\ndef main():\n    " + "\n    ".join(lines) + "\nmain()")

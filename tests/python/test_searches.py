@@ -100,7 +100,8 @@ def test_polyfit_has_numpys_bits(degree):
 
 @pytest.mark.parametrize("dtype", ["f8", "f4", "i2"])
 def test_real_transforms_of_half_the_length(dtype):
-    a = RNG.normal(0, 9, (4, 90, 202)).astype(dtype)
+    # `cpu` leaves fewer rows of a transform along one axis to NumPy.
+    a = RNG.normal(0, 9, (29 if np.stats()["device"] == "cpu" else 4, 90, 202)).astype(dtype)
     spectrum = numpy.fft.fft(a)
     calls = ["rfft(a)", "rfft(a, 300, 1)", "rfft2(a, norm='ortho')", "rfftn(a.T)", "rfft(a[:, ::-1], 200)"]
     for call in [*calls, "irfft(z)", "irfft(z, 202)", "irfft(z, 500, 1)", "irfftn(z.T)", "irfft(a, norm='forward')"]:

@@ -136,10 +136,13 @@ def catch(tests: str, fault: str, settings: dict[str, int], programs: int) -> st
 
 
 def main() -> None:
+    faults = [fault for fault in FAULTS if fault.startswith(tuple(sys.argv[1:]) or "")]
+    if not faults:
+        sys.exit(f"no fault's name starts with any of {sys.argv[1:]}")
     tests, missed = build(), []
     if output := hunt(tests, "none", programs=1000):
         sys.exit(f"the hunt fails with no fault planted:\n{output}")
-    for fault in (fault for fault in FAULTS if fault.startswith(tuple(sys.argv[1:]) or "")):
+    for fault in faults:
         program = next(filter(None, (catch(tests, fault, *plan) for plan in HUNTS)), None)
         print(f"{fault}\n{program or 'not caught'}", flush=True)
         if not program or program.count("\n") > MOST_LINES + 1:
