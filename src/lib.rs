@@ -39,8 +39,6 @@ pub mod profile;
 pub mod runtime;
 pub mod sharing;
 
-#[doc(hidden)]
-pub use array::histogram_of;
 pub use array::{Array, Expr, Operand, Pad, Random, Traced, concatenate, einsum, stack};
 pub use axes::Axes;
 pub use device::Device;

@@ -132,7 +132,7 @@ impl Builder {
         self.define_in(self.current, definition, ty)
     }
 
-    fn define_in(&mut self, block: Block, definition: Definition, ty: Ty) -> Value {
+    pub(crate) fn define_in(&mut self, block: Block, definition: Definition, ty: Ty) -> Value {
         let value = self.node(definition, ty, block);
         self.function[block].statements.push(Statement::Define(value));
         value
@@ -285,6 +285,12 @@ impl Builder {
     /// Says that the present block seldom runs.
     pub fn mark_cold(&mut self) {
         self.function[self.current].is_cold = true;
+    }
+
+    /// Says that the branch which will end the present block often goes either way. The words at the function's argument
+    /// that its arms load and store must be valid on both paths.
+    pub fn mark_unpredictable(&mut self) {
+        self.function[self.current].is_unpredictable = true;
     }
 
     pub fn return_(&mut self, value: Value) {

@@ -49,7 +49,8 @@ impl Code {
 
 impl Builder {
     /// The error says why there is no code: an unknown processor, say, or a system that refuses executable memory.
-    pub fn compile(&self) -> Result<Code, String> {
+    pub fn compile(&mut self) -> Result<Code, String> {
+        self.convert_branches();
         let processor = PROCESSOR.as_ref().map_err(String::clone)?;
         let mut context = Context::new();
         context.func.signature = signature(processor.default_call_conv(), [Ty::Int].into_iter(), Ty::Int);

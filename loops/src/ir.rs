@@ -181,6 +181,8 @@ pub(crate) struct Body {
     pub statements: Vec<Statement>,
     pub terminator: Terminator,
     pub is_cold: bool,
+    /// Its branch often goes either way.
+    pub is_unpredictable: bool,
     /// The nearest block that every path to this one passes, and how many such there are.
     pub dominator: Option<Block>,
     pub depth: u32,

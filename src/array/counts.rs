@@ -1,8 +1,5 @@
 //! Counting the elements that fall in each bin.
 
-use ndfuse_core::ops::Edges;
-use ndfuse_core::{Error, Index, Op, Recorder, Result, View};
-
 use super::Expr;
 use crate::{Integer, Real};
 
@@ -47,7 +44,7 @@ shared_methods!(impl[T: Real] T {
     /// # Ok::<(), ndfuse::Error>(())
     /// ```
     fn histogram(self, edges: impl Into<Expr<T>>) -> Expr<i64> {
-        self.then_with(edges.into(), |on, view, edges| histogram_of(on, view, edges, None))
+        self.then_with(edges.into(), |on, view, edges| on.checked_histogram(view, edges, None))
     }
 
     /// Like [`histogram`](Self::histogram), with the sum of each bin's weights in place of its count.
@@ -61,22 +58,8 @@ shared_methods!(impl[T: Real] T {
     /// ```
     fn histogram_weighted(self, edges: impl Into<Expr<T>>, weights: impl Into<Expr<f64>>) -> Expr<f64> {
         match weights.into().0 {
-            Ok(weights) => self.then_with(edges.into(), |on, view, edges| histogram_of(on, view, edges, Some(&weights.view))),
+            Ok(weights) => self.then_with(edges.into(), |on, view, edges| on.checked_histogram(view, edges, Some(&weights.view))),
             Err(error) => Expr(self.0.and(Err(error))),
         }
     }
 });
-
-/// A histogram whose edges are checked. The C interface uses it too.
-#[doc(hidden)]
-pub fn histogram_of(on: Recorder<'_>, values: &View, edges: &View, weights: Option<&View>) -> Result<View> {
-    let side = |start, stop| edges.slice(&[Index::Range { start, stop, step: 1 }]);
-    // Any other shape is refused below.
-    if edges.ndim() == 1 && edges.size() > 1 {
-        let rises = on.map(Op::LessEqual, &[(&side(None, Some(-1))?).into(), (&side(Some(1), None)?).into()], None)?;
-        if on.count_nonzero(&rises)? < rises.size() {
-            return Err(Error::Value("the edges of a histogram must not decrease, or be NaN".into()));
-        }
-    }
-    on.histogram(values, edges, Edges::Rising, weights)
-}

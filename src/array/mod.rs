@@ -52,7 +52,6 @@ use ndfuse_core::{Input, Recorder, View};
 
 use crate::error::{Result, record};
 use crate::{Device, Element};
-pub use counts::histogram_of;
 pub use join::{Pad, concatenate, stack};
 pub use matrices::einsum;
 pub use operand::Operand;

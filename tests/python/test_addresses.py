@@ -166,3 +166,14 @@ def test_an_update_from_its_own_roll_reads_the_old_values(device):
 
 def test_a_roll_keeps_the_values_that_its_source_had(device):
     count("left = np.roll(u, 1, 1); u[...] = 0; left + u", u=whole_numbers(SHAPE))
+
+
+@pytest.mark.parametrize("size", [5000, 300_000])
+def test_a_fused_draw_adds_no_warning_to_its_reader_and_hides_none(cpu, size):
+    rng, zeros = np.random.Generator(np.random.DevicePhilox(1)), np.array(numpy.zeros(size))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        assert (rng.normal(1e308, 1e308, size) * 0.5).max() == numpy.inf
+        assert not caught
+        assert (1 / zeros + rng.random(size)).min() == numpy.inf
+    assert [str(warning.message) for warning in caught] == ["divide by zero encountered in divide"]

@@ -27,7 +27,7 @@ pytestmark = pytest.mark.skipif(sys.version_info >= (3, 15), reason="loops are c
 
 @pytest.mark.parametrize(
     ("name", "device", "count"),
-    [("cases", "cpu", 18), ("objects", "cpu", 6), ("queued", "cpu", 3), ("queued", "ndarray", 2)],
+    [("cases", "cpu", 19), ("objects", "cpu", 6), ("queued", "cpu", 3), ("queued", "ndarray", 2)],
 )
 def test_hot_loops_at_the_usual_thresholds(name, device, count):
     done = run_interpreter(["-m", "ndfuse", HERE / "loops" / f"{name}.py"], NDFUSE_THREADS="2", NDFUSE_DEVICE=device)

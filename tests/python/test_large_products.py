@@ -41,6 +41,16 @@ def test_every_routine_in_any_layout(dtype):
         assert (np.stack([a, -a]) @ np.broadcast_to(b, (2, inner, cols)).copy() == np.stack([want, -want])).all()
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_small_result_of_many_short_rows(dtype):
+    for rows, cols, inner in itertools.product([2, 3, 4, 5], [2, 3, 4], [33, 256, 1001]):
+        a, b = noise((inner, rows), dtype, whole=True), noise((inner, cols), dtype, 1, whole=True)
+        for view in VIEWS:
+            assert (a.T @ view(b) == numpy.asarray(a).T @ numpy.asarray(b)).all(), (rows, cols, inner)
+    column = np.full((1_000_000, 2), 0.1, dtype)
+    numpy.testing.assert_allclose(column.T @ column, 10_000, rtol=1e-4)
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_a_matrix_times_its_transpose_is_symmetric(dtype):
     for shape, view in itertools.product([(70, 90), (131, 70), (333, 41), (530, 64)], VIEWS):

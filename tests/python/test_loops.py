@@ -79,6 +79,23 @@ def test_a_grid_with_many_writes_to_its_edges_waits_unless_it_is_small(side):
     numpy.testing.assert_array_equal(result, steps(plain))
 
 
+def test_a_loop_whose_batches_never_repeat_comes_to_run_at_once():
+    def sums(image, weights, out):
+        for i, j in itertools.product(range(61), range(47)):
+            out[:, i, j] = (image[:, i : i + 5, j : j + 5, None] * weights).sum((1, 2))
+        return out
+
+    image, weights = (
+        numpy.random.default_rng(0).integers(9, size=shape, dtype="i4") for shape in [(8, 65, 51), (5, 5, 24)]
+    )
+    out = numpy.zeros((8, 61, 47, 24), "i4")
+    ours = [np.array(each) for each in (image, weights, out)]
+    with Counted() as counted:
+        result = sums(*ours)
+    assert counted.eager_kernels > 2000
+    numpy.testing.assert_array_equal(result, sums(image, weights, out))
+
+
 def test_a_copy_of_a_bool_is_0_or_1_in_any_layout():
     for side in 6, 100:
         m = np.array(numpy.full((side, side), 2, "u1")).view(bool)

@@ -126,3 +126,13 @@ def test_reductions_that_skip_nan(name):
 def test_other_functions_that_skip_nan():
     source = "np.nancumsum(a), np.nancumprod(a.T, 1), np.nanvar(a, 0, ddof=1), np.nanstd(a, (0, 1), ddof=99)"
     works(source, a=holed((3, 4), "f8"), ulps=30)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_frexp_of_every_exponent(dtype):
+    info = numpy.finfo(dtype)
+    powers = numpy.ldexp(info.dtype.type(1), numpy.arange(info.minexp - info.nmant, info.maxexp))
+    values = numpy.concatenate([powers, -numpy.nextafter(powers, 0), [0, numpy.inf, -numpy.inf]], dtype=dtype)
+    mantissas, exponents = map(numpy.asarray, np.frexp(np.array(values)))
+    assert mantissas.tobytes() == numpy.frexp(values)[0].tobytes()
+    assert exponents.tolist() == [*numpy.frexp(values[:-2])[1], 0, 0]

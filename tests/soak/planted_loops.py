@@ -37,12 +37,17 @@ FAULTS: Faults = {
         "value.ty.is_plain()",
     ),
     "turns on other threads are not undone": ("parallel.rs", "share.undo()", "()"),
+    "an arm that is not taken stores": (
+        "../../../../loops/src/predicate.rs",
+        "self.define_in(head, Definition::Load(WORD, address, offset), Ty::Int)",
+        "stores.iter().find_map(|other| other.get(&offset).copied()).unwrap()",
+    ),
 }
 
 
 def build() -> Path:
     """Return the folder of a Python package that has the faults."""
-    plant({fault: (FOLDER + file, right, wrong) for fault, (file, right, wrong) in FAULTS.items()}, COPY)
+    plant({fault: (os.path.normpath(FOLDER + file), old, new) for fault, (file, old, new) in FAULTS.items()}, COPY)
     environment = os.environ | {"PYO3_PYTHON": sys.executable, "PYO3_BUILD_EXTENSION_MODULE": "1"}
     command = ["cargo", "build", "--locked", "--quiet", "-p", "ndfuse-python", "--target-dir=target"]
     subprocess.run(command, cwd=COPY, env=environment, check=True)

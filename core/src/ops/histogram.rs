@@ -55,6 +55,19 @@ impl Recorder<'_> {
         self.cast(&part(&totals, 0, bins.count)?, totals.dtype(), Order::C)
     }
 
+    /// As [`Recorder::histogram`], for edges that are not known to rise. They are computed at once, to be checked.
+    pub fn checked_histogram(&self, values: &View, edges: &View, weights: Option<&View>) -> Result<View> {
+        // Any other shape is refused below.
+        if edges.ndim() == 1 && edges.size() > 1 {
+            let (lower, upper) = (part(edges, 0, edges.size() - 1)?, part(edges, 1, edges.size() - 1)?);
+            let rises = self.map(Op::LessEqual, &[(&lower).into(), (&upper).into()], None)?;
+            if self.count_nonzero(&rises)? < rises.size() {
+                return Err(Error::Value("the edges of a histogram must not decrease, or be NaN".into()));
+            }
+        }
+        self.histogram(values, edges, Edges::Rising, weights)
+    }
+
     fn bins(&self, edges: &View, dtype: DType, spacing: Edges) -> Result<Bins> {
         if dtype != dtype.real() {
             return Err(Error::Type(format!("a histogram cannot order {dtype}")));

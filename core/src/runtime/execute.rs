@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::launch::{Launch, Ready, Work};
 use super::observe::Summary;
+use super::payoff::Flushed;
 use super::profile::{self, Timer};
 use super::queue::{Queue, SOFT_LENGTH};
 use super::replay::{Schedule, Schedules};
@@ -95,7 +96,8 @@ impl Runtime {
             let was_planned = state.stats.plans != plans;
             let limit = self.eager_below().saturating_mul(EAGER_LINE_FACTOR);
             let launches = (state.stats.kernels - kernels) as usize;
-            state.caches.payoff.judge(done, (launches, launches + outcome.chained - chained), was_planned, limit);
+            let nests = launches + outcome.chained - chained;
+            state.caches.payoff.judge(done, Flushed { launches, nests, was_planned }, limit);
             self.has_eager_lines.store(state.caches.payoff.has_eager_lines(), Relaxed);
         }
         let mut stays = stays.iter().copied();

@@ -1,7 +1,7 @@
 //! Which lines of a loop gain nothing by waiting in the queue, so that their mid-sized operations may run at once.
 //!
 //! Waiting pays when fusion saves more passes over memory than queueing and planning cost. It does not for one
-//! operation between two reads, for a few whose shapes change at every turn, nor for a small grid with many writes to
+//! operation between two reads, for a few whose shapes or windows never repeat, nor for a small grid with many writes to
 //! its edges. Only counts decide, never times, so a program runs the same kernels each time.
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -14,6 +14,8 @@ const QUEUE_COST: (usize, usize) = (48 << 10, 8 << 10);
 const PLAN_COST: (usize, usize) = (192 << 10, 24 << 10);
 /// A longer batch is a loop in itself. Its plan will be used again, unless it has more sizes than this too.
 const SHORT_BATCH: usize = 32;
+/// Once this many long batches in a row have been planned, the loop is taken never to repeat one.
+const NEW_BATCHES: u8 = 4;
 /// A line runs at once after waiting has not paid this many times in a row.
 const PATIENCE: u8 = 16;
 /// What runs at once cannot show that it would have fused, so every line waits again after this many operations, or
@@ -37,6 +39,16 @@ pub(super) struct Payoff {
     losses: FxHashMap<Site, u8>,
     /// How many operations may yet run at once.
     allowance: usize,
+    /// The long batches in a row that had to be planned.
+    new_batches: u8,
+}
+
+/// What a flush did.
+#[derive(Clone, Copy)]
+pub(super) struct Flushed {
+    pub launches: usize,
+    pub nests: usize,
+    pub was_planned: bool,
 }
 
 impl Payoff {
@@ -57,23 +69,20 @@ impl Payoff {
         is_eager
     }
 
-    /// Learns from a flush that did these entries in so many launches and loop nests. Those of `limit` elements always
-    /// wait.
-    pub fn judge<'a>(
-        &mut self,
-        entries: impl Iterator<Item = &'a Entry> + Clone,
-        counts: (usize, usize),
-        was_planned: bool,
-        limit: usize,
-    ) {
-        let has_lost = has_lost(entries.clone(), counts, was_planned, limit);
+    /// Learns from a flush of these entries. Those of `limit` elements always wait.
+    pub fn judge<'a>(&mut self, entries: impl Iterator<Item = &'a Entry> + Clone, flushed: Flushed, limit: usize) {
+        let count = entries.clone().count();
+        if count > SHORT_BATCH {
+            self.new_batches = if flushed.was_planned { NEW_BATCHES.min(self.new_batches + 1) } else { 0 };
+        }
+        let has_lost = self.has_lost(entries.clone(), count, flushed, limit);
         if !has_lost && self.losses.is_empty() {
             return;
         }
         if self.losses.len() >= MOST_LINES {
             *self = Payoff::default();
         }
-        let (mut latest, allowance) = (None, EAGER_OPERATIONS.max(EAGER_BATCHES * entries.clone().count()));
+        let (mut latest, allowance) = (None, EAGER_OPERATIONS.max(EAGER_BATCHES * count));
         for site in entries.map(|entry| site(entry.origin.into(), entry.instruction.action, entry.size())) {
             if latest.replace(site) == Some(site) {
                 continue;
@@ -89,26 +98,29 @@ impl Payoff {
             }
         }
     }
-}
 
-fn has_lost<'a>(
-    entries: impl Iterator<Item = &'a Entry> + Clone,
-    (launches, nests): (usize, usize),
-    was_planned: bool,
-    limit: usize,
-) -> bool {
-    let count = entries.clone().count();
-    let cost_of = |(kernel, instruction): (usize, usize), kernels: usize| kernel * kernels + instruction * count;
-    let cost = cost_of(QUEUE_COST, launches) + if was_planned { cost_of(PLAN_COST, nests) } else { 0 };
-    let is_slight =
-        |entry: &Entry| entry.size() < limit && pass_bytes(entry).saturating_mul(count.saturating_sub(nests)) < cost;
-    if count <= SHORT_BATCH {
-        return entries.clone().all(is_slight);
+    fn has_lost<'a>(
+        &self,
+        entries: impl Iterator<Item = &'a Entry> + Clone,
+        count: usize,
+        Flushed { launches, nests, was_planned }: Flushed,
+        limit: usize,
+    ) -> bool {
+        let cost_of = |(kernel, instruction): (usize, usize), kernels: usize| kernel * kernels + instruction * count;
+        let planning = if was_planned { cost_of(PLAN_COST, nests) } else { 0 };
+        let cost = cost_of(QUEUE_COST, launches) + planning;
+        let is_slight = |entry: &Entry| {
+            entry.size() < limit && pass_bytes(entry).saturating_mul(count.saturating_sub(nests)) < cost
+        };
+        if count <= SHORT_BATCH {
+            return entries.clone().all(is_slight);
+        }
+        let sizes = || entries.clone().map(Entry::size).collect::<FxHashSet<usize>>().len();
+        let keeps_changing = was_planned && entries.clone().all(is_slight) && sizes() > SHORT_BATCH;
+        let is_mid_sized = entries.clone().all(|entry| entry.size() < limit);
+        let lasting_cost = cost_of(QUEUE_COST, nests) + if self.new_batches == NEW_BATCHES { planning } else { 0 };
+        keeps_changing || is_mid_sized && saved_bytes(entries, nests) < lasting_cost
     }
-    let sizes = || entries.clone().map(Entry::size).collect::<FxHashSet<usize>>().len();
-    let keeps_changing = was_planned && entries.clone().all(is_slight) && sizes() > SHORT_BATCH;
-    let is_mid_sized = entries.clone().all(|entry| entry.size() < limit);
-    keeps_changing || is_mid_sized && saved_bytes(entries, nests) < cost_of(QUEUE_COST, nests)
 }
 
 fn pass_bytes(entry: &Entry) -> usize {

@@ -294,6 +294,6 @@ extern "C" fn ndf_histogram(
     result: Out<ArrayHandle>,
 ) -> Status {
     of_one("ndf_histogram", values, result, |on, values| {
-        Ok(ndfuse::histogram_of(on, values, &*edges.get()?, real_weights(weights)?.as_ref())?)
+        Ok(on.checked_histogram(values, &*edges.get()?, real_weights(weights)?.as_ref())?)
     })
 }

@@ -52,8 +52,10 @@ pub struct Function {
 /// A Python function that gets the calls that the implementation declines, and may return `NotImplemented`.
 struct Composition {
     function: Held,
-    /// NumPy's library routine is the faster while every array is on `cpu` and has fewer elements than this.
-    library_below: Option<usize>,
+    /// NumPy is the faster while every array is on `cpu` and has fewer elements than this.
+    numpy_below: Option<usize>,
+    /// Those calls count as a library's, and not as fallbacks.
+    is_library: bool,
 }
 
 struct Classes {
@@ -156,11 +158,9 @@ impl Function {
 impl Composition {
     fn call<'py>(&self, target: &Object<'py>, call: Call<'_, 'py>) -> Native<Object<'py>> {
         let mut views = call.positional.iter().filter_map(Array::of).map(|array| array.view());
-        if self
-            .library_below
-            .is_some_and(|size| views.all(|view| view.size() < size && view.runtime().device() == "cpu"))
+        if self.numpy_below.is_some_and(|size| views.all(|view| view.size() < size && view.runtime().device() == "cpu"))
         {
-            return fallback::call(target, Role::Library, call);
+            return if self.is_library { fallback::call(target, Role::Library, call) } else { Err(Stop::Declined) };
         }
         crate::held::finish_held_work_for(call.py, call.positional.iter().chain(call.values))?;
         let keywords = call.names.map(|_| PyDict::new(call.py));
@@ -294,9 +294,14 @@ fn fallback_method<'py>(target: &Object<'py>, role: &str) -> PyResult<Object<'py
 
 /// Has a Python function take the calls that this function or method would leave to NumPy.
 #[pyfunction]
-#[pyo3(signature = (function, composition, library_below=None))]
-fn compose(function: &Object<'_>, composition: &Object<'_>, library_below: Option<usize>) -> PyResult<()> {
-    let composition = Composition { function: Held::new(composition), library_below };
+#[pyo3(signature = (function, composition, numpy_below=None, *, is_library=false))]
+fn compose(
+    function: &Object<'_>,
+    composition: &Object<'_>,
+    numpy_below: Option<usize>,
+    is_library: bool,
+) -> PyResult<()> {
+    let composition = Composition { function: Held::new(composition), numpy_below, is_library };
     let is_ours = has_type(function, &classes().function) || has_type(function, &classes().method);
     // SAFETY: the instances of both classes are `Function`s.
     let function = is_ours.then(|| unsafe { &*function.as_ptr().cast::<Function>() });

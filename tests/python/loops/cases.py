@@ -41,6 +41,26 @@ def elements_draws_and_lists():
 
 
 @check
+def branches_that_go_either_way():
+    def wander():
+        x, ups, low, high, last = 1, 0, 0, 0, -1
+        for i in range(TURNS):
+            x = (x * 1103515245 + 12345) % 2**31
+            if x >> 16 & 1:
+                ups += 1
+                last = i
+            if x % 3 == 0:
+                low ^= x
+            elif x % 3 == 1:
+                high += x
+            else:
+                low >>= 1
+        return ups, low, high, last
+
+    assert_all_compiled(wander)
+
+
+@check
 def methods_and_small_arrays():
     def swing():
         spring, state, turn = Spring(), np.array([1.0, 0.0]), np.array([[1, 0.01], [0, 1]])

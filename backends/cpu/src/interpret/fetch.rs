@@ -4,7 +4,7 @@
 //! to 3. Every later tile lies in the second piece alone, and is read from `u` where it lies. Along the other axis the
 //! nest's strips keep each tile in one piece.
 
-use ndfuse_core::Scalar;
+use ndfuse_core::{Flags, Scalar};
 use ndfuse_tiles::{Strided, copy_tile};
 
 use super::{Cursor, Walker};
@@ -162,7 +162,8 @@ impl Walker<'_> {
                     positions.each_run(to, part, |to, first, step, count| source.copy_run(to, first, step, count));
                 }
                 Fetched::Draw { distribution, position, scalars } => {
-                    let positions = self.positions(cursor, position, part);
+                    // A draw never warns, so whatever its arithmetic raises must not be blamed on the next step.
+                    let (positions, earlier) = (self.positions(cursor, position, part), Flags::take());
                     let known = self.generators.iter().position(|(own, _)| *own == number).unwrap_or_else(|| {
                         let scalars =
                             scalars.map(|scalar| Scalar::read(operands[scalar].dtype, self.table[scalar].ptr));
@@ -171,6 +172,10 @@ impl Walker<'_> {
                     });
                     let generator = &mut self.generators[known].1;
                     positions.each_run(to, part, |to, first, step, count| generator.fill(to, first, step, count));
+                    Flags::take();
+                    if earlier.any() {
+                        earlier.raise();
+                    }
                 }
             }
         }

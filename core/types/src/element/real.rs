@@ -248,11 +248,18 @@ pub fn modf_fraction<R: Real>(x: R) -> R {
     (if x.is_infinite() { R::ZERO } else { x - x.trunc() }).copysign(x)
 }
 
-/// The mantissa and the exponent.
+/// The mantissa and the exponent. Zero, infinity and NaN are their own mantissas, with the exponent 0.
 #[inline(always)]
 pub fn frexp<R: Real>(x: R) -> (R, i32) {
-    let mut exponent = 0;
-    (R::frexp(x, &mut exponent), exponent)
+    const FIELD: u64 = f64::INFINITY.to_bits();
+    const HALF: u64 = 0.5f64.to_bits();
+    // A subnormal number's bits are a whole multiple of the least one, and that multiple is normal as a float.
+    let bits = x.to_f64().to_bits();
+    let (magnitude, is_subnormal) = (bits << 1 >> 1, bits & FIELD == 0);
+    let multiple = f64::from_bits(magnitude & !FIELD | 1075 << 52) - (1u64 << 52) as f64;
+    let (normal, bias) = if is_subnormal { (multiple.to_bits(), 1022 + 1074) } else { (magnitude, 1022) };
+    let mantissa = R::of_real(f64::from_bits(bits ^ magnitude | normal & !FIELD | HALF));
+    if magnitude == 0 || magnitude >= FIELD { (x, 0) } else { (mantissa, (normal >> 52) as i32 - bias) }
 }
 
 #[inline(always)]

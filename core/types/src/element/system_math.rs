@@ -39,7 +39,6 @@ macro_rules! c_type {
     (real, $real:ty) => { $real };
     (complex, $real:ty) => { Complex<$real> };
     (int, $real:ty) => { c_int };
-    (int_result, $real:ty) => { &mut c_int };
 }
 
 system_math! {
@@ -69,7 +68,6 @@ system_math! {
     fmod fmod fmodf (x: real, y: real) -> real;
     nextafter nextafter nextafterf (x: real, y: real) -> real;
     ldexp ldexp ldexpf (x: real, exponent: int) -> real;
-    frexp frexp frexpf (x: real, exponent: int_result) -> real;
     csqrt csqrt csqrtf (z: complex) -> complex;
     cexp cexp cexpf (z: complex) -> complex;
     clog clog clogf (z: complex) -> complex;

@@ -114,9 +114,9 @@ def _has_several(a: Array, *rest: Any, **keywords: Any) -> bool:
 
 def _extend(name: str, last: Step, others: Step) -> None:
     """Register the functions of one, two and any number of axes."""
-    wins = (_MANY, None) if last is others else (_MANY_REAL, _has_several)
+    least_rows, least, wins = (_MANY, _MANY, None) if last is others else (_MANY_REAL_ROWS, _MANY_REAL, _has_several)
 
-    @extends(getattr(numpy.fft, name), _MANY if last is others else _MANY_REAL_ROWS, wins[1])
+    @extends(getattr(numpy.fft, name), least_rows, wins)
     def one(a: Any, n: Any = None, axis: Any = -1, norm: Any = None, out: Any = None) -> Array:
         is_plain = last is others and n is norm is out is None and type(axis) is int and axis == -1
         # The commonest call takes less time than working through its arguments would.
@@ -124,11 +124,11 @@ def _extend(name: str, last: Step, others: Step) -> None:
             return record_method(name, [a]) if last is _forward else record_method(name, [a]) * (1 / a.size)
         return _transform(a, n if n is None else [n], [axis], norm, last, others) if out is None else NotImplemented
 
-    @extends(getattr(numpy.fft, f"{name}2"), *wins)
+    @extends(getattr(numpy.fft, f"{name}2"), least, wins)
     def two(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None, out: Any = None) -> Array:
         return _transform(a, s, axes, norm, last, others) if out is None else NotImplemented
 
-    @extends(getattr(numpy.fft, f"{name}n"), *wins)
+    @extends(getattr(numpy.fft, f"{name}n"), least, wins)
     def many(a: Any, s: Any = None, axes: Any = None, norm: Any = None, out: Any = None) -> Array:
         # NumPy warns of sizes without axes.
         every = list(range(a.ndim)) if axes is None and s is None and type(a) is ndarray else axes

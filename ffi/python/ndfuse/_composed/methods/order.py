@@ -59,7 +59,8 @@ def argsort(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stab
 
 
 def _has_many_keys(a: Array, v: Any = None, *rest: Any, **keywords: Any) -> bool:
-    return type(v) is ndarray and v.size >= _MANY
+    """NumPy compares complex numbers the faster."""
+    return type(v) is ndarray and v.size >= _MANY and "c" not in (a.dtype.kind, v.dtype.kind)
 
 
 @extends(numpy.searchsorted, _MANY, _has_many_keys)

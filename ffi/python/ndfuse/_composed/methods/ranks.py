@@ -61,7 +61,7 @@ def _of_sorted(a: Any, axis: Any, keepdims: Any, pick: Callable[[Array], list[Ar
     return last[0] if result != result and isnan(last[0]) else result
 
 
-@off_host(numpy.median, _sorts_faster)
+@off_host(numpy.median, _MANY, _sorts_faster)
 def median(a: Any, axis: Any = None, out: Any = None, overwrite_input: Any = False, keepdims: Any = False) -> Any:
     def middle(rows: Array) -> list[Array]:
         count = rows.shape[-1]
@@ -91,7 +91,7 @@ def _is_weak_in_numpy(function: Any) -> bool:
 
 
 def _compose_quantile(target: Any, whole: int) -> None:
-    @off_host(target, _sorts_faster)
+    @off_host(target, _MANY, _sorts_faster)
     def quantile(
         a: Any,
         q: Any,
@@ -152,7 +152,7 @@ def argpartition(a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect", or
     return argsort(a, axis) if _partitions(a, kth, axis, kind, order) else NotImplemented
 
 
-@off_host(numpy.unique, _would_be_hashed)
+@off_host(numpy.unique, _MANY, _would_be_hashed)
 def unique(
     ar: Any,
     return_index: Any = False,

@@ -35,16 +35,18 @@ def extends(
                     return result
             return library(*arguments, **keywords)
 
-        compose(_ours(target), route, least_size)
+        compose(_ours(target), route, least_size, is_library=True)
         return recording
 
     return register
 
 
-def off_host(target: Any, wins_on_cpu: Callable[..., bool] | None = None) -> Callable[[_Recording], _Recording]:
+def off_host(
+    target: Any, least_size: int = sys.maxsize, wins_on_cpu: Callable[..., bool] | None = None
+) -> Callable[[_Recording], _Recording]:
     """Make the decorated function the form of this function or array method for arrays outside the host's memory.
 
-    It also takes the calls on `cpu` of which `wins_on_cpu` is true.
+    It also takes the calls on `cpu` with an array of `least_size` elements, if `wins_on_cpu` is true of them.
     """
 
     def register(recording: _Recording) -> _Recording:
@@ -56,7 +58,7 @@ def off_host(target: Any, wins_on_cpu: Callable[..., bool] | None = None) -> Cal
             wins = wins_on_cpu and is_on_cpu and wins_on_cpu(*arguments, **keywords)
             return recording(*arguments, **keywords) if wins else NotImplemented
 
-        compose(_ours(target), route)
+        compose(_ours(target), route, least_size)
         return recording
 
     return register

@@ -26,7 +26,7 @@ def is_shared(ufunc: numpy.ufunc) -> bool:
 @functools.cache
 def shared_form(ufunc: numpy.ufunc) -> Any:
     function = fallback_function(ufunc, "library")
-    compose(function, functools.partial(_in_parts, ufunc), 2 * _SHARE)
+    compose(function, functools.partial(_in_parts, ufunc), 2 * _SHARE, is_library=True)
     return function
 
 

@@ -15,6 +15,9 @@ use crate::loops::profiles::{Profile, Seen};
 use crate::loops::types::{Expected, Type};
 use crate::loops::unit::{Op, Unit};
 
+/// A branch that goes one of its ways at most once in this many times is cheap for the processor to guess.
+const RARE_WAY: u32 = 8;
+
 /// The loop that is being compiled, or a function that is being inlined.
 pub struct Scope {
     pub unit: Rc<Unit>,
@@ -164,11 +167,21 @@ impl Translator<'_> {
         if let Some(constant) = self.code.constant(flag) {
             return if (constant != 0) == truth { jump(self) } else { Ok(()) };
         }
+        if self.may_go_either_way() {
+            self.code.mark_unpredictable();
+        }
         let (blocks, state) = (self.code.branch(flag, truth), self.state.clone());
         self.code.switch_to(blocks[usize::from(!truth)]);
         jump(self)?;
         self.resume(Edge { block: blocks[usize::from(truth)], state });
         Ok(())
+    }
+
+    /// False if the interpreter has seen that the present branch seldom goes one of its ways.
+    fn may_go_either_way(&self) -> bool {
+        let Scope { unit, at, .. } = self.scope();
+        let [all, passed] = [*at, at + 1].map(|at| unit.instructions.get(at).map_or(0, |one| one.feedback.runs.get()));
+        all < RARE_WAY || passed.min(all.saturating_sub(passed)) > all / RARE_WAY
     }
 
     pub(super) fn return_(&mut self) -> Attempt<()> {
