@@ -6,7 +6,6 @@ use std::ffi::c_int;
 unsafe extern "C" {
     safe fn _hypotf(x: f32, y: f32) -> f32;
     safe fn ldexp(x: f64, exponent: c_int) -> f64;
-    safe fn frexp(x: f64, exponent: &mut c_int) -> f64;
 }
 
 #[unsafe(no_mangle)]
@@ -18,9 +17,4 @@ extern "C" fn hypotf(x: f32, y: f32) -> f32 {
 #[unsafe(no_mangle)]
 extern "C" fn ldexpf(x: f32, exponent: c_int) -> f32 {
     ldexp(x.into(), exponent) as f32
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn frexpf(x: f32, exponent: &mut c_int) -> f32 {
-    frexp(x.into(), exponent) as f32
 }

@@ -136,3 +136,12 @@ def test_frexp_of_every_exponent(dtype):
     mantissas, exponents = map(numpy.asarray, np.frexp(np.array(values)))
     assert mantissas.tobytes() == numpy.frexp(values)[0].tobytes()
     assert exponents.tolist() == [*numpy.frexp(values[:-2])[1], 0, 0]
+
+
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+@pytest.mark.parametrize("name", ["arcsin", "arccos", "arctan", "arcsinh", "arccosh", "arctanh"])
+def test_inverse_functions_on_their_branch_cuts(name, dtype):
+    parts = [0.0, -0.0, 0.5, 1, -1, 2, -30, 800, 1e30, -numpy.inf]
+    z = numpy.array([complex(re, im) for re in parts for im in parts if abs(re) + abs(im) != 1], dtype)
+    got, want = (numpy.asarray(getattr(module, name)(module.array(z))).view(z.real.dtype) for module in (np, numpy))
+    numpy.testing.assert_allclose(got, want, rtol=20 * numpy.finfo(dtype).eps)

@@ -10,7 +10,8 @@ use ndfuse_core::{DType, Dims, Layout, Op};
 use smallvec::{SmallVec, smallvec};
 use tracks::Tracks;
 
-use crate::program::Access;
+use crate::jit::{Lanes, lanes};
+use crate::program::{Access, Work};
 use crate::sums::Sums;
 
 /// The bytes in a tile of the kernel's widest type.
@@ -22,6 +23,8 @@ const CACHE_LINE: usize = 64;
 pub const NARROWEST_STRIP: usize = 8;
 /// Rows up to this long are packed end to end, so that the steps see one long row.
 const SHORT_ROW_BYTES: usize = 128;
+/// Machine code's loop over rows of this length is quicker than packing them.
+const VECTOR_ROW_BYTES: usize = 32;
 /// A tile with fewer elements looks for a longer axis for its rows.
 const SMALL_TILE: usize = 128;
 /// The width of a tile that has a transposed operand.
@@ -213,11 +216,27 @@ impl Nest {
         let rows = self.axes[self.down].extent.min(room / cols);
         (self.axes[self.down].tile, self.axes[last].tile) = (rows, cols);
         self.flat = rows > 1 && !self.is_turned && cols == self.along().extent && cols * widest <= SHORT_ROW_BYTES;
+        self.flat = self.flat && (cols * widest < VECTOR_ROW_BYTES || !self.packs_needlessly(stage));
 
         let node_room = transposed.map_or(0, |axis| rows * self.elements_within(axis) * 5 / 4);
         if let Some(sums) = self.sums.as_mut().filter(|sums| !self.is_turned && sums.row > cols && sums.row > 1) {
             sums.node_room = Some(node_room.clamp(NODE_ROOM, MOST_NODE_ROOM));
         }
+    }
+
+    /// Whether a flat tile would pack an operand that machine code could reach where it lies, a row at a time.
+    fn packs_needlessly(&self, stage: &Stage<'_>) -> bool {
+        let (kernel, along, down) = (stage.kernel, self.along(), &self.axes[self.down]);
+        let lies_apart = |(arg, dtype): (usize, &DType)| {
+            let step = along.strides[arg];
+            let is_reduced = |sink: &Sink| sink.arg == arg && sink.fold.is_some();
+            [0, dtype.size() as isize].contains(&step)
+                && down.strides[arg] != step * along.extent as isize
+                && self.axes[..self.axes.len() - 1].iter().any(|axis| axis.strides[arg] != 0)
+                && !kernel.sinks.iter().any(is_reduced)
+        };
+        let mut works = (0..kernel.nodes.len()).filter_map(|value| Work::of(kernel, value));
+        kernel.args.iter().enumerate().any(lies_apart) && works.all(|(work, _)| lanes(work) != Lanes::Unknown)
     }
 
     /// Whether tiles may run down an axis, and keep the order of the folds.

@@ -58,6 +58,18 @@ pub enum Work {
     Cast(DType, DType),
 }
 
+impl Work {
+    /// What computes a node, and from which others. `None` if it is loaded or fetched.
+    pub fn of(kernel: &Kernel, value: Value) -> Option<(Work, [Value; 3])> {
+        let dtype = |value: Value| kernel.nodes[value].dtype;
+        match kernel.nodes[value].expr {
+            Expr::Cast(input) => Some((Work::Cast(dtype(input), dtype(value)), [input; 3])),
+            Expr::Apply(op, inputs) => Some((Work::Apply(op, dtype(inputs[op.promoted_operands().start])), inputs)),
+            _ => None,
+        }
+    }
+}
+
 pub struct Step {
     pub work: Work,
     pub run: MapLoop,
@@ -248,14 +260,7 @@ impl Program {
             self.add_fetch(given, value, piece, places);
             let stores = kernel.sinks.iter().filter(|sink| sink.value == value && sink.fold.is_none());
             let mut targets = stores.map(|sink| sink.arg).filter(|&arg| accesses[arg] == Access::Direct);
-            let computed = match node.expr {
-                Expr::Cast(input) => Some((Work::Cast(kernel.nodes[input].dtype, node.dtype), [input; 3])),
-                Expr::Apply(op, inputs) => {
-                    Some((Work::Apply(op, kernel.nodes[inputs[op.promoted_operands().start]].dtype), inputs))
-                }
-                _ => None,
-            };
-            if let Some((work, inputs)) = computed {
+            if let Some((work, inputs)) = Work::of(kernel, value) {
                 let whole = piece.filter(|piece| piece.value == value).map(|piece| piece.slot);
                 places[value] = whole.or_else(|| targets.next()).unwrap_or_else(|| self.temporary(node.dtype));
                 let step = self.push(work, inputs.map(|input| places[input]), places[value], value);

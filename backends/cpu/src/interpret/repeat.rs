@@ -1,9 +1,10 @@
-//! A run of like tiles, for a program that is at most one loop of machine code and one fold. Small tiles would
-//! otherwise spend as long in the general walk as in their steps.
+//! A run of like tiles, for a program that is at most one step or loop of machine code, and one fold. Small tiles
+//! would otherwise spend as long in the general walk as in their steps.
 
 use ndfuse_tiles::{Position, Strided, Target};
 use smallvec::SmallVec;
 
+use super::tile::run_step;
 use super::{Accumulators, Cursor, Walker};
 
 /// The tiles that follow the present one along an axis, and have its size.
@@ -18,7 +19,7 @@ impl Walker<'_> {
     pub(super) fn can_repeat_along(&self, axis: usize) -> bool {
         let program = self.program;
         let is_emitted = program.segments.len() == 1 && self.code.is_some_and(|code| code.entry(0).is_some());
-        (is_emitted || program.segments.is_empty())
+        (is_emitted || program.steps.len() <= 1)
             && program.folds.len() <= 1
             && program.folds.iter().all(|fold| fold.totals.is_none())
             && program
@@ -69,6 +70,9 @@ impl Walker<'_> {
             if let Some(entry) = entry {
                 // SAFETY: the table describes the next tile, and what was gathered is the same for it.
                 unsafe { entry(table.as_ptr(), code_rows, code_cols, self.scalars.as_ptr()) };
+            } else if let Some(step) = self.program.steps.first() {
+                // SAFETY: as above.
+                unsafe { run_step(step, table, code_rows, code_cols) };
             }
             if let Some((fold, run, accumulators, bytes)) = &mut fold {
                 accumulators.ptr = accumulators.ptr.wrapping_offset(*bytes);

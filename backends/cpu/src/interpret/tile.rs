@@ -124,10 +124,8 @@ impl Walker<'_> {
     /// Says whether the step was seen to raise an exception.
     #[inline]
     unsafe fn step(&mut self, step: &Step, rows: usize, cols: usize) -> bool {
-        let [a, b, c] = step.padded_inputs();
-        let inputs = [self.table[a], self.table[b], self.table[c]];
-        // SAFETY: the caller has set the table for this tile, and the loop is the one for the operands' types.
-        unsafe { (step.run)(self.target(step.out), &inputs, rows, cols) };
+        // SAFETY: the caller has set the table for this tile.
+        unsafe { run_step(step, &self.table, rows, cols) };
         self.check(Site::Node(step.node), step.watch)
     }
 
@@ -208,4 +206,19 @@ impl Walker<'_> {
         let (pitch, step) = (self.nest.axes[self.nest.down].strides[arg], self.nest.along().strides[arg]);
         Strided { ptr: cursor.args[arg], pitch, step }
     }
+}
+
+/// # Safety
+/// The table describes a tile of this size for each of the step's operands.
+#[inline(always)]
+pub(super) unsafe fn run_step(step: &Step, table: &[Source], rows: usize, cols: usize) {
+    // An address has just been stored. Loading it together with its pitch would wait for all of the last tile's stores.
+    let source = |operand: OperandId| {
+        // SAFETY: the pointer is a reference.
+        Source { ptr: unsafe { std::ptr::read_volatile(&table[operand].ptr) }, ..table[operand] }
+    };
+    let ([a, b, c], out) = (step.padded_inputs(), &table[step.out]);
+    let target = Target { ptr: out.ptr.cast_mut(), pitch: out.pitch };
+    // SAFETY: the caller vouches for the tile, and the loop is the one for the operands' types.
+    unsafe { (step.run)(target, &[source(a), source(b), source(c)], rows, cols) };
 }

@@ -18,6 +18,8 @@ pub struct Generator {
 }
 
 impl Generator {
+    /// Inlined, its 100 KiB would lie in the frame of every tile, whose pages are touched at each call.
+    #[inline(never)]
     pub fn new(distribution: Distribution, dtype: DType, [call, key, first, second]: [Scalar; 4]) -> Box<Generator> {
         let draw = Draw { key: whole(key.number()) as u64, call: whole(call.number()) as u64 };
         let (out, parameters) = (Dense { origin: std::ptr::null_mut(), dtype }, [first, second].map(Operand::Scalar));

@@ -47,7 +47,8 @@ pub(super) fn watch(idle: Arc<Mutex<Idle>>) {
     if sweeper.is_exiting {
         return;
     }
-    if !sweeper.known.contains(&Arc::as_ptr(&idle).addr()) {
+    // Windows kills the other threads before it calls a DLL's handlers or unloads a driver, so there it is too late to wait.
+    if !cfg!(windows) && !sweeper.known.contains(&Arc::as_ptr(&idle).addr()) {
         sweeper.known.push(Arc::as_ptr(&idle).addr());
         // Handlers run latest first, so registering for each pool puts this one before that of the pool's driver.
         at_exit(stop);

@@ -4,7 +4,7 @@ use std::convert::identity;
 use std::f64::consts::{LOG2_E, LOG10_E};
 
 use super::system_math::SystemMath;
-use super::{Bool, Complex, Element, Float, Integer, Real, complex, f16, real};
+use super::{Bool, Complex, Element, Float, Integer, Real, complex, f16, inverse, real};
 use crate::{DType, Op, with_element};
 
 /// Receives an element function with its types, and makes a loop of it.
@@ -273,15 +273,15 @@ fn on_complex<R: Real, V: Visitor>(op: Op, visitor: V) -> Option<V::Output> {
         Op::Sin => visitor.costly_unary(R::csin),
         Op::Cos => visitor.costly_unary(R::ccos),
         Op::Tan => visitor.costly_unary(R::ctan),
-        Op::Arcsin => visitor.costly_unary(R::casin),
+        Op::Arcsin => visitor.costly_unary(inverse::arcsin::<R>),
         Op::Arccos => visitor.costly_unary(R::cacos),
-        Op::Arctan => visitor.costly_unary(R::catan),
+        Op::Arctan => visitor.costly_unary(inverse::arctan::<R>),
         Op::Sinh => visitor.costly_unary(R::csinh),
         Op::Cosh => visitor.costly_unary(R::ccosh),
         Op::Tanh => visitor.costly_unary(R::ctanh),
-        Op::Arcsinh => visitor.costly_unary(R::casinh),
+        Op::Arcsinh => visitor.costly_unary(inverse::arcsinh::<R>),
         Op::Arccosh => visitor.costly_unary(R::cacosh),
-        Op::Arctanh => visitor.costly_unary(R::catanh),
+        Op::Arctanh => visitor.costly_unary(inverse::arctanh::<R>),
         _ => return on_ordered::<Complex<R>, Complex<R>, V>(op, visitor),
     })
 }

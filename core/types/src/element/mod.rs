@@ -8,6 +8,7 @@ mod complex;
 mod dispatch;
 mod float16;
 mod integer;
+mod inverse;
 mod real;
 mod system_math;
 mod truncate;

@@ -45,7 +45,9 @@ def prepare(request: Request) -> Callable[[], object]:
         return functools.partial(_run_source, sys.stdin.buffer.read(), "<stdin>", main)
     if not os.path.lexists(target) and os.sep not in target and (script := packages.console_script(target)):
         sys.argv[0] = target = script
-    return _prepare_path(os.getcwd() if target == "." else os.path.join(os.getcwd(), target), main)
+    # Only on Windows does Python tidy the path.
+    is_tidied = target == "." or sys.platform == "win32"
+    return _prepare_path(os.path.abspath(target) if is_tidied else os.path.join(os.getcwd(), target), main)
 
 
 def _prepare_path(path: str, main: ModuleType) -> Callable[[], object]:

@@ -49,6 +49,11 @@ pub fn wrap_loops(py: Python<'_>) -> PyResult<()> {
     wrap!(REAL: Sinh Cosh Tanh Arcsinh Arccosh Arctanh);
     wrap!(COMPLEX: Multiply Square);
     wrap!(INEXACT: Exp Power);
+    // On Windows, NumPy does not take these from the C library.
+    if cfg!(windows) {
+        wrap!(COMPLEX: Sqrt Exp2 Expm1 Log Log2 Log10 Log1p Sin Cos Tan Arcsin Arccos Arctan);
+        wrap!(COMPLEX: Sinh Cosh Tanh Arcsinh Arccosh Arctanh);
+    }
     wrap::<FLOAT_POWER>(py, replace, "float_power", &[DType::F64, DType::C128])
 }
 
