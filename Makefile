@@ -9,7 +9,7 @@ unexport MAKEFLAGS MFLAGS
 
 .PHONY: demo test lint lint-rust lint-python test-rust test-c test-python test-mpi test-numpy test-libraries \
 	test-python-cpu test-python-queued test-python-reference test-python-cuda interpreted-cuda test-api soak suites bench gpu-kit install wheel \
-	lint-systems test-arm dist crates system-packages
+	lint-systems test-arm test-windows dist crates system-packages
 
 demo: wheel
 	$(BIN)/python examples/demo.py
@@ -97,14 +97,20 @@ test-arm: .venv/base
 	$(MAKE) wheel PROFILE=dev
 	PATH=$(abspath $(BIN)):$$PATH tests/emulated/arm.sh
 
+# The Python module for Windows, under Wine. The script says what it needs, and what WINDOWS_PYTHON holds.
+test-windows: .venv/base
+	PATH=$(abspath $(BIN)):$$PATH tests/emulated/windows.sh $(WINDOWS_PYTHON)
+
 # The long hunt, of which `test` runs slices. It takes about two hours on two cores. After `make wheel PROFILE=dev`,
 # `make soak-NAME` runs one part: `soak-rust`, or a script in tests/soak.
-HUNTS := rust programs loops planted planted_loops gpu faults growth valgrind threads
+HUNTS := programs rust gpu loops planted_loops faults valgrind threads
+# These need the processors to themselves: they wait for races, compare times, or have ranks that yield.
+LONE_HUNTS := planted growth ranks
 soak: .venv/tools system-packages
 	$(MAKE) wheel PROFILE=dev
 	$(MAKE) interpreted-cuda
 	$(MAKE) --jobs=2 --output-sync=target --keep-going $(HUNTS:%=soak-%)
-	$(MAKE) soak-ranks
+	$(MAKE) --keep-going $(LONE_HUNTS:%=soak-%)
 
 soak-rust:
 	NDFUSE_TEST_ALL=1 $(MAKE) test-rust

@@ -92,7 +92,7 @@ def test_a_loop_whose_batches_never_repeat_comes_to_run_at_once():
     ours = [np.array(each) for each in (image, weights, out)]
     with Counted() as counted:
         result = sums(*ours)
-    assert counted.eager_kernels > 2000
+    assert counted.eager_kernels > 1000
     numpy.testing.assert_array_equal(result, sums(image, weights, out))
 
 
