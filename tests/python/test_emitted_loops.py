@@ -1,5 +1,6 @@
 """Machine code that loads operands with gaps and sums down columns, on arrays large enough to have it."""
 
+import itertools
 import warnings
 
 import numpy
@@ -81,3 +82,12 @@ def test_a_fused_sum_over_transposed_and_sliced_operands_has_numpys_bits(shape, 
         results.append([*sums, kept.sum(), kept.max(), kept])
     for ours, theirs in zip(*results, strict=True):
         assert_same(ours, theirs)
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "i2", "f4"])
+def test_short_rows_with_gaps_however_the_tasks_fall(dtype):
+    rng = numpy.random.default_rng(0)
+    for planes, cols, size in itertools.product([1, 2, 3], [3, 17, 31, 60], range(15_000, 75_000, 2_500)):
+        plain = rng.integers(0, 9, (planes + 1, size // planes // cols + 1, cols + 1)).astype(dtype)
+        got, want = (a[:-1, :-1, :-1] * a[1:, 1:, 1:] for a in (np.array(plain), plain))
+        assert numpy.array_equal(got, want), plain.shape

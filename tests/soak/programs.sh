@@ -10,7 +10,7 @@ hunt=("$tests" every_way_of_running --nocapture)
 
 # With this glibc fills most new memory with junk, so that a run does not find another's results there.
 GLIBC_TUNABLES=glibc.malloc.perturb=165 NDFUSE_TEST_PROGRAMS=1000000 "${hunt[@]}"
-NDFUSE_TEST_LARGE=1 NDFUSE_TEST_PROGRAMS=3000 "${hunt[@]}"
+NDFUSE_TEST_LARGE=1 NDFUSE_TEST_PROGRAMS=30000 "${hunt[@]}"
 "$tests" --ignored guarded
 # The programs are short, since each new kernel takes about half a second to build.
 NDFUSE_TEST_DEVICE=opencl0:0 NDFUSE_TEST_STATEMENTS=3 NDFUSE_TEST_PROGRAMS=300 "${hunt[@]}"

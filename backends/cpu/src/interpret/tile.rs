@@ -14,6 +14,7 @@ impl Walker<'_> {
     /// Runs the steps. Sums whose terms are to be collected have them computed in that place, where they can.
     pub(super) unsafe fn compute_tile(&mut self, cursor: &Cursor, rows: usize, cols: usize, terms: Option<Collected>) {
         let program = self.program;
+        assert!(!self.nest.flat || rows == 1 || cols == self.nest.along().extent, "a flat tile has whole rows");
         for (source, &arg) in self.table.iter_mut().zip(&cursor.args[..self.nest.tracks.first]) {
             source.ptr = arg;
         }

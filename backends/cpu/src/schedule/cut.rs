@@ -135,6 +135,8 @@ fn choose_cut(nest: &Nest, threads: usize) -> Cut {
     let cut = |axis: usize| {
         let Axis { extent, tile, folded, .. } = nest.axes[axis];
         let chunk = match nest.sums {
+            // A flat tile's rows lie end to end only if they are whole.
+            _ if nest.flat && axis + 1 == nest.axes.len() && !nest.axes[axis].in_row => return None,
             // Narrow strips of a tall array are slow to read.
             Some(sums) if !folded && axis + 1 == nest.axes.len() && sums.rows > 1 => {
                 extent.div_ceil(threads).min(WIDEST_STRIP).next_multiple_of(NARROWEST_STRIP).max(tile)
