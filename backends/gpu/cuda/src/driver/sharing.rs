@@ -79,7 +79,7 @@ impl Cuda {
         // SAFETY: the driver checks the address, and writes one handle.
         let export = || unsafe { sys::cuIpcGetMemHandle(&mut handle, allocation.start as CUdeviceptr) };
         self.context.call("share this memory with other processes", export)?;
-        Ok((handle.reserved.map(|byte| byte as u8), allocation))
+        Ok((handle.reserved.map(|byte| byte.to_ne_bytes()[0]), allocation))
     }
 
     /// Maps what another process has shared. It stays mapped while the second result lives.
