@@ -81,7 +81,7 @@ pub fn dtype_of_descriptor(object: &Object<'_>) -> Option<DType> {
         14 | 15 => Kind::Complex,
         _ => return None,
     };
-    let plain = fields.byte_order as u8 != b'>' && fields.metadata.is_null();
+    let plain = fields.byte_order != b'>' as c_char && fields.metadata.is_null();
     DType::of(kind, fields.size as usize).filter(|_| plain)
 }
 
