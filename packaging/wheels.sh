@@ -31,7 +31,7 @@ done
 
 cp examples/demo.py "$work"
 for processor; do
-    wheel=$(echo "$root"/dist/ndfuse-*manylinux2014_"$processor".whl)
+    wheel=$(echo "$root"/dist/ndfuse-*manylinux2014_"$processor"*.whl)
     if [ "$processor" = aarch64 ]; then
         python=$(tests/emulated/arm_python.sh "$work/arm" "$wheel")
     else
