@@ -100,10 +100,14 @@ def terms(np: ModuleType, count: int) -> float:
 
 
 def zeros(np: ModuleType, count: int) -> float:
-    """An array of zeros, of which a twentieth is used."""
-    a = np.zeros(count)
-    a[: count // 20] = 1
-    return float(a[: count // 10].sum())
+    """Arrays of zeros, of which a twentieth is used. One alone would be too quick to time."""
+
+    def use() -> float:
+        a = np.zeros(count)
+        a[: count // 20] = 1
+        return float(a[: count // 10].sum())
+
+    return sum(use() for _ in range(10))
 
 
 # Each with its usual size.

@@ -21,10 +21,14 @@ pub unsafe fn copy(mut to: *mut u8, mut from: *const u8, bytes: usize) {
 
 #[cfg(target_arch = "x86_64")]
 unsafe fn copy_lines(to: *mut u8, from: *const u8, lines: usize) {
-    use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_stream_si128};
+    use std::arch::x86_64::{__m128i, _mm_stream_si128};
+    // A build with assertions would check the pointer of `_mm_loadu_si128`, which takes longer than the store.
+    let (to, from) = (to.cast::<__m128i>(), from.cast::<[u8; size_of::<__m128i>()]>());
     for at in 0..lines * LINE / size_of::<__m128i>() {
         // SAFETY: these are the caller's lines, and SSE2 is part of x86-64.
-        unsafe { _mm_stream_si128(to.cast::<__m128i>().add(at), _mm_loadu_si128(from.cast::<__m128i>().add(at))) };
+        unsafe {
+            _mm_stream_si128(to.wrapping_add(at), std::mem::transmute::<[u8; 16], __m128i>(*from.wrapping_add(at)))
+        };
     }
 }
 

@@ -19,8 +19,13 @@ pub fn announce_crashes() {
         }
     }
     for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGABRT] {
-        // SAFETY: the handler neither allocates nor locks.
-        unsafe { libc::signal(signal, announce as extern "C" fn(_) as libc::sighandler_t) };
+        // SAFETY: the handler neither allocates nor locks, and a `sigaction` may be all zeros.
+        unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            // The thread's own stack may be what has been ruined.
+            (action.sa_sigaction, action.sa_flags) = (announce as extern "C" fn(_) as _, libc::SA_ONSTACK);
+            libc::sigaction(signal, &action, std::ptr::null_mut());
+        }
     }
 }
 
