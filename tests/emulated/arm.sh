@@ -28,7 +28,8 @@ done
 
 test_rust() {
     local test=(cargo test --locked --target $triple "${profile[@]}" --package={ndfuse,ndfuse-{c,cpu,loops,math,os,tiles}})
-    NDFUSE_TEST_TARGETS=1 "${test[@]}" --lib --test={functions,layout,special_values,tiles}
+    # The test that is skipped starts its own program, which the system cannot do without being told of qemu.
+    NDFUSE_TEST_TARGETS=1 "${test[@]}" --lib --test={functions,layout,special_values,tiles} -- --skip a_panic_becomes
     # A pass of the conformance suite takes minutes here, so there is one for each tier.
     "${test[@]}" --test=conformance -- on_one_thread
     NDFUSE_TEST_PROGRAMS=${PROGRAMS:-300} "${test[@]}" --test=engine -- every_way_of_running
