@@ -48,7 +48,8 @@ prepare_python() {
 test_python() {
     prepare_python
     local files=(elementwise emitted_loops one_answer reductions sum_order)
-    "$arm" -m pytest -q -p no:cacheprovider $(printf 'tests/python/test_%s.py ' "${files[@]}")
+    # The emulated system has no OpenCL driver.
+    "$arm" -m pytest -q -p no:cacheprovider -k 'not opencl' $(printf 'tests/python/test_%s.py ' "${files[@]}")
     # The random loop nests are left out, since an emulator is too slow for their limit on time.
     "$arm" -m pytest -q -p no:cacheprovider tests/python/test_compiled_loops.py -k 'hot_loops and cpu'
 }
