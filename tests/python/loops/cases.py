@@ -4,6 +4,7 @@ import contextlib
 import gc
 import itertools
 import math
+import platform
 import signal
 import sys
 import threading
@@ -12,7 +13,7 @@ import warnings
 import weakref
 
 import numpy as np
-from checking import TURNS, assert_all_compiled, check, loops_of, run_checks
+from checking import TURNS, assert_all_compiled, check, loops_of, run_checks, uncompiled
 
 import ndfuse
 
@@ -96,7 +97,11 @@ def index_arrays_and_legacy_draws():
             signs += (-1) ** i * np.random.exponential(scale=2) + np.random.randn() * (i + 1) ** -2
         return table.tolist(), signs, np.random.randn()
 
-    assert_all_compiled(shuffle)
+    # On other processors the legacy normal and exponential draws are steps.
+    if platform.machine() in ("x86_64", "AMD64"):
+        assert_all_compiled(shuffle)
+    else:
+        assert shuffle() == uncompiled(shuffle) and loops_of(shuffle)[0]["is_compiled"]
 
 
 @check
